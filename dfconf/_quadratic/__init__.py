@@ -1,0 +1,6 @@
+"""Perturbed least-squares sums and every bound that follows from them, on arrays."""
+
+from dfconf._quadratic.fit import LeastSquaresFit, fit_least_squares
+from dfconf._quadratic.rows import Permutations, Rows, Signs
+
+__all__ = ["LeastSquaresFit", "Permutations", "Rows", "Signs", "fit_least_squares"]

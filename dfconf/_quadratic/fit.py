@@ -1,0 +1,222 @@
+"""A least-squares fit with its perturbed sums: intervals, ellipsoids and tests."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from dfconf._checks import check_choice, check_size
+from dfconf._quadratic.basis import RankError, solve, stack_triangles
+from dfconf._quadratic.classical import Classical, Moments
+from dfconf._quadratic.rows import Permutations, RowSource, Signs
+from dfconf._quadratic.sdp import squared_radii_by_sdp
+from dfconf._quadratic.spectrum import Spectrum
+from dfconf._quadratic.sums import PerturbedSums
+from dfconf._runtime import batches, ordered_map, serial_blas
+from dfconf._typing import FloatArray, State
+from dfconf.exceptions import InputError
+from dfconf.ranks import Draws, Level, RankTest
+from dfconf.regions import Ellipsoid
+
+MAX_SUMS = 100_000_000
+GUARANTEED_KINDS = ("marginal", "simultaneous", "ellipsoid")
+Ranges = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
+
+
+def fit_least_squares(
+    rows: RowSource,
+    names: Sequence[str],
+    group: Signs | Permutations,
+    *,
+    penalty: FloatArray | None = None,
+    workers: int | None = None,
+) -> LeastSquaresFit:
+    """Minimise ``|y - Xθ|² + sum(penalty * θ²)`` and perturb the residuals by ``group``."""
+    d = len(names)
+    check_size(
+        f"m × (coefficients + 1)², with m={group.m} and {d} coefficients,",
+        group.m * (d + 1) ** 2,
+        MAX_SUMS,
+        "Use a smaller m or fewer columns.",
+    )
+
+    def perturb(triangle: FloatArray, fixed_rows: FloatArray) -> tuple[PerturbedSums, Moments]:
+        basis = solve(triangle, names)
+        totals = rows.totals(basis.whitener, group, workers)
+        return PerturbedSums.of(totals.sums, basis, fixed_rows), totals.moments
+
+    with serial_blas:
+        triangle = rows.triangle(workers)
+        penalized = plain = classical = None
+        if penalty is not None and penalty.any():
+            fixed_rows = np.column_stack([np.diag(np.sqrt(penalty)), np.zeros(d)])
+            penalized, _ = perturb(stack_triangles([triangle, fixed_rows]), fixed_rows)
+        # A ridge fit stands even where plain least squares has no unique solution.
+        with suppress(RankError) if penalized else nullcontext():
+            if rows.n <= d:
+                raise RankError(
+                    f"There are {rows.n} usable rows for {d} coefficients. A fit needs more rows "
+                    "than coefficients."
+                )
+            plain, moments = perturb(triangle, np.empty((0, d + 1)))
+            classical = Classical.of(moments, rows.n, plain.residual_square, plain.rounding)
+    return LeastSquaresFit(tuple(names), rows.n, penalized, plain, classical, workers)
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquaresFit:
+    """The joint region comes from the penalised sums if there are any, the rest from the plain."""
+
+    names: tuple[str, ...]
+    n: int
+    penalized: PerturbedSums | None
+    plain: PerturbedSums | None
+    classical: Classical | None
+    workers: int | None = None
+
+    @property
+    def joint(self) -> PerturbedSums:
+        sums = self.penalized or self.plain
+        assert sums is not None
+        return sums
+
+    @property
+    def m(self) -> int:
+        return len(self.joint.products)
+
+    @property
+    def interval_kinds(self) -> tuple[str, ...]:
+        if self.classical is None:
+            return GUARANTEED_KINDS
+        clustered = () if self.classical.cluster is None else ("cluster",)
+        return (*GUARANTEED_KINDS, "asymptotic", "hc3", *clustered)
+
+    def rank_test(self, draws: Draws) -> RankTest:
+        return RankTest(self.joint, draws.tie_breaks(self.m), cost=self.joint.products.size)
+
+    def intervals(self, contrasts: FloatArray, level: Level, kind: str) -> FloatArray:
+        """A (lower, upper) row for each row of ``contrasts @ θ``."""
+        check_choice("kind", kind, self.interval_kinds)
+        if kind == "ellipsoid":
+            return self.outer_ellipsoid(level).bounds(contrasts)
+        if kind in GUARANTEED_KINDS:
+            sums, ranges, factor = self._ranges(kind)
+            directions, lengths = sums.directions(contrasts)
+            k = -(-level.q // factor)
+
+            def ends(lower: FloatArray, upper: FloatArray, part: slice) -> FloatArray:
+                low = np.partition(lower, k - 1, axis=0)[k - 1]
+                return np.column_stack([low, np.partition(upper, -k, axis=0)[-k]])
+
+            offsets = self._over_directions(ranges, directions, ends).reshape(-1, 2)
+        else:
+            sums, classical = self._unpenalized()
+            directions, lengths = sums.directions(contrasts)
+            offsets = np.outer(classical.half_widths(kind, directions, level.alpha), [-1, 1])
+        return (contrasts @ sums.estimate)[:, None] + lengths[:, None] * offsets
+
+    def pvalues(self, contrasts: FloatArray, values: FloatArray) -> FloatArray:
+        """For each ``contrast @ θ = value``, the p-value that matches the marginal interval."""
+        sums, ranges, factor = self._ranges("marginal")
+        directions, lengths = sums.directions(contrasts)
+        points = (values - contrasts @ sums.estimate) / lengths
+
+        def count(lower: FloatArray, upper: FloatArray, part: slice) -> FloatArray:
+            at = points[part]
+            return np.minimum((lower <= at).sum(axis=0), (upper >= at).sum(axis=0))
+
+        counts = self._over_directions(ranges, directions, count)
+        return np.minimum((factor * counts + 1) / self.m, 1.0)
+
+    def subset_pvalues(self, contrasts: FloatArray, values: FloatArray) -> FloatArray:
+        """A guaranteed p-value of ``contrasts @ θ = row`` for each row of ``values``."""
+        if len(contrasts) == 1:
+            return self.pvalues(np.repeat(contrasts, len(values), axis=0), values[:, 0])
+        sums, _ = self._unpenalized()
+        directions, factor = np.linalg.qr((contrasts @ sums.inverse_root).T)
+        points = (values - contrasts @ sums.estimate) @ np.linalg.inv(factor)
+        with serial_blas:
+            counts = self._plain_spectrum.subset_counts(directions.T, points)
+        return np.minimum((2 * counts + 1) / self.m, 1.0)
+
+    def outer_ellipsoid(self, level: Level, solver: str = "eigen") -> Ellipsoid:
+        """An ellipsoid around the exact region."""
+        radii = self._squared_radii
+        if check_choice("solver", solver, ("eigen", "sdp")) == "sdp":
+            radii = squared_radii_by_sdp(self.joint.matrices, self.joint.vectors, radii < np.inf)
+        length = np.sqrt(np.partition(radii, -level.q)[-level.q]) + self.joint.rounding
+        return self._ellipsoid(self.joint, length**2)
+
+    def asymptotic_ellipsoid(self, level: Level, kind: str, df: int | None = None) -> Ellipsoid:
+        """With ``df``, the one whose shadow on that many coefficients has the level."""
+        sums, classical = self._unpenalized()
+        check_choice("kind", kind, ("chi2", "f", *self.interval_kinds[4:]))
+        critical = classical.critical_value(kind, level.alpha, df or len(self.names))
+        if kind in ("chi2", "f"):
+            return self._ellipsoid(sums, critical * classical.scale)
+        root = classical.precision_root(kind)
+        if root is None:
+            return self._ellipsoid(sums, np.inf)
+        return Ellipsoid(sums.estimate, root @ sums.root, critical, self.names)
+
+    def to_state(self) -> State:
+        state: State = {"names": list(self.names), "n": self.n}
+        for name in ("penalized", "plain", "classical"):
+            part = getattr(self, name)
+            state[name] = part and {f.name: getattr(part, f.name) for f in fields(part)}
+        return state
+
+    @classmethod
+    def from_state(cls, state: State) -> LeastSquaresFit:
+        sums = [state[name] and PerturbedSums(**state[name]) for name in ("penalized", "plain")]
+        d = len(state["names"])
+        if any(part and part.products.shape[1:] != (d + 1, d + 1) for part in sums):
+            raise ValueError("the sums do not match the coefficients")
+        classical = state["classical"] and Classical(**state["classical"])
+        return cls(tuple(state["names"]), state["n"], sums[0], sums[1], classical)
+
+    def _ellipsoid(self, sums: PerturbedSums, squared_length: float) -> Ellipsoid:
+        root = sums.root / np.sqrt(self.n)
+        return Ellipsoid(sums.estimate, root, float(squared_length / self.n), self.names)
+
+    def _unpenalized(self) -> tuple[PerturbedSums, Classical]:
+        if self.plain is None or self.classical is None:
+            raise InputError(
+                "This needs the unpenalised least-squares fit, which has no unique solution here: "
+                "the columns are collinear, or there are no more rows than coefficients."
+            )
+        return self.plain, self.classical
+
+    def _ranges(self, kind: str) -> tuple[PerturbedSums, Ranges, int]:
+        """The sums, each perturbation's range, and the ranks that one accepting range is worth."""
+        if kind == "marginal" and self.plain:
+            return self.plain, self._plain_spectrum.marginal, 2
+        return self.joint, self._joint_spectrum.simultaneous, 1
+
+    def _over_directions(
+        self,
+        ranges: Ranges,
+        directions: FloatArray,
+        reduce: Callable[[FloatArray, FloatArray, slice], FloatArray],
+    ) -> FloatArray:
+        parts = batches(len(directions), max(8, 2**18 // (self.m * len(self.names))))
+        results = ordered_map(
+            lambda part: reduce(*ranges(directions[part]), part), parts, self.workers, "Intervals"
+        )
+        return np.concatenate(list(results)) if parts else np.empty(0)
+
+    @cached_property
+    def _joint_spectrum(self) -> Spectrum:
+        return Spectrum.of(self.penalized, self.workers) if self.penalized else self._plain_spectrum
+
+    @cached_property
+    def _plain_spectrum(self) -> Spectrum:
+        return Spectrum.of(self._unpenalized()[0], self.workers)
+
+    @cached_property
+    def _squared_radii(self) -> FloatArray:
+        return self._joint_spectrum.squared_radii()
