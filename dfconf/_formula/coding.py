@@ -1,0 +1,104 @@
+"""From factors to the columns of a design matrix. patsy chooses the contrasts and the names."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy
+
+from dfconf._checks import check_size, listing
+from dfconf._formula.factors import Factor
+from dfconf._typing import FloatArray, State
+from dfconf.exceptions import InputError
+
+MAX_COLUMNS = 10_000
+MAX_CELLS = 500_000_000
+_REMEDY = "Use fewer columns; a factor gives one for each of its levels."
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """Column names, each term's range of columns, and the recipe for the columns.
+
+    A block is a run of columns: the row-wise product of its factors, each given by its code and
+    its contrast matrix (``None`` for numbers).
+    """
+
+    names: tuple[str, ...]
+    terms: dict[str, tuple[int, int]]
+    levels: dict[str, pd.Index]
+    blocks: list[list[tuple[str, FloatArray | None]]]
+
+    @classmethod
+    def choose(cls, terms: Sequence[Sequence[str]], factors: Mapping[str, Factor]) -> Coding:
+        levels = {
+            code: factor.levels() for code, factor in factors.items() if not factor.is_numeric
+        }
+        for code, found in levels.items():
+            if len(found) == 1:
+                raise InputError(
+                    f"{code} has only the level {listing(found)} in the rows used, so it has no "
+                    "effect to estimate. Drop it from the formula."
+                )
+        widths = {code: int(np.prod(factor.data.shape[1:])) for code, factor in factors.items()}
+        widths |= {code: len(found) for code, found in levels.items()}
+        for term in terms:
+            width = math.prod(widths[code] for code in term)
+            check_size(f"The number of columns for {':'.join(term)}", width, MAX_COLUMNS, _REMEDY)
+
+        # One stand-in row is all that patsy needs to see.
+        sample: dict[str, Any] = {code: np.zeros((1, widths[code])) for code in factors}
+        for code, found in levels.items():
+            declared = factors[code].declared
+            contrast = declared.contrast if declared else None
+            sample[code] = patsy.builtins.C([found[0]], contrast, found.tolist())
+        lookups = [patsy.Term([patsy.LookupFactor(code) for code in term]) for term in terms]
+        try:
+            (info,) = patsy.design_matrix_builders([lookups], lambda: iter([sample]), 0)
+        except (patsy.PatsyError, ValueError, AssertionError) as error:
+            cause = getattr(error, "message", None) or "a contrast does not fit its levels"
+            raise InputError(f"Cannot code {listing(levels)}: {cause}.") from None
+        blocks = [
+            [
+                (factor.name(), getattr(subterm.contrast_matrices.get(factor), "matrix", None))
+                for factor in subterm.factors
+            ]
+            for subterms in info.term_codings.values()
+            for subterm in subterms
+        ]
+        spans = {name: (span.start, span.stop) for name, span in info.term_name_slices.items()}
+        return cls(tuple(info.column_names), spans, levels, blocks)
+
+    def matrix(self, factors: Mapping[str, Factor], n: int) -> FloatArray:
+        check_size("Rows × columns of the design", n * len(self.names), MAX_CELLS, _REMEDY)
+        values: dict[str, Any] = {
+            code: factor.codes(self.levels[code]) if code in self.levels else factor.numbers()
+            for code, factor in factors.items()
+        }
+        exog = np.empty((n, len(self.names)), order="F")
+        start = 0
+        for block in self.blocks:
+            parts = [values[code] if rows is None else rows[values[code]] for code, rows in block]
+            columns = parts[0] if parts else np.ones((n, 1))
+            for part in parts[1:]:
+                # As in patsy's names, the first factor varies fastest.
+                width = part.shape[1] * columns.shape[1]
+                columns = (part[:, :, None] * columns[:, None, :]).reshape(n, width)
+            exog[:, start : start + columns.shape[1]] = columns
+            start += columns.shape[1]
+        if start != len(self.names):
+            raise InputError("A matrix in the formula has another width than it had in the fit.")
+        return exog
+
+    def to_state(self) -> State:
+        return {
+            "names": self.names,
+            "terms": self.terms,
+            "levels": self.levels,
+            "blocks": self.blocks,
+        }

@@ -1,0 +1,203 @@
+"""Columns as people have them, brought to a few plain types."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dfconf._checks import listing
+from dfconf._typing import BoolArray, IntArray
+from dfconf.exceptions import InputError, InputWarning, warn
+
+# Digits with the separators, signs and symbols that spreadsheets put around them; dates match too.
+_NUMBER_LIKE = re.compile(
+    r"[-+−–(<>~≈$€£¥'\s]*[.,]?\d[\d.,'’_/:\s-]*([eE][-+]?\d+)?[\s%‰$€£¥)*]*"
+    r"|\d{4}-\d\d-\d\dT\d\d.*"
+)
+_NUMBER_WITH_UNIT = re.compile(r"[^\d]{0,4}\d[\d.,\s]*[^\d]{0,6}")
+_PLACEHOLDERS = {"?", "-", "--", "–", "—", ".", "..", "n/a", "n.a.", "#n/a", "nan", "null", "<na>"}
+_NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """Anything that a formula computes. Where ``missing`` is set, ``data`` holds only a filler."""
+
+    data: Any
+    missing: BoolArray | None = None
+
+    def with_gaps(self) -> Any:
+        """The data with real missing values, for functions that look for them."""
+        if self.missing is None or not self.missing.any():
+            return self.data
+        if isinstance(self.data, pd.Series):
+            return self.data.mask(self.missing)
+        if isinstance(self.data, np.ndarray):
+            return np.where(self.missing, np.nan, self.data.T).T
+        return self.data
+
+
+def is_dask(data: Any) -> bool:
+    return hasattr(data, "__dask_graph__") and hasattr(data, "npartitions")
+
+
+def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
+    """A pandas frame from a frame of another library, a dict, a record array or one row."""
+    if isinstance(data, pd.DataFrame):
+        if isinstance(data.columns, pd.MultiIndex):
+            raise InputError(f"{name} has several header rows. Give each column one name.")
+        return data
+    if is_dask(data):
+        raise InputError(f"{name} must be in memory here: call .compute() on the Dask frame.")
+    if hasattr(data, "to_pandas"):
+        frame = as_frame(data.to_pandas(), name)
+        # Other libraries list unordered levels as they met them, which would move the baseline.
+        unordered = [c for c, t in frame.dtypes.items() if getattr(t, "ordered", None) is False]
+        return frame.astype(dict.fromkeys(unordered, object))
+    if isinstance(data, pd.Series):
+        return data.to_frame().T.infer_objects()
+    if isinstance(data, Mapping) and all(np.ndim(v) == 0 for v in data.values()):
+        data = [data]
+    records = isinstance(data, list) and all(isinstance(row, Mapping) for row in data)
+    if not (records or isinstance(data, Mapping) or getattr(data, "dtype", np.dtype(float)).names):
+        raise InputError(f"{name} must be a DataFrame or a dict; got {type(data).__name__}.")
+    try:
+        return pd.DataFrame(data)
+    except ValueError as error:
+        raise InputError(f"{name} cannot be made a DataFrame: {error}.") from None
+
+
+def clean(column: pd.Series) -> Value:
+    """A column as float64, int64, bool, text, categories or dates, and where it is missing."""
+    if column.dtype == np.float64:
+        return Value(column, np.isnan(column.to_numpy()))
+    missing = column.isna().to_numpy()
+    kind = column.dtype.kind
+    if isinstance(column.dtype, pd.CategoricalDtype) or kind in "mM":
+        return Value(column, missing)
+    if kind not in "biufc":
+        column = column.astype(object).mask(missing, None)
+        found = pd.api.types.infer_dtype(column, skipna=True)
+        if found in ("date", "datetime", "datetime64"):
+            return Value(pd.to_datetime(column, utc=found != "date"), missing)
+        if found not in _NUMBER_TYPES and found != "boolean":
+            return _clean_text(column)
+        kind = {"boolean": "b", "integer": "i"}.get(found, "f")
+    if kind == "c":
+        raise InputError(f"{column.name!r} holds complex numbers.")
+    if kind == "f" or (kind != "b" and column[~missing].astype(float).abs().max() >= 2.0**63):
+        numbers = column.to_numpy(dtype=np.float64, na_value=np.nan)
+        missing = np.isnan(numbers)
+    else:
+        numbers = np.zeros(len(column), dtype=bool if kind == "b" else np.int64)
+        numbers[~missing] = column[~missing].to_numpy(dtype=numbers.dtype)
+    return Value(pd.Series(numbers, index=column.index, name=column.name), missing)
+
+
+def _clean_text(column: pd.Series) -> Value:
+    """Spaces around a label mean nothing, and a blank cell is missing."""
+    try:
+        codes, labels = pd.factorize(column)
+    except TypeError:
+        raise InputError(f"{column.name!r} holds lists or the like, not single values.") from None
+    stripped = [(v.strip() or None) if isinstance(v, str) else v for v in labels]
+    values = pd.Series([*stripped, None], dtype=object).to_numpy()[codes]
+    cleaned = pd.Series(values, index=column.index, name=column.name, dtype=object)
+    return Value(cleaned, pd.isna(values))
+
+
+def is_date(column: pd.Series) -> bool:
+    if column.dtype == object:
+        return pd.api.types.infer_dtype(column, skipna=True) in ("period", "time", "timedelta")
+    return column.dtype.kind in "mM"
+
+
+def refuse_numbers_as_text(column: pd.Series, code: str) -> None:
+    """Text that is mostly numbers would otherwise become a dummy for each value."""
+    counts = column.value_counts(sort=False)
+    numeric = np.array([bool(_NUMBER_LIKE.fullmatch(str(v))) for v in counts.index], dtype=bool)
+    with_unit = sum(bool(_NUMBER_WITH_UNIT.fullmatch(str(v))) for v in counts.index)
+    mostly = numeric.mean() >= 0.5 or counts[numeric].sum() >= counts.sum() / 2
+    if not (mostly or with_unit > max(0.8 * counts.sum(), 5)):
+        return
+    unreadable = counts.index[pd.to_numeric(counts.index, errors="coerce").isna()]
+    raise InputError(
+        f"{code} holds numbers or dates as text, such as "
+        f"{listing(unreadable if len(unreadable) else counts.index, 4)}. Convert it with "
+        "pd.to_numeric or pd.to_datetime, or give read_csv the file's decimal=, thousands= and "
+        f"na_values=. If they are category labels, write C({code})."
+    )
+
+
+def warn_of_odd_labels(labels: pd.Index, code: str) -> None:
+    text = pd.Series([label for label in labels if isinstance(label, str)], dtype=object)
+    folded = text.map(str.casefold)
+    for odd, problem in (
+        (text[folded.duplicated(keep=False)], "differ only in case"),
+        (text[folded.isin(_PLACEHOLDERS)], "look like marks for a missing value"),
+    ):
+        if len(odd):
+            warn(
+                f"{code} has levels that {problem}: {listing(odd)}. Each is fitted as a level of "
+                f"its own; write C({code}) if that is meant.",
+                InputWarning,
+            )
+
+
+def codes_of(column: pd.Series) -> tuple[IntArray, pd.Index]:
+    """Codes and the levels that occur: in a categorical's own order, otherwise sorted."""
+    codes, levels = pd.factorize(column, sort=True)
+    return codes.astype(np.int64), pd.Index(levels.tolist(), tupleize_cols=False)
+
+
+def per_row(values: Any, index: pd.Index, rows: IntArray | None, name: str) -> pd.Series:
+    """One value for each of the chosen ``rows``: a Series by its labels, anything else in order."""
+    chosen = index if rows is None else index[rows]
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if not isinstance(values, pd.Series):
+        if np.ndim(values) != 1 or len(values) != len(index):
+            raise InputError(
+                f"{name} needs one value for each of the {len(index)} rows; got the shape "
+                f"{np.shape(values)}."
+            )
+        values = pd.Series(values, index=index)
+    if values.index.equals(index):
+        return values if rows is None else values.iloc[rows]
+    if values.index.equals(chosen):
+        return values
+    if not values.index.is_unique:
+        problem = "its index repeats labels and differs from the data's"
+    elif (absent := ~chosen.isin(values.index)).any():
+        problem = f"it lacks the rows {listing(chosen[absent])}"
+    elif not index.is_unique:
+        problem = "the data's index repeats labels"
+    else:
+        return values.reindex(chosen)
+    raise InputError(
+        f"{name} is matched to the data by index, but {problem}. To match by position, pass its "
+        ".to_numpy()."
+    )
+
+
+def subset_rows(subset: Any, index: pd.Index) -> IntArray | None:
+    """The positions that a boolean mask or a list of row labels selects."""
+    if subset is None:
+        return None
+    if isinstance(subset, slice):
+        return pd.Series(np.arange(len(index)), index=index).loc[subset].to_numpy()
+    if np.ndim(subset) != 1:
+        raise InputError("subset must be a boolean mask, such as data.x > 0, or row labels.")
+    if pd.api.types.infer_dtype(pd.Series(subset), skipna=True) == "boolean":
+        return np.flatnonzero(clean(per_row(subset, index, None, "subset")).data)
+    labels = pd.Index(subset)
+    if not labels.is_unique:
+        raise InputError("subset repeats row labels. If it is a 0/1 mask, pass it as booleans.")
+    if (absent := ~labels.isin(index)).any():
+        raise InputError(f"subset has labels that the data lacks: {listing(labels[absent])}.")
+    return index.get_indexer_for(labels)

@@ -1,0 +1,367 @@
+"""The data of a model, ready for arithmetic, and the way from new data to the same columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from dfconf._checks import check_size, float_array, listing
+from dfconf._formula.coding import MAX_CELLS, Coding
+from dfconf._formula.columns import Value, as_frame, clean, per_row, subset_rows
+from dfconf._formula.encoder import Encoder, column_of, gather, hinting, missing_rows
+from dfconf._formula.environment import caller_namespace
+from dfconf._formula.expression import Evaluator
+from dfconf._formula.factors import Factor, warn_if_two_valued
+from dfconf._formula.selection import extra_values, require_rows, usable_rows
+from dfconf._formula.syntax import parse
+from dfconf._typing import BoolArray, FloatArray, IntArray, State
+from dfconf.exceptions import InputError
+
+# "numeric" warns of a two-valued response, which "any" accepts. "binary" codes labels as 0 and 1.
+Response = Literal["numeric", "any", "binary"]
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """The complete rows of new data, and the way back to one result per input row."""
+
+    exog: FloatArray
+    index: pd.Index
+    complete: BoolArray
+    endog: FloatArray | None = None
+
+    def spread(self, values: FloatArray) -> FloatArray:
+        """Results for the complete rows, with NaN in the others."""
+        spread = np.full((len(self.index), *values.shape[1:]), np.nan)
+        spread[self.complete] = values
+        return spread
+
+    def series(self, values: FloatArray) -> pd.Series:
+        return pd.Series(self.spread(values), index=self.index)
+
+    def bounds(self, limits: FloatArray, guarantee: str) -> pd.DataFrame:
+        """(lower, upper) rows as a frame that carries its guarantee in ``attrs``."""
+        frame = pd.DataFrame(self.spread(limits), index=self.index, columns=["lower", "upper"])
+        frame.attrs["guarantee"] = guarantee
+        return frame
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Read-only copies of the rows in use.
+
+    Attributes
+    ----------
+    names, terms
+        The columns of ``exog``, and each term's (start, stop) among them.
+    frame
+        The columns of the data that the model reads. For arrays, see `data`.
+    extras
+        Weights, groups and the like, on the rows in use.
+    positions
+        Where each row stood in the data.
+    classes
+        For a binary response, the labels of 0 and of 1.
+    """
+
+    endog: FloatArray
+    exog: FloatArray
+    response: str
+    names: tuple[str, ...]
+    terms: dict[str, tuple[int, int]]
+    index: pd.Index
+    positions: IntArray
+    dropped: int
+    extras: dict[str, pd.Series] = field(default_factory=dict)
+    classes: tuple[Any, Any] | None = None
+    frame: pd.DataFrame | None = None
+    labelled: bool = True
+    encoder: Encoder | None = None
+
+    def __post_init__(self) -> None:
+        if self.exog.shape != (len(self.endog), len(self.names)):
+            raise ValueError("the design matrix does not match its labels")
+        self.endog.setflags(write=False)
+        self.exog.setflags(write=False)
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Any,
+        *,
+        subset: Any = None,
+        missing: str = "drop",
+        eval_env: Any = None,
+        response: Response = "numeric",
+        extras: Mapping[str, Any] | None = None,
+    ) -> Design:
+        frame, extras = as_frame(data), extras or {}
+        named = [value for value in extras.values() if isinstance(value, str)]
+        parsed = parse(formula, list(frame.columns), named)
+        codes = [parsed.response, *parsed.factors]
+        rows = subset_rows(subset, frame.index)
+        index = frame.index if rows is None else frame.index[rows]
+        everywhere = np.ones(len(index), dtype=bool)
+        require_rows(everywhere, {})
+        beside = extra_values(extras, frame, rows)
+        with hinting(formula, frame):
+            columns, variables = gather(codes, frame, rows, caller_namespace(eval_env))
+            evaluator = Evaluator(columns, index, variables, {}, everywhere)
+            values = {code: evaluator.factor(code) for code in codes}
+        keep = usable_rows(values, beside, index, missing)
+        require_rows(keep, {**values, **beside})
+        if evaluator.memory and not keep.all():
+            # Dropped rows must not move a mean or a knot.
+            evaluator.learn_from = keep
+            values = {code: evaluator.factor(code) for code in codes}
+
+        factors = {code: Factor.of(code, values[code], index, keep) for code in parsed.factors}
+        outcome = Factor.of(parsed.response, values[parsed.response], index, keep)
+        endog, classes = _read_response(outcome, response)
+        if not parsed.terms:
+            raise InputError(f"The formula {formula!r} has no terms.")
+        coding = Coding.choose(parsed.terms, factors)
+        exog = coding.matrix(factors, len(endog))
+        encoder = Encoder(parsed, tuple(columns), variables, evaluator.memory, coding)
+        columns |= {extras[name]: v for name, v in beside.items() if isinstance(extras[name], str)}
+        used = {name: _kept(v, keep) for name, v in columns.items() if v.data.ndim == 1}
+        return cls(
+            endog=endog,
+            exog=exog,
+            response=parsed.response,
+            names=coding.names,
+            terms=coding.terms,
+            index=outcome.index.copy(deep=True),
+            positions=np.flatnonzero(keep) if rows is None else rows[keep],
+            dropped=len(keep) - len(endog),
+            extras={name: _kept(value, keep) for name, value in beside.items()},
+            classes=classes,
+            frame=pd.DataFrame(used, index=outcome.index, copy=False),
+            encoder=encoder,
+        )
+
+    @classmethod
+    def from_arrays(
+        cls,
+        endog: Any,
+        exog: Any,
+        *,
+        missing: str = "raise",
+        response: Response = "numeric",
+        extras: Mapping[str, Any] | None = None,
+    ) -> Design:
+        """No intercept is added. pandas objects are matched by index."""
+        if hasattr(exog, "to_pandas"):
+            exog = exog.to_pandas()
+        labelled = isinstance(exog, pd.DataFrame | pd.Series)
+        frame = pd.DataFrame(exog) if labelled else pd.DataFrame(_matrix("exog", exog), copy=False)
+        if (
+            not labelled
+            and isinstance(endog, pd.Series | pd.DataFrame)
+            and len(endog) == len(frame)
+        ):
+            frame.index = endog.index
+        if not frame.shape[1]:
+            raise InputError("exog has no columns.")
+        check_size("Rows × columns of exog", frame.size, MAX_CELLS, "Use fewer columns.")
+        if not isinstance(endog, pd.Series | pd.DataFrame) and np.shape(endog)[1:] == (1,):
+            endog = np.ravel(endog)
+        outcome = per_row(endog, frame.index, None, "endog")
+        if len(endog) != len(frame):
+            raise InputError(f"endog has {len(endog)} rows, but exog has {len(frame)}.")
+        names = tuple(map(str, frame.columns)) if labelled else _default_names(frame.to_numpy())
+        if len(set(names)) < len(names):
+            raise InputError(f"exog repeats a column name among {listing(names, 12)}.")
+        values = {name: clean(frame.iloc[:, j]) for j, name in enumerate(names)}
+        label, target = "y" if outcome.name is None else str(outcome.name), clean(outcome)
+        beside = extra_values(extras or {}, frame, None)
+        keep = usable_rows({**values, f"endog ({label})": target}, beside, frame.index, missing)
+        require_rows(keep, values)
+        factor = Factor.of(label, target, frame.index, keep)
+        numbers, classes = _read_response(factor, response)
+        return cls(
+            endog=numbers,
+            exog=_stack(values, frame.index, keep),
+            response=label,
+            names=names,
+            terms={name: (j, j + 1) for j, name in enumerate(names)},
+            index=factor.index.copy(deep=True),
+            positions=np.flatnonzero(keep),
+            dropped=len(keep) - len(numbers),
+            extras={name: _kept(value, keep) for name, value in beside.items()},
+            classes=classes,
+            labelled=labelled,
+        )
+
+    @property
+    def nobs(self) -> int:
+        return len(self.endog)
+
+    @property
+    def formula(self) -> str | None:
+        return self.encoder.formula.text if self.encoder else None
+
+    @property
+    def weights(self) -> FloatArray | None:
+        return self.extras["weights"].to_numpy(float) if "weights" in self.extras else None
+
+    @property
+    def intercept(self) -> int | None:
+        """The column that holds the intercept, if one does."""
+        if self.encoder:
+            return self.terms["Intercept"][0] if () in self.encoder.formula.terms else None
+        return _column_of_ones(self.exog)
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """A copy of the rows in use, in the form that `encode` takes."""
+        if self.frame is not None:
+            return self.frame.copy()
+        return pd.DataFrame(self.exog, index=self.index, columns=list(self.names), copy=True)
+
+    @property
+    def predictors(self) -> list[str]:
+        """The columns of `data` that the right-hand side reads."""
+        if self.encoder:
+            return self.encoder.columns_of(self.encoder.formula.factors)
+        return list(self.names)
+
+    def encode(self, new: Any = None, *, response: bool = False) -> NewRows:
+        """The design matrix of new data (``None``: the rows in use), with its response if asked.
+
+        A model from arrays takes ``(endog, exog)`` when the response is asked for.
+        """
+        if new is None:
+            return NewRows(self.exog, self.index, np.ones(self.nobs, dtype=bool), self.endog)
+        if self.encoder:
+            codes = [self.response] * response + self.encoder.formula.factors
+            values, index = self.encoder.evaluate(codes, new)
+            complete = ~missing_rows(values.values(), len(index))
+            exog = self.encoder.matrix(values, index, complete)
+            target = values.get(self.response)
+        else:
+            if response and not (isinstance(new, tuple) and len(new) == 2):
+                raise InputError("This model was made from arrays, so pass (endog, exog).")
+            frame = self._array_frame(new[1] if response else new)
+            values = {name: clean(column_of(frame, name)) for name in self.names}
+            index = frame.index
+            target = clean(per_row(new[0], index, None, "endog")) if response else None
+            complete = ~missing_rows([*values.values(), *([target] if target else [])], len(index))
+            exog = _stack(values, index, complete)
+        if not response or target is None:
+            return NewRows(exog, index, complete)
+        outcome = Factor.of(self.response, target, index, complete)
+        if self.classes:
+            return NewRows(exog, index, complete, outcome.codes(pd.Index(self.classes)) * 1.0)
+        return NewRows(exog, index, complete, outcome.numeric_response())
+
+    def _array_frame(self, new: Any) -> pd.DataFrame:
+        d = len(self.names)
+        if isinstance(new, pd.Series) and d == 1:
+            return new.to_frame(self.names[0])
+        if isinstance(new, pd.DataFrame | pd.Series | Mapping) or hasattr(new, "to_pandas"):
+            frame = as_frame(new, "The new data")
+            if self.labelled or set(self.names) <= set(frame.columns):
+                return frame
+            index, matrix = frame.index, _matrix("The new data", frame)
+        else:
+            index, matrix = None, _matrix("The new data", new)
+            matrix = matrix.T if np.ndim(new) == 1 and d > 1 else matrix
+        if matrix.shape[1] != d:
+            raise InputError(
+                f"The new data needs {d} column(s) ({listing(self.names)}); got the shape "
+                f"{np.shape(new)}."
+            )
+        return pd.DataFrame(matrix, index=index, columns=list(self.names))
+
+    def sweep(self, x: str, at: Mapping[str, Any] | None = None, points: int = 200) -> pd.DataFrame:
+        """New data in which column ``x`` runs over its range, for plots.
+
+        Other columns take their value in ``at``, or else their median or commonest value.
+        """
+        data, at = self.data, at or {}
+        for name in (x, *at):
+            if name not in self.predictors:
+                raise InputError(
+                    f"{name!r} is not among the predictors {listing(self.predictors)}."
+                )
+        if data[x].dtype.kind not in "if":
+            raise InputError(f"{x!r} must hold numbers to be plotted along an axis.")
+        grid = {x: np.linspace(data[x].min(), data[x].max(), points)}
+        for name in self.predictors:
+            column = data[name].dropna()
+            if name != x:
+                numeric = column.dtype.kind in "if"
+                typical = column.quantile(0.5, "lower") if numeric else column.mode().iloc[0]
+                grid[name] = at.get(name, typical)
+        return pd.DataFrame(grid)
+
+    def without_rows(self) -> Design:
+        """The labels and the encoder alone, for results that keep no data."""
+        return replace(
+            self,
+            endog=self.endog[:0].copy(),
+            exog=self.exog[:0].copy(),
+            index=self.index[:0].copy(deep=True),
+            positions=self.positions[:0].copy(),
+            extras={name: column.iloc[:0].copy() for name, column in self.extras.items()},
+            frame=None if self.frame is None else self.frame.iloc[:0].copy(),
+        )
+
+    def to_state(self) -> State:
+        state = {part.name: getattr(self, part.name) for part in fields(self)}
+        return state | {"encoder": self.encoder and self.encoder.to_state()}
+
+    @classmethod
+    def from_state(cls, state: State, namespace: Mapping[str, Any]) -> Design:
+        encoder = state["encoder"] and Encoder.from_state(state["encoder"], namespace)
+        parts: State = {**state, "encoder": encoder}
+        return cls(**parts)
+
+
+def _read_response(factor: Factor, kind: Response) -> tuple[FloatArray, tuple[Any, Any] | None]:
+    if kind == "binary":
+        return factor.binary_response()
+    endog = factor.numeric_response()
+    if kind == "numeric":
+        warn_if_two_valued(endog, factor.code)
+    return endog, None
+
+
+def _kept(value: Value, keep: BoolArray) -> pd.Series:
+    if keep.all():
+        return value.with_gaps().copy()
+    return Value(value.data[keep], missing_rows([value], len(keep))[keep]).with_gaps()
+
+
+def _matrix(name: str, values: Any) -> FloatArray:
+    array = np.atleast_1d(float_array(name, values, finite=False))
+    if array.ndim > 2:
+        raise InputError(f"{name} must have one or two dimensions; got the shape {array.shape}.")
+    return array[:, None] if array.ndim == 1 else array
+
+
+def _stack(values: Mapping[str, Value], index: pd.Index, keep: BoolArray) -> FloatArray:
+    exog = np.empty((int(keep.sum()), len(values)), order="F")
+    for j, (name, value) in enumerate(values.items()):
+        exog[:, j] = Factor.of(name, value, index, keep).numbers()[:, 0]
+    return exog
+
+
+def _column_of_ones(exog: FloatArray) -> int | None:
+    candidates = np.flatnonzero((exog[:8] == 1).all(axis=0))
+    return next((int(j) for j in candidates if (exog[:, j] == 1).all()), None)
+
+
+def _default_names(exog: FloatArray) -> tuple[str, ...]:
+    """statsmodels' names: const, x1, x2, ..."""
+    constant = _column_of_ones(exog)
+    names = [f"x{j + 1}" for j in range(exog.shape[1] - (constant is not None))]
+    if constant is not None:
+        names.insert(constant, "const")
+    return tuple(names)

@@ -1,0 +1,189 @@
+"""What a formula learnt from the data, so that new rows get the same columns."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterable, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dfconf._checks import listing
+from dfconf._formula.coding import Coding
+from dfconf._formula.columns import Value, as_frame, clean, per_row
+from dfconf._formula.environment import snapshot, variables_from_state, variables_to_state
+from dfconf._formula.expression import Evaluator
+from dfconf._formula.factors import Factor
+from dfconf._formula.functions import FUNCTIONS, RESERVED
+from dfconf._formula.syntax import Formula, names_in, quoting_hint, unknown_name
+from dfconf._typing import BoolArray, FloatArray, IntArray, State
+from dfconf.exceptions import InputError
+
+
+def column_of(frame: pd.DataFrame, name: str) -> pd.Series:
+    """The column whose label reads ``name``."""
+    labels = [label for label in frame.columns if str(label) == name]
+    if not labels:
+        raise unknown_name(name, list(frame.columns))
+    if len(labels) > 1:
+        raise InputError(f"The data has {len(labels)} columns named {name!r}.")
+    return frame[labels[0]]
+
+
+@contextmanager
+def hinting(formula: str, frame: pd.DataFrame) -> Any:
+    """Add the spelling of awkward column names to an error."""
+    try:
+        yield
+    except InputError as error:
+        if hint := quoting_hint(formula, frame.columns):
+            raise InputError(f"{error}{hint}") from None
+        raise
+
+
+def gather(
+    codes: Iterable[str], frame: pd.DataFrame, rows: IntArray | None, namespace: Mapping[str, Any]
+) -> tuple[dict[str, Value], dict[str, Any]]:
+    """The cleaned columns that the factors read, and the caller's variables that they use.
+
+    A variable with one value per row counts as a column.
+    """
+    labels = set(map(str, frame.columns))
+    columns: dict[str, Value] = {}
+    variables: dict[str, Any] = {}
+    for code in codes:
+        read, called = names_in(code)
+        for name in called:
+            if name not in RESERVED and callable(namespace.get(name)):
+                variables[name] = namespace[name]
+        for name in read:
+            if name in columns:
+                continue
+            variable = namespace.get(name)
+            if name in labels:
+                column = column_of(frame, name)
+                columns[name] = clean(column if rows is None else column.iloc[rows])
+            elif isinstance(variable, pd.DataFrame):
+                raise InputError(
+                    f"The formula uses the DataFrame {name!r}. Name its columns directly, and "
+                    "pass it as the data."
+                )
+            elif _is_column(variable, frame.index, bare=code == name):
+                columns[name] = _variable_column(name, variable, frame.index, rows)
+            elif code != name and name in namespace:
+                variables[name] = snapshot(variable)
+            elif code == name or name not in FUNCTIONS:
+                raise unknown_name(name, list(frame.columns))
+    return columns, variables
+
+
+def _is_column(variable: Any, index: pd.Index, bare: bool) -> bool:
+    if isinstance(variable, pd.Series):
+        return bare or bool(index.isin(variable.index).all())
+    arrays = list | np.ndarray | pd.Index | pd.Categorical
+    if not isinstance(variable, arrays) or getattr(variable, "ndim", 1) == 0:
+        return False
+    return bare or len(variable) == len(index)
+
+
+def _variable_column(name: str, variable: Any, index: pd.Index, rows: IntArray | None) -> Value:
+    if np.ndim(variable) == 2 and len(variable) == len(index):
+        matrix = np.array(variable, dtype=float)[slice(None) if rows is None else rows]
+        return Value(matrix, np.isnan(matrix).any(axis=1))
+    return clean(per_row(variable, index, rows, name).rename(name))
+
+
+def missing_rows(values: Iterable[Value], n: int) -> BoolArray:
+    missing = np.zeros(n, dtype=bool)
+    for value in values:
+        if value.missing is not None:
+            missing |= value.missing
+    return missing
+
+
+@dataclass(eq=False)
+class Encoder:
+    """The right-hand side of a fitted formula."""
+
+    formula: Formula
+    columns: tuple[str, ...]
+    variables: dict[str, Any]
+    memory: dict[str, State]
+    coding: Coding
+    _trained: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def columns_of(self, codes: Iterable[str]) -> list[str]:
+        names = (name for code in codes for name in names_in(code)[0])
+        return [name for name in dict.fromkeys(names) if name in self.columns]
+
+    def evaluate(self, codes: list[str], data: Any) -> tuple[dict[str, Value], pd.Index]:
+        """The factors on other rows. Only ``data`` can supply a column, never a variable."""
+        frame = as_frame(data, "The new data")
+        needed = self.columns_of(codes)
+        labels = set(map(str, frame.columns))
+        if absent := [name for name in needed if name not in labels]:
+            raise InputError(f"The new data lacks the column(s) {listing(absent)}.")
+        columns = {name: clean(column_of(frame, name)) for name in needed}
+        evaluator = Evaluator(
+            columns, frame.index, self.variables, self.memory, None, self._trained
+        )
+        values = {code: evaluator.factor(code) for code in codes}
+        if constant := [code for code, value in values.items() if value.missing is None]:
+            raise InputError(f"{constant[0]} reads no column, so it has no value on new data.")
+        return values, frame.index
+
+    def matrix(self, values: Mapping[str, Value], index: pd.Index, keep: BoolArray) -> FloatArray:
+        if not keep.any():
+            return np.empty((0, len(self.coding.names)))
+        factors = {
+            code: Factor.of(code, values[code], index, keep) for code in self.formula.factors
+        }
+        return self.coding.matrix(factors, int(keep.sum()))
+
+    def to_state(self) -> State:
+        return {
+            "formula": self.formula.text,
+            "response": self.formula.response,
+            "terms": self.formula.terms,
+            "columns": self.columns,
+            "variables": variables_to_state(self.variables),
+            "memory": self.memory,
+            "coding": self.coding.to_state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State, namespace: Mapping[str, Any]) -> Encoder:
+        formula = Formula(state["formula"], state["response"], state["terms"])
+        variables = variables_from_state(state["variables"])
+        for name in state["variables"]["code"]:
+            variables[name] = namespace[name] if name in namespace else _Absent(name)
+        coding = Coding(**state["coding"])
+        return cls(formula, state["columns"], variables, state["memory"], coding)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Modules and local functions cannot be pickled, and must not stop the rest.
+        code = {}
+        for name, value in self.variables.items():
+            with suppress(pickle.PicklingError, AttributeError, TypeError):
+                pickle.dumps(value)
+                code[name] = value
+        return Encoder.from_state, (self.to_state(), code)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Encoder:
+        return self
+
+
+@dataclass(frozen=True)
+class _Absent:
+    """Stands for a function that a saved formula used, so that no built-in takes its place."""
+
+    name: str
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise InputError(
+            f"The formula uses {self.name}, which is code and is not saved with a fit. Define it "
+            f"before dfconf.load, or pass eval_env={{{self.name!r}: ...}}."
+        )

@@ -1,0 +1,334 @@
+"""Evaluating the Python code of one factor, while tracking which rows are missing.
+
+Plain ``eval`` would make ``x > 4`` False where x is missing, let ``year**6`` overflow, and take
+``x.mean()`` from the new data at prediction. Walking the syntax tree lets us mend all three.
+"""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dfconf._formula import functions
+from dfconf._formula.columns import Value, clean, per_row, refuse_numbers_as_text
+from dfconf._formula.environment import is_plain, snapshot
+from dfconf._formula.syntax import quoted_name, unknown_name
+from dfconf._typing import BoolArray, State
+from dfconf.exceptions import InputError
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul,
+    ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod,
+    ast.Pow: operator.pow, ast.BitAnd: operator.and_, ast.BitOr: operator.or_,
+    ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert,
+    ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
+    ast.Gt: operator.gt, ast.GtE: operator.ge,
+}  # fmt: skip
+# Functions that read other rows, so that a row's result is not missing just because its input is.
+ACROSS_ROWS = frozenset({
+    "bfill", "cummax", "cummin", "cumprod", "cumsum", "diff", "ewm", "expanding", "ffill",
+    "gradient", "groupby", "interpolate", "pct_change", "roll", "rolling", "shift",
+})  # fmt: skip
+_SEES_GAPS = ACROSS_ROWS | {
+    "combine_first", "fillna", "isna", "isnan", "isnull", "nan_to_num", "notna", "notnull",
+}  # fmt: skip
+
+
+def _union(masks: Sequence[BoolArray | None]) -> BoolArray | None:
+    present = [mask for mask in masks if mask is not None]
+    return reduce(operator.or_, present) if present else None
+
+
+def _gaps(data: Any) -> BoolArray:
+    gaps: Any = np.asarray(pd.isna(data))
+    return gaps.any(axis=1) if gaps.ndim == 2 else gaps
+
+
+def _kind(data: Any) -> str:
+    return getattr(getattr(data, "dtype", None), "kind", "")
+
+
+@dataclass(eq=False)
+class Evaluator:
+    """Evaluates factors on one set of rows.
+
+    While ``learn_from`` marks rows, transforms and reductions learn from those rows into
+    ``memory``, under their code. Otherwise they apply what is there.
+    """
+
+    columns: Mapping[str, Value]
+    index: pd.Index
+    variables: Mapping[str, Any]
+    memory: dict[str, State]
+    learn_from: BoolArray | None = None
+    trained: dict[str, Any] = field(default_factory=dict)
+
+    def factor(self, code: str) -> Value:
+        if code in self.columns and code.isidentifier():
+            return self.columns[code]
+        try:
+            with np.errstate(all="ignore"):
+                value = self._value(ast.parse(code, mode="eval").body)
+        except InputError:
+            raise
+        except Exception as error:
+            cause = str(getattr(error, "message", error)).rstrip(".")
+            raise InputError(f"Cannot evaluate {code}: {cause}.") from error
+        data = value.data.data if isinstance(value.data, functions.Categories) else value.data
+        if not self._has_rows(data):
+            raise InputError(f"{code} is not a column: it does not give one value for each row.")
+        return value
+
+    def _has_rows(self, data: Any) -> bool:
+        arrays = pd.Series | pd.DataFrame | np.ndarray | pd.Categorical | pd.Index
+        return isinstance(data, arrays) and data.ndim in (1, 2) and len(data) == len(self.index)
+
+    def _lookup(self, name: str) -> Value:
+        if name in self.columns:
+            return self.columns[name]
+        for scope in (self.variables, functions.FUNCTIONS):
+            if name in scope:
+                return Value(scope[name])
+        raise unknown_name(name, list(self.columns))
+
+    def _function(self, name: str) -> Any:
+        """A column or a number never hides a function of the same name."""
+        for scope in (functions.RESERVED, self.variables, functions.FUNCTIONS):
+            if callable(function := scope.get(name)):
+                return next((new for old, new in functions.REPLACED if old is function), function)
+        hint = (
+            "Write x + I(x**2) + ..., or bs(x, df=...)."
+            if name == "poly"
+            else "Define it before the call, or pass it in eval_env; a saved fit needs it at load."
+        )
+        raise InputError(f"The formula calls {name}(), which is not defined. {hint}")
+
+    def _value(self, node: ast.expr) -> Value:
+        match node:
+            case ast.Constant(value=constant):
+                return Value(constant)
+            case ast.Name(id=name):
+                return self._lookup(name)
+            case ast.Call():
+                return self._call(node)
+            case ast.Attribute(value=owner, attr=name):
+                return self._apply(node, operator.attrgetter(name), [self._value(owner)])
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
+                type(op) in _OPERATORS
+            ):
+                return self._operate(node, op, [self._value(left), self._value(right)])
+            case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
+                return self._operate(node, op, [self._value(operand)])
+            case ast.Subscript(value=owner, slice=key):
+                parts = [self._value(owner), self._value(key)]
+                return self._apply(node, operator.getitem, parts)
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                parts = [self._value(item) for item in items]
+                sequence = (list if isinstance(node, ast.List) else tuple)(p.data for p in parts)
+                return Value(sequence, _union([part.missing for part in parts]))
+        return self._python(node)
+
+    def _python(self, node: ast.expr) -> Value:
+        """Lambdas, comprehensions and the like are left to Python."""
+        names = [n.id for n in ast.walk(node) if getattr(n, "id", None) in self.columns]  # type: ignore[attr-defined]
+        wrapped = ast.Expression(ast.Subscript(ast.Name("_key", ast.Load()), node, ast.Load()))
+        code = compile(ast.fix_missing_locations(wrapped), "<formula>", "eval")
+
+        def run(*columns: Any) -> Any:
+            # Indexing np.s_ returns the key, so that a bare slice can be evaluated too.
+            scope = {**functions.FUNCTIONS, **self.variables, "_key": np.s_}
+            result = eval(code, scope | dict(zip(names, columns, strict=True)))
+            per_row_list = names and isinstance(result, list) and len(result) == len(self.index)
+            return pd.Series(result, index=self.index) if per_row_list else result
+
+        return self._apply(node, run, [self.columns[name] for name in names])
+
+    def _operate(self, node: ast.expr, op: ast.AST, operands: list[Value]) -> Value:
+        logical = isinstance(op, ast.BitAnd | ast.BitOr | ast.Invert)
+        if logical and not all(_kind(v.data) == "b" or isinstance(v.data, bool) for v in operands):
+            raise InputError(
+                f"In {ast.unparse(node)}, &, | and ~ need conditions, each in parentheses, as in "
+                "I((x > 0) & (z < 1)). For fixed effects add C(g); for clusters pass groups=."
+            )
+        if not any(isinstance(v.data, str) for v in operands):
+            self._refuse_text(operands)
+        if not logical and not isinstance(node, ast.Compare):
+            # NumPy adds booleans as "or"; a formula counts them.
+            operands = [
+                Value(v.data.astype(np.int64), v.missing) if _kind(v.data) == "b" else v
+                for v in operands
+            ]
+        result = self._apply(node, _OPERATORS[type(op)], operands, arithmetic=True)
+        if logical and len(operands) == 2 and all(v.missing is not None for v in operands):
+            # One known side can settle the answer: False for &, True for |.
+            settles = isinstance(op, ast.BitOr)
+            known = _union([(np.asarray(v.data) == settles) & ~v.missing for v in operands])  # type: ignore[operator]
+            return Value(result.data, result.missing & ~known)  # type: ignore[operator]
+        return result
+
+    def _refuse_text(self, operands: Sequence[Value]) -> None:
+        for value in operands:
+            if isinstance(value.data, pd.Series) and value.data.dtype == object:
+                refuse_numbers_as_text(value.data, str(value.data.name))
+
+    def _call(self, node: ast.Call) -> Value:
+        if (quoted := quoted_name(node)) is not None:
+            return self._lookup(quoted)
+        operands = [self._value(a) for a in (*node.args, *(k.value for k in node.keywords))]
+        keywords = [str(keyword.arg) for keyword in node.keywords]
+        function: Any = None
+        name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+        if isinstance(node.func, ast.Name):
+            function = self._function(name)
+        elif isinstance(node.func, ast.Attribute):
+            owner = self._value(node.func.value)
+            if owner.missing is None:
+                function = getattr(owner.data, name)
+            else:
+                operands.insert(0, owner)
+        else:
+            function = self._value(node.func).data
+
+        def call(*values: Any) -> Any:
+            count = len(values) - len(keywords)
+            named = dict(zip(keywords, values[count:], strict=True))
+            if function is None:
+                return getattr(values[0], name)(*values[1:count], **named)
+            return function(*values[:count], **named)
+
+        if function is functions.identity or function is functions.Categories:
+            return Value(call(*(v.data for v in operands)), operands[0].missing)
+        if function is functions.center or function is functions.standardize:
+            return self._standardized(node, call, operands)
+        if hasattr(function, "__patsy_stateful_transform__"):
+            return self._transformed(node, function, operands, keywords)
+        if function is np.where and len(operands) == 3 and operands[0].missing is not None:
+            test, *branches = operands
+            masks = [False if v.missing is None else v.missing for v in branches]
+            missing = test.missing | np.where(test.data, *masks)
+            gaps_kept = [v.with_gaps() if _kind(v.data) == "f" else v.data for v in branches]
+            chosen = np.where(test.data, *gaps_kept)
+            constants = [v.missing is None and np.all(pd.isna(v.data)) for v in branches]
+            return Value(chosen, missing | np.where(test.data, *constants))
+        sees_gaps = name in _SEES_GAPS
+        if isinstance(function, np.ufunc):
+            self._refuse_text(operands)
+        if sees_gaps:
+            known = np.zeros(len(self.index), dtype=bool)
+            operands = [v if v.missing is None else Value(v.with_gaps(), known) for v in operands]
+        arithmetic = isinstance(function, np.ufunc)
+        return self._apply(node, call, operands, arithmetic=arithmetic, sees_gaps=sees_gaps)
+
+    def _apply(
+        self,
+        node: ast.expr,
+        function: Callable[..., Any],
+        operands: list[Value],
+        *,
+        arithmetic: bool = False,
+        sees_gaps: bool = False,
+    ) -> Value:
+        """A result is missing where an operand is, or where the function says so.
+
+        NaN out of arithmetic, such as log(-1), is not missing: it is reported as an error later.
+        """
+        missing = _union([value.missing for value in operands])
+        if missing is None:
+            return Value(function(*(value.data for value in operands)))
+        key = ast.unparse(node)
+        if self.learn_from is None and key in self.memory:
+            return Value(self.memory[key]["value"])
+        result = self._without_overflow(function, [value.data for value in operands])
+        if not self._has_rows(result):
+            if self.learn_from is None or not is_plain(result):
+                return Value(result, missing)
+            rows = self.learn_from & ~missing
+            result = function(
+                *(v.data[rows] if self._has_rows(v.data) else v.data for v in operands)
+            )
+            self.memory[key] = {"value": result}
+            return Value(result)
+        if isinstance(result, pd.Series) and not result.index.equals(self.index):
+            result = per_row(result, self.index, None, key)
+        if not arithmetic:
+            invalid = [_gaps(v.data) for v in operands if self._has_rows(v.data) and not sees_gaps]
+            missing = missing | (_gaps(result) & ~reduce(operator.or_, invalid, np.False_))
+        if result.ndim == 1:
+            result = clean(pd.Series(result, index=self.index)).data
+        return Value(result, missing)
+
+    def _without_overflow(self, function: Callable[..., Any], values: list[Any]) -> Any:
+        """Integer arithmetic wraps around in silence, so floats are asked for a second opinion."""
+        integers = [self._has_rows(v) and _kind(v) == "i" for v in values]
+        rounded: Any = None
+        if any(integers):
+            with suppress(Exception):
+                floats = [
+                    v.astype(float) if i else v for v, i in zip(values, integers, strict=True)
+                ]
+                rounded = function(*floats)
+        if _kind(rounded) != "f":
+            return function(*values)
+        with suppress(ValueError, OverflowError):
+            exact = function(*values)
+            if np.allclose(exact, rounded, rtol=1e-9, atol=1e4, equal_nan=True):
+                return exact
+        return rounded
+
+    def _usable(self, operands: Sequence[Value]) -> BoolArray:
+        usable = np.ones(len(self.index), dtype=bool)
+        for value in operands:
+            if value.missing is not None:
+                self._refuse_text([value])
+                numbers = np.asarray(value.data, dtype=float)
+                usable &= ~value.missing & np.isfinite(numbers.T).reshape(-1, len(usable)).all(0)
+        return usable
+
+    def _standardized(
+        self, node: ast.Call, call: Callable[..., Any], operands: list[Value]
+    ) -> Value:
+        key = ast.unparse(node)
+        if self.learn_from is not None:
+            rows = self.learn_from & self._usable(operands[:1])
+            self.memory[key] = functions.moments_of(np.asarray(operands[0].data, float)[rows])
+        return Value(call(self.memory[key], *(v.data for v in operands)), operands[0].missing)
+
+    def _transformed(
+        self, node: ast.Call, function: Any, operands: list[Value], keywords: list[str]
+    ) -> Value:
+        """A patsy stateful transform. We keep what it was taught, not its private attributes."""
+
+        def arguments(rows: BoolArray) -> State:
+            values = [
+                snapshot(v.data) if v.missing is None else np.asarray(v.data, float)[rows]
+                for v in operands
+            ]
+            count = len(values) - len(keywords)
+            return {
+                "args": values[:count],
+                "kwargs": dict(zip(keywords, values[count:], strict=True)),
+            }
+
+        key = ast.unparse(node)
+        rows = self._usable(operands)
+        if self.learn_from is not None:
+            rows &= self.learn_from
+            self.memory[key] = arguments(rows)
+        if self.learn_from is not None or key not in self.trained:
+            transform = function.__patsy_stateful_transform__()
+            transform.memorize_chunk(*self.memory[key]["args"], **self.memory[key]["kwargs"])
+            transform.memorize_finish()
+            self.trained[key] = transform
+        given = arguments(rows) if rows.any() else self.memory[key]
+        basis = np.asarray(self.trained[key].transform(*given["args"], **given["kwargs"]))
+        result = np.full((len(rows), *basis.shape[1:]), np.nan)
+        result[rows] = basis[: rows.sum()]
+        return Value(result, _union([value.missing for value in operands]))

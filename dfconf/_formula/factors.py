@@ -1,0 +1,144 @@
+"""The value of a factor, or of the response, as numbers or as codes of levels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dfconf._checks import float_array, listing
+from dfconf._formula.columns import (
+    Value,
+    clean,
+    codes_of,
+    is_date,
+    refuse_numbers_as_text,
+    warn_of_odd_labels,
+)
+from dfconf._formula.functions import Categories
+from dfconf._typing import BoolArray, FloatArray, IntArray
+from dfconf.exceptions import AssumptionWarning, InputError, warn
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """A factor on the rows in use. ``data`` is a Series, or a matrix of numbers."""
+
+    code: str
+    data: Any
+    index: pd.Index
+    declared: Categories | None = None
+
+    @classmethod
+    def of(cls, code: str, value: Value, index: pd.Index, keep: BoolArray) -> Factor:
+        declared = value.data if isinstance(value.data, Categories) else None
+        data = declared.data if declared else value.data
+        if data.ndim == 2:
+            data = float_array(code, data, finite=False)
+        elif not isinstance(data, pd.Series):
+            data = clean(pd.Series(data, index=index)).data
+        if not keep.all():
+            data, index = data[keep], index[keep]
+        return cls(code, data, index, declared)
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.declared is None and self.data.dtype.kind in "if"
+
+    def numbers(self) -> FloatArray:
+        """A finite (n, width) matrix."""
+        if self.data.dtype.kind not in "bif":
+            self.refuse_ambiguous()
+            raise InputError(
+                f"{self.code} must hold numbers, but holds {listing(self.data.unique(), 4)}."
+            )
+        numbers = np.asarray(self.data, dtype=np.float64)
+        numbers = numbers[:, None] if numbers.ndim == 1 else numbers
+        if not np.isfinite(numbers).all():
+            bad = ~np.isfinite(numbers).all(axis=1)
+            raise InputError(
+                f"{self.code} is infinite or undefined in {bad.sum()} row(s): "
+                f"{listing(self.index[bad])}. Mend those values, or leave them out with subset=."
+            )
+        return numbers
+
+    def refuse_ambiguous(self) -> None:
+        """Dates, and numbers written as text, are neither clearly numbers nor categories."""
+        if is_date(self.data):
+            raise InputError(
+                f"{self.code} holds dates or durations. Use elapsed time, such as "
+                f"I(({self.code} - {self.code}.min()).dt.days), or C({self.code}) for a level each."
+            )
+        if self.data.dtype == object and len(self.data):
+            refuse_numbers_as_text(self.data, self.code)
+
+    def levels(self) -> pd.Index:
+        """The levels that occur, in the order that decides the baseline."""
+        if self.data.ndim != 1:
+            raise InputError(f"{self.code} needs a single column.")
+        levels = codes_of(self.data)[1]
+        if self.declared is None:
+            self.refuse_ambiguous()
+            warn_of_odd_labels(levels, self.code)
+        elif self.declared.levels is not None:
+            listed = pd.Index(list(self.declared.levels), tupleize_cols=False).unique()
+            levels = listed[np.unique(self.codes(listed))]
+        elif self.data.dtype.kind == "f":
+            self.numbers()
+        return levels
+
+    def codes(self, levels: pd.Index) -> IntArray:
+        own_codes, own_levels = pd.factorize(self.data)
+        position = {level: j for j, level in enumerate(levels)}
+        if unseen := [level for level in own_levels if level not in position]:
+            raise InputError(
+                f"{self.code} has the unknown level(s) {listing(unseen)}. The known levels are "
+                f"{listing(levels, 20)}."
+            )
+        return np.array([position[level] for level in own_levels], dtype=np.intp)[own_codes]
+
+    def numeric_response(self) -> FloatArray:
+        if self.declared or self.data.dtype.kind not in "bifmM":
+            if self.data.dtype == object:
+                refuse_numbers_as_text(self.data, self.code)
+            raise InputError(
+                f"The response {self.code} must hold numbers, but holds the labels "
+                f"{listing(self.data.unique(), 4)}. For two classes use dfconf.classification."
+            )
+        numbers = self.numbers()
+        if numbers.shape[1] != 1:
+            raise InputError(f"The response {self.code} must be one column.")
+        return numbers[:, 0].copy()
+
+    def binary_response(self) -> tuple[FloatArray, tuple[Any, Any]]:
+        """Zeros and ones, and the two labels. The later label in sort order is the positive one."""
+        if self.data.ndim != 1:
+            raise InputError(f"The response {self.code} must be one column.")
+        if self.data.dtype.kind == "f":
+            self.numbers()
+        listed = self.declared is not None and self.declared.levels is not None
+        levels = self.levels() if listed else codes_of(self.data)[1]
+        if len(levels) == 1 and levels[0] in (-1, 0, 1):
+            pair = [False, True] if self.data.dtype.kind == "b" else [min(levels[0], 0), 1]
+            levels = pd.Index(pair)
+        if len(levels) != 2:
+            raise InputError(
+                f"The response {self.code} must have two classes, but has {len(levels)}: "
+                f"{listing(levels)}."
+            )
+        if levels.tolist() == ["+1", "-1"]:
+            levels = levels[::-1]
+        negative, positive = levels.tolist()
+        return self.codes(levels).astype(np.float64), (negative, positive)
+
+
+def warn_if_two_valued(endog: FloatArray, name: str) -> None:
+    # The first rows usually settle it without a pass over the data.
+    if len(endog) > 2 and len(set(endog[:16].tolist())) <= 2 and len(pd.unique(endog)) == 2:
+        warn(
+            f"The response {name} takes only two values, so its noise cannot be symmetric unless "
+            "both are equally likely. Use dfconf.classification for a binary outcome.",
+            AssumptionWarning,
+        )

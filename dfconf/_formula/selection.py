@@ -1,0 +1,61 @@
+"""Choosing the rows of a fit: one mask for the variables, the weights and the groups."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dfconf._checks import check_choice, listing
+from dfconf._formula.columns import Value, clean, per_row
+from dfconf._formula.encoder import column_of, missing_rows
+from dfconf._formula.factors import Factor
+from dfconf._typing import BoolArray, IntArray
+from dfconf.exceptions import InputError
+
+
+def extra_values(
+    extras: Mapping[str, Any], frame: pd.DataFrame, rows: IntArray | None
+) -> dict[str, Value]:
+    """Weights, groups and the like, each given as a column's name or as values."""
+    return {
+        name: clean(
+            per_row(column_of(frame, v) if isinstance(v, str) else v, frame.index, rows, name)
+        )
+        for name, v in extras.items()
+        if v is not None
+    }
+
+
+def usable_rows(
+    values: Mapping[str, Value], extras: Mapping[str, Value], index: pd.Index, missing: str
+) -> BoolArray:
+    """Rows with nothing missing and a weight above zero."""
+    named = [*values.items(), *extras.items()]
+    if check_choice("missing", missing, ("drop", "raise")) == "raise":
+        for name, value in named:
+            if value.missing is not None and value.missing.any():
+                raise InputError(
+                    f"{name} is missing (NaN) in {value.missing.sum()} row(s): "
+                    f"{listing(index[value.missing])}."
+                )
+    keep = ~missing_rows([value for _, value in named], len(index))
+    if "weights" in extras:
+        weights = Factor.of("weights", extras["weights"], index, keep).numbers()[:, 0]
+        if (weights < 0).any():
+            raise InputError(
+                f"weights must not be negative, but are in the row(s) "
+                f"{listing(index[keep][weights < 0])}."
+            )
+        keep[keep] = weights > 0
+    return keep
+
+
+def require_rows(keep: BoolArray, values: Mapping[str, Value]) -> None:
+    if keep.any():
+        return
+    if len(keep) == 0:
+        raise InputError("There are no rows: the data or the subset is empty.")
+    empty = [name for name, v in values.items() if v.missing is not None and np.all(v.missing)]
+    cause = f"{listing(empty)} is always missing" if empty else "a missing value or a zero weight"
+    raise InputError(f"No rows are left: all {len(keep)} were dropped ({cause}).")
