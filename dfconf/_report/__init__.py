@@ -1,0 +1,17 @@
+"""Tables, summaries and the look of plots."""
+
+from dfconf._report.cells import Number, number, numbers, percent, pvalue
+from dfconf._report.summary import Summary, facts_table, interval_table
+from dfconf._report.table import Table
+
+__all__ = [
+    "Number",
+    "Summary",
+    "Table",
+    "facts_table",
+    "interval_table",
+    "number",
+    "numbers",
+    "percent",
+    "pvalue",
+]

@@ -1,0 +1,89 @@
+"""Numbers as text, and text that stays text in each format."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+
+def _greek_name(letter: str) -> str:
+    name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    return name.capitalize() if letter.isupper() else name
+
+
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}",
+    "`": r"\textasciigrave{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ", "\r": " ",
+    "≤": r"$\le$", "≥": r"$\ge$", "−": "$-$", "∞": r"$\infty$",
+    **{letter: rf"$\{_greek_name(letter)}$" for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"},
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Number:
+    """A cell that we formatted from a number, so it needs no escaping. CSV gets every digit."""
+
+    text: str
+    value: float | None = None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def number(value: float, digits: int = 4) -> Number:
+    """``digits`` significant digits at any scale."""
+    value = float(value) + 0.0
+    if value == 0 or not math.isfinite(value):
+        return Number(f"{value:g}", value)
+    mantissa, _, power = f"{value:.{digits - 1}e}".partition("e")
+    exponent = int(power)
+    if -4 < exponent < max(digits, 7):
+        return Number(f"{value:.{max(digits - 1 - exponent, 0)}f}", value)
+    return Number(f"{mantissa}e{exponent}", value)
+
+
+def numbers(values: Iterable[float]) -> list[Number]:
+    """An estimate and its bounds, with enough digits to tell them apart."""
+    row = [float(value) for value in values]
+    finite = sorted(value for value in row if math.isfinite(value))
+    digits = 4
+    if any(high > low for low, high in pairwise(finite)):
+        size, spread = max(-finite[0], finite[-1]), finite[-1] - finite[0]
+        # A spread at the level of rounding, as in a perfect fit, is not worth showing.
+        if spread > 1e-12 * size:
+            digits = min(max(4, math.ceil(math.log10(size / spread)) + 2), 14)
+    return [number(value, digits) for value in row]
+
+
+def pvalue(value: float) -> Number:
+    return Number(f"{value:.3f}", float(value)) if value >= 0.001 else number(value, 2)
+
+
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:.6g}%"
+
+
+def plain(cell: object) -> str:
+    """One line, without control characters."""
+    return re.sub(r"[\x00-\x1f\x7f]", " ", str(cell))
+
+
+def latex(cell: object) -> str:
+    if isinstance(cell, Number):
+        text = re.sub(r"e(-?\d+)", r"{\\times}10^{\1}", cell.text).replace("inf", r"\infty")
+        return "$" + text.replace("nan", r"\mathrm{nan}").replace(" ", r"\ ") + "$"
+    return "".join(_LATEX.get(c, c) for c in plain(cell)).replace("--", "-{}-")
+
+
+def csv_field(cell: object) -> str:
+    """A spreadsheet runs text that begins like a formula, unless an apostrophe comes first."""
+    if isinstance(cell, Number):
+        return cell.text if cell.value is None else repr(cell.value)
+    text = plain(cell)
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,130 @@
+"""The look that all plots share, and the plots that several families draw.
+
+Series differ in line style or marker as well as in colour, so they survive printing in grey.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dfconf._report.cells import percent, plain
+from dfconf._typing import FloatArray, IntArray
+from dfconf.ranks import Level
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# From Okabe and Ito's palette for colour-blind readers.
+BLUE, ORANGE, GREEN, PURPLE, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#555555"
+FILL = "#B3D5E8"
+RANK_COLORS = "cividis"
+SERIES = (
+    (BLUE, "-", "o"),
+    ("black", "--", "s"),
+    (GREEN, "-.", "^"),
+    (ORANGE, ":", "D"),
+    (PURPLE, (0, (5, 1, 1, 1, 1, 1)), "v"),
+    (GREY, (0, (8, 3)), "P"),
+)
+
+
+def literal(text: object) -> str:
+    """A label that matplotlib neither typesets as mathematics nor hides from a legend."""
+    escaped = plain(text).replace("$", r"\$")
+    return " " + escaped if escaped.startswith("_") else escaped
+
+
+def axes(ax: Axes | None, xlabel: object = "", ylabel: object = "", title: object = "") -> Axes:
+    """``ax`` or new axes, labelled."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        _, ax = plt.subplots(figsize=(7, 4.8), layout="constrained")
+    ax.set_xlabel(literal(xlabel))
+    ax.set_ylabel(literal(ylabel))
+    ax.set_title(literal(title), fontsize="medium")
+    return ax
+
+
+def legend(ax: Axes, **options: Any) -> None:
+    ax.legend(fontsize="small", framealpha=0.9, **options)
+
+
+def remark(ax: Axes, text: str) -> None:
+    """A line in the legend that has no symbol."""
+    ax.plot([], [], " ", label=text)
+
+
+def draw_points(ax: Axes, x: FloatArray, y: FloatArray, label: str = "data") -> None:
+    size = 14 if len(x) < 1000 else 3
+    ax.scatter(x, y, s=size, color=GREY, alpha=0.6, lw=0, label=label, rasterized=len(x) > 5000)
+
+
+def draw_estimate(ax: Axes, point: Sequence[float] | FloatArray) -> None:
+    ax.plot(*point, "P", color="black", markeredgecolor="white", markersize=9, label="estimate")
+
+
+def draw_band(ax: Axes, x: FloatArray, limits: FloatArray, label: str, color: str = FILL) -> None:
+    """Shade between (lower, upper) rows, after the rest is drawn. Infinite ends reach the edge."""
+    finite = np.isfinite(limits)
+    ax.update_datalim(np.column_stack([np.repeat(x, 2)[finite.ravel()], limits[finite]]))
+    ax.autoscale_view()
+    if np.isinf(limits).any():
+        label += ", unbounded where it meets the edge"
+        limits = np.clip(limits, *ax.set_ylim(ax.get_ylim()))
+    lower, upper = limits.T
+    ax.fill_between(x, lower, upper, where=(lower <= upper).tolist(), color=color, lw=0,
+                    label=label, zorder=0)  # fmt: skip
+
+
+def draw_region(ax: Axes, x: FloatArray, y: FloatArray, inside: Any, label: str) -> None:
+    """Shade the points of a grid that are inside a region."""
+    if inside.any():
+        ax.contourf(x, y, inside * 1.0, levels=[0.5, 1.5], colors=[FILL], zorder=0)
+    if inside.any() and not inside.all():
+        ax.contour(x, y, inside * 1.0, levels=[0.5], colors=[BLUE], linewidths=1.2)
+    ax.fill([], [], facecolor=FILL, edgecolor=BLUE, label=label)
+
+
+def draw_ranks(
+    ax: Axes, x: FloatArray, y: FloatArray, ranks: IntArray, level: Level, guarantee: str = "exact"
+) -> None:
+    """Colour a grid by rank, and outline the region."""
+    mesh = ax.pcolormesh(
+        x, y, ranks, cmap=RANK_COLORS, vmin=1, vmax=level.m, shading="nearest", rasterized=True
+    )
+    ax.figure.colorbar(mesh, ax=ax, label=f"rank among {level.m} (high rejects)")
+    if ranks.min() <= level.highest_rank < ranks.max():
+        ax.contour(x, y, ranks, levels=[level.highest_rank + 0.5], colors="black", linewidths=1.2)
+    ax.plot(
+        [], [], color="black", label=f"edge of the {percent(level.confidence)} region ({guarantee})"
+    )
+
+
+def draw_forest(
+    ax: Axes,
+    names: Sequence[str],
+    intervals: Mapping[str, tuple[FloatArray, FloatArray]],
+) -> None:
+    """One line per coefficient and kind, from (estimates, bounds). Arrows mark infinite ends."""
+    values = np.concatenate([np.ravel(part) for pair in intervals.values() for part in pair])
+    finite = values[np.isfinite(values)]
+    margin = 0.08 * (np.ptp(finite) or abs(finite[0]) or 1.0)
+    edges = (finite.min() - margin, finite.max() + margin)
+    for j, (label, (estimates, bounds)) in enumerate(intervals.items()):
+        color, _, marker = SERIES[j % len(SERIES)]
+        heights = np.arange(len(names)) + 0.7 * ((j + 0.5) / len(intervals) - 0.5)
+        ax.hlines(heights, *np.clip(bounds, *edges).T, color=color, lw=1.6)
+        ax.plot(estimates, heights, linestyle="", marker=marker, color=color, ms=5, label=label)
+        for side, arrow in enumerate("<>"):
+            endless = heights[np.isinf(bounds[:, side])]
+            ax.plot(np.full(len(endless), edges[side]), endless, arrow, color=color, ms=6)
+    if np.isinf(values).any():
+        remark(ax, "arrows mark infinite ends")
+    ax.set_xlim(edges[0] - margin / 3, edges[1] + margin / 3)
+    ax.axvline(0, color="0.75", lw=0.8, zorder=0)
+    ax.set_yticks(range(len(names)), [literal(name) for name in names])
+    ax.set_ylim(len(names) - 0.5, -0.5)

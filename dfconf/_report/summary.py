@@ -1,0 +1,105 @@
+"""A title, tables and notes, and the two tables that every family's summary has."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from dfconf._report.cells import latex, numbers, plain, pvalue
+from dfconf._report.table import MAX_WIDTH, Table, csv_lines, html_text
+from dfconf._typing import FloatArray
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """Results for reading. It prints as text, and shows as HTML in a notebook.
+
+    Attributes
+    ----------
+    title : str
+    tables : list
+        Each has ``data`` and the same four ``as_`` methods.
+    notes : list of str
+    """
+
+    title: str
+    tables: Sequence[Table]
+    notes: Sequence[str] = ()
+
+    def as_text(self) -> str:
+        width = max(table.width for table in self.tables)
+        lines = [line.center(width).rstrip() for line in textwrap.wrap(plain(self.title), width)]
+        for table in self.tables:
+            lines += ["=" * width, *table.text_lines(width)]
+        lines.append("=" * width)
+        if self.notes:
+            lines += ["", "Notes:"]
+        for note in self._numbered():
+            lines += textwrap.wrap(plain(note), width, subsequent_indent="    ")
+        return "\n".join(lines)
+
+    def as_html(self) -> str:
+        tables = [table.as_html() for table in self.tables]
+        notes = "<br>\n".join(map(html_text, self._numbered()))
+        title = f"<p><strong>{html_text(self.title)}</strong></p>"
+        return "\n".join(["<div>", title, *tables, f"<p>{notes}</p>", "</div>"])
+
+    def as_latex(self) -> str:
+        """A fragment that needs the booktabs package."""
+        tables = [table.as_latex() for table in self.tables]
+        body = "\n\n\\medskip\n".join([rf"\textbf{{{latex(self.title)}}}", *tables])
+        notes = "\n\n".join(rf"\noindent {latex(note)}" for note in self._numbered())
+        return (
+            f"\\begin{{center}}\\small\n{body}\n\\end{{center}}\n{{\\footnotesize\n{notes}\\par}}\n"
+        )
+
+    def as_csv(self) -> str:
+        """The tables with every digit of each number, separated by blank lines."""
+        notes = csv_lines([[note] for note in self._numbered()])
+        return "\n".join([csv_lines([[self.title]]), *(t.as_csv() for t in self.tables), notes])
+
+    def __repr__(self) -> str:
+        return self.as_text()
+
+    def _repr_html_(self) -> str:
+        return self.as_html()
+
+    def _numbered(self) -> list[str]:
+        return [f"[{position}] {note}" for position, note in enumerate(self.notes, 1)]
+
+
+def facts_table(left: Mapping[str, object], right: Mapping[str, object]) -> Table:
+    """The head of a summary: two columns of labelled facts."""
+    columns = [[(f"{label}:", fact) for label, fact in side.items()] for side in (left, right)]
+    rows = [[*first, *second] for first, second in zip_longest(*columns, fillvalue=("", ""))]
+    return Table(rows, left=(0, 1, 2))
+
+
+def interval_table(
+    names: Sequence[str],
+    estimates: FloatArray,
+    intervals: Sequence[tuple[str, str, FloatArray]],
+    pvalues: FloatArray | None = None,
+) -> Table:
+    """Coefficients with intervals side by side, each as (name, guarantee, bounds).
+
+    The p-values belong to the first interval. If the table is too wide, the last ones are left out.
+    """
+    rows = []
+    for j, name in enumerate(names):
+        ends = [end for _, _, bounds in intervals for end in bounds[j]]
+        estimate, *cells = numbers([estimates[j], *ends])
+        rows.append([name, estimate, *([] if pvalues is None else [pvalue(pvalues[j])]), *cells])
+    header = ["", "coef", *([] if pvalues is None else ["p-value"])]
+    header += ["[lower", "upper]"] * len(intervals)
+    spans = [2 + (pvalues is not None and j == 0) for j in range(len(intervals))]
+    groups = [
+        [("", 2), *zip(labels, spans, strict=True)]
+        for labels in ([i[0] for i in intervals], [f"({i[1]})" for i in intervals])
+    ]
+    table = Table(rows, header, groups)
+    if table.width > MAX_WIDTH and len(intervals) > 1:
+        return interval_table(names, estimates, intervals[:-1], pvalues)
+    return table

@@ -1,0 +1,52 @@
+"""The outcome of a test of linear restrictions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from dfconf._report import Summary, Table, number, numbers, pvalue
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HypothesisTest:
+    """What ``results.test`` returns.
+
+    Attributes
+    ----------
+    pvalue : float
+        For all the restrictions together.
+    estimate, values : Series
+        Each restricted combination as estimated, and as the hypothesis has it.
+    guarantee : str
+        Whether the p-value is exact, guaranteed or approximate, under ``assumption``.
+    """
+
+    pvalue: float
+    estimate: pd.Series
+    values: pd.Series
+    guarantee: str
+    assumption: str
+    _intervals: Callable[[float | None], pd.DataFrame]
+
+    def conf_int(self, alpha: float | None = None) -> pd.DataFrame:
+        """An interval for each restricted combination by itself."""
+        return self._intervals(alpha)
+
+    def summary(self) -> Summary:
+        bounds = self.conf_int()
+        rows = [
+            [label, number(value), *numbers([estimate, *ends])]
+            for (label, estimate), value, ends in zip(
+                self.estimate.items(), self.values, bounds.to_numpy(), strict=True
+            )
+        ]
+        table = Table(rows, ["", "hypothesis", "estimate", "[lower", "upper]"])
+        title = f"Test of linear restrictions: p-value {pvalue(self.pvalue)} ({self.guarantee})"
+        return Summary(title, [table], [f"The intervals are {bounds.attrs['guarantee']}"])
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()

@@ -1,0 +1,135 @@
+"""Results whose confidence region comes from the rank test."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dfconf._formula import Design
+from dfconf._report import percent
+from dfconf._results.base import Results
+from dfconf._runtime import thread_count
+from dfconf._typing import FloatArray, IntArray, RngLike, State
+from dfconf.ranks import Draws, Level, RankTest
+from dfconf.regions.labels import candidate_rows
+
+
+@dataclass(frozen=True)
+class RankSettings:
+    """The checked arguments of ``fit``."""
+
+    level: Level
+    draws: Draws
+    workers: int | None = None
+
+    @classmethod
+    def of(
+        cls, alpha: float | None, m: int, q: int | None, rng: RngLike, workers: int | None
+    ) -> RankSettings:
+        thread_count(workers)
+        return cls(Level.choose(alpha, m, q), Draws.from_rng(rng), workers)
+
+    def to_state(self) -> State:
+        return {"m": self.level.m, "q": self.level.q, "seed": self.draws.seed}
+
+    @classmethod
+    def from_state(cls, state: State) -> RankSettings:
+        return cls.of(None, state["m"], state["q"], state["seed"], None)
+
+
+class RankResults(Results):
+    """An estimate, and a region that covers the truth with probability exactly ``level``."""
+
+    def __init__(
+        self, design: Design, settings: RankSettings, estimate: FloatArray, names: Sequence[str]
+    ) -> None:
+        super().__init__(design)
+        self._settings = settings
+        self._estimate = estimate
+        self._names = tuple(names)
+
+    @abstractmethod
+    def _make_test(self) -> RankTest:
+        """The family's statistic, with ``self._settings.draws.tie_breaks(self.m)``."""
+
+    @cached_property
+    def _test(self) -> RankTest:
+        return self._make_test()
+
+    @property
+    def params(self) -> pd.Series:
+        """The point estimate."""
+        return pd.Series(self._estimate, index=list(self._names), copy=True)
+
+    @property
+    def m(self) -> int:
+        """The number of data sets that are ranked: the observed one and m - 1 perturbed ones."""
+        return self._settings.level.m
+
+    @property
+    def q(self) -> int:
+        """The number of ranks that reject."""
+        return self._settings.level.q
+
+    @property
+    def level(self) -> float:
+        """The confidence level, ``1 - q/m``."""
+        return self._settings.level.confidence
+
+    @property
+    def seed(self) -> int:
+        """``fit(rng=seed)`` repeats this fit."""
+        return self._settings.draws.seed
+
+    def rank(self, theta: Any) -> Any:
+        """The rank, from 1 to m, of the observed data among the perturbed. High ranks reject.
+
+        Parameters
+        ----------
+        theta : sequence, dict, Series, array or DataFrame
+            One parameter vector, or one in each row. Labels are matched to `params`.
+
+        Returns
+        -------
+        int, or an array with one for each row
+        """
+        rows, single = candidate_rows(theta, self._names)
+        ranks = self._test.rank(rows, self._settings.workers)
+        return int(ranks[0]) if single else ranks
+
+    def pvalue(self, theta: Any) -> Any:
+        """The exact p-value of the hypothesis that ``theta`` is true. See `rank`."""
+        return (self.m + 1 - self.rank(theta)) / self.m
+
+    def contains(self, theta: Any, alpha: float | None = None) -> Any:
+        """Whether ``theta`` is in the exact region, at the fit's level or at ``1 - alpha``."""
+        return self._accepts(self.rank(theta), alpha)
+
+    def _accepts(self, ranks: int | IntArray, alpha: float | None) -> Any:
+        return ranks <= self._level(alpha).highest_rank
+
+    def _level(self, alpha: float | None) -> Level:
+        return self._settings.level.at(alpha)
+
+    def _interval_frame(
+        self, bounds: FloatArray, guarantee: str, names: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """Bounds as statsmodels lays them out, with their guarantee in ``attrs``."""
+        frame = pd.DataFrame(np.array(bounds), index=list(names or self._names))
+        frame.attrs["guarantee"] = guarantee
+        return frame
+
+    def _rank_facts(self, level: Level) -> dict[str, object]:
+        """The right-hand lines in the head of a summary."""
+        return {
+            "Level (1 - q/m)": percent(level.confidence),
+            "Ranks (m)": level.m,
+            "Rejecting ranks (q)": level.q,
+            "Seed": self.seed,
+        }

@@ -1,0 +1,64 @@
+"""A zip file with a JSON manifest and one .npy file per array."""
+
+import json
+import os
+import secrets
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from dfconf._storage.values import decode, encode
+from dfconf._typing import State
+from dfconf.exceptions import InputError
+
+FORMAT = 1
+_MANIFEST = "manifest.json"
+DAMAGE = (zipfile.BadZipFile, EOFError, LookupError, ValueError, TypeError, AttributeError)
+
+
+def write(path: str | os.PathLike[str], kind: str, state: State) -> None:
+    """Write beside ``path`` and then rename, so that a failure leaves the old file whole."""
+    arrays: list[np.ndarray] = []
+    content = encode(state, arrays)
+    manifest = {"format": FORMAT, "kind": kind, "arrays": len(arrays), "state": content}
+    target = Path(path).expanduser().resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"There is no folder {str(target.parent)!r} to save in.")
+    draft = target.with_name(f".dfconf-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            with zipfile.ZipFile(file, "w") as archive:
+                archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
+                for number, array in enumerate(arrays):
+                    with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                        np.save(member, array, allow_pickle=False)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike[str]) -> tuple[str, State]:
+    """The kind and the state in a file. The zip's checksums catch damaged bytes."""
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                manifest = json.loads(archive.read(_MANIFEST))
+                if manifest["format"] <= FORMAT:
+                    if archive.testzip():
+                        raise zipfile.BadZipFile("a checksum is wrong")
+                    members = (archive.open(f"{j}.npy") for j in range(manifest["arrays"]))
+                    arrays = [np.load(member, allow_pickle=False) for member in members]
+                    return manifest["kind"], decode(manifest["state"], arrays)
+        except (*DAMAGE, OSError, RuntimeError) as error:
+            raise damaged(path, error) from error
+    raise InputError(
+        f"{os.fspath(path)!r} has format {manifest['format']}, from a newer dfconf; this one reads "
+        f"up to format {FORMAT}. Upgrade dfconf."
+    )
+
+
+def damaged(path: str | os.PathLike[str], error: Exception) -> InputError:
+    return InputError(f"{os.fspath(path)!r} is damaged, or is not a dfconf file ({error}).")

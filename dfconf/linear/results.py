@@ -1,0 +1,156 @@
+"""Results of the linear model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from dfconf._formula import Design, NewRows, codes_of
+from dfconf._quadratic import LeastSquaresFit
+from dfconf._report import Summary, facts_table, percent, plots
+from dfconf._results import RankSettings
+from dfconf._results.least_squares import LeastSquaresResults
+from dfconf._results.least_squares_report import KIND_NAMES
+from dfconf._typing import State
+from dfconf.exceptions import InputError
+from dfconf.linear.options import Options
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class SPSResults(LeastSquaresResults):
+    """A linear fit with exact regions, guaranteed intervals, and the usual ones for comparison."""
+
+    saved_kind = "linear/sps"
+
+    def __init__(
+        self,
+        design: Design,
+        settings: RankSettings,
+        fit: LeastSquaresFit,
+        options: Options,
+        signs_given: bool,
+    ) -> None:
+        super().__init__(design, settings, fit, options.assumption)
+        self._options = options
+        self._signs_given = signs_given
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The estimated mean response of each row used."""
+        return self.predict()
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less `fittedvalues`, unweighted."""
+        return self._design.endog - self.fittedvalues
+
+    @property
+    def ols(self) -> Any:
+        """statsmodels' own OLS or WLS results on the same rows, for its diagnostics.
+
+        With clusters or blocks its covariance is cluster-robust. It has no ridge penalty.
+        """
+        from statsmodels.regression.linear_model import OLS, WLS
+
+        design = self._design_with_rows()
+        endog = pd.Series(design.endog, index=design.index, name=design.response, copy=True)
+        exog = pd.DataFrame(design.exog, index=design.index, columns=list(design.names), copy=True)
+        model = OLS(endog, exog) if design.weights is None else WLS(endog, exog, design.weights)
+        if self._options.clusters is None:
+            return model.fit()
+        size = self._options.block_size
+        clusters = np.arange(self.nobs) // size if size else codes_of(design.extras["groups"])[0]
+        return model.fit(cov_type="cluster", cov_kwds={"groups": clusters})
+
+    def summary(self, alpha: float | None = None, kind: str = "marginal") -> Summary:
+        """The coefficients and the joint regions, with notes on what each guarantees.
+
+        ``kind="simultaneous"`` shows intervals that hold for all coefficients at once.
+        """
+        level = self._level(alpha)
+        tables, notes = self._summary_parts(level, kind)
+        method = "ridge" if self._options.ridge else "least squares"
+        left = self._data_facts() | {"Estimate": "weighted " * self._options.weighted + method}
+        right = self._rank_facts(level)
+        for label, fact in self._options.facts().items():
+            (left if len(left) <= len(right) else right)[label] = fact
+        notes += self._options.notes(self._fit.plain is not None)
+        if self._signs_given:
+            notes.append(
+                "The signs were given, so the seed only breaks ties. The guarantee needs them to "
+                "have been drawn fairly, independently, and without regard to the data."
+            )
+        title = "Sign-Perturbed Sums (SPS) Regression Results"
+        return Summary(title, [facts_table(left, right), *tables], notes)
+
+    def plot_band(
+        self,
+        x: str,
+        *,
+        at: Mapping[str, Any] | None = None,
+        alpha: float | None = None,
+        kind: str = "simultaneous",
+        ax: Axes | None = None,
+    ) -> Axes:
+        """The band for the mean response along the column ``x``, over the data.
+
+        Other columns are held at their value in ``at``, or else at their median or commonest value.
+        The points are then moved to those values too: each is the fitted curve plus its residual.
+        """
+        design = self._design_with_rows()
+        grid, data = design.sweep(x, at), design.data
+        limits = self.band(grid, alpha, kind).to_numpy()
+        held = {name: grid[name].iloc[0] for name in grid.columns if name != x}
+        moved = {name: value for name, value in held.items() if data[name].ne(value).any()}
+        shown = (
+            f"{k} = {v:.4g}" if isinstance(v, float) else f"{k} = {v}" for k, v in moved.items()
+        )
+        ax = plots.axes(ax, x, design.response, "At " + ", ".join(shown) if moved else "")
+        heights = (
+            self.predict(data.assign(**moved)).to_numpy() + self.resid.to_numpy()
+            if moved
+            else design.endog
+        )
+        plots.draw_points(ax, data[x].to_numpy(), heights, "adjusted data" if moved else "data")
+        ax.plot(grid[x], self.predict(grid), color=plots.BLUE, label="estimated mean")
+        name = "SPS pointwise" if kind == "marginal" else KIND_NAMES[kind]
+        confidence = percent(self._level(alpha).confidence)
+        label = f"{confidence} {name} band ({self._assumption.word_for(kind)})"
+        plots.draw_band(ax, grid[x].to_numpy(), limits, label)
+        plots.legend(ax)
+        return ax
+
+    def _design_with_rows(self) -> Design:
+        if self._design.nobs != self.nobs:
+            raise InputError(
+                "A fit on a Dask DataFrame keeps no rows. Call predict or band on rows in memory."
+            )
+        return self._design
+
+    def _rows(self, new: Any) -> NewRows:
+        return (self._design_with_rows() if new is None else self._design).encode(new)
+
+    def _to_state(self) -> State:
+        return {
+            "design": self._design.to_state(),
+            "settings": self._settings.to_state(),
+            "fit": self._fit.to_state(),
+            "options": asdict(self._options),
+            "signs_given": self._signs_given,
+        }
+
+    @classmethod
+    def _from_state(cls, state: State, namespace: Mapping[str, Any]) -> SPSResults:
+        return cls(
+            Design.from_state(state["design"], namespace),
+            RankSettings.from_state(state["settings"]),
+            LeastSquaresFit.from_state(state["fit"]),
+            Options(**state["options"]),
+            state["signs_given"],
+        )
