@@ -1,7 +1,17 @@
+from . import kernels as kernels
 from . import ranks as ranks
 from ._loading import load as load
 from ._report import Summary as Summary
 from ._results.comparison import compare as compare
+from .binary import Classification as Classification
+from .binary import ClassificationResults as ClassificationResults
+from .binary import classification as classification
+from .evidential import GRFN as GRFN
+from .evidential import ENNreg as ENNreg
+from .evidential import ENNregResults as ENNregResults
+from .evidential import GaussianFuzzyNumber as GaussianFuzzyNumber
+from .evidential import RandomFuzzySet as RandomFuzzySet
+from .evidential import ennreg as ennreg
 from .exceptions import AssumptionWarning as AssumptionWarning
 from .exceptions import ConvergenceWarning as ConvergenceWarning
 from .exceptions import DfconfWarning as DfconfWarning
@@ -10,6 +20,25 @@ from .exceptions import InputWarning as InputWarning
 from .linear import SPS as SPS
 from .linear import SPSResults as SPSResults
 from .linear import sps as sps
+from .possibility import FuzzySet as FuzzySet
+from .prediction import Conformal as Conformal
+from .prediction import ConformalResults as ConformalResults
+from .prediction import conformal as conformal
 from .regions import Ellipsoid as Ellipsoid
+from .rkhs import LSSVC as LSSVC
+from .rkhs import SVR as SVR
+from .rkhs import KernelLasso as KernelLasso
+from .rkhs import KernelRidge as KernelRidge
+from .rkhs import PerturbedGradient as PerturbedGradient
+from .rkhs import kernel_lasso as kernel_lasso
+from .rkhs import kernel_ridge as kernel_ridge
+from .rkhs import ls_svc as ls_svc
+from .rkhs import svr as svr
+from .timeseries import ARX as ARX
+from .timeseries import GARCH as GARCH
+from .timeseries import BoxJenkins as BoxJenkins
+from .timeseries import arx as arx
+from .timeseries import box_jenkins as box_jenkins
+from .timeseries import garch as garch
 
 __version__: str
