@@ -279,7 +279,9 @@ class Evaluator:
             return function(*values)
         with suppress(ValueError, OverflowError):
             exact = function(*values)
-            if np.allclose(exact, rounded, rtol=1e-9, atol=1e4, equal_nan=True):
+            # Past 2^53 it is the floats that lose the last digits.
+            long = any(i and np.abs(v).max() > 2**53 for v, i in zip(values, integers, strict=True))
+            if np.allclose(exact, rounded, rtol=1e-9, atol=1e4 * long, equal_nan=True):
                 return exact
         return rounded
 
@@ -328,7 +330,13 @@ class Evaluator:
             transform.memorize_finish()
             self.trained[key] = transform
         given = arguments(rows) if rows.any() else self.memory[key]
-        basis = np.asarray(self.trained[key].transform(*given["args"], **given["kwargs"]))
+        try:
+            basis = np.asarray(self.trained[key].transform(*given["args"], **given["kwargs"]))
+        except NotImplementedError:
+            raise InputError(
+                f"{key} is not defined outside its outermost knots, which by default are the range "
+                "of the fitted rows. Widen them with lower_bound= and upper_bound=, or use cr()."
+            ) from None
         result = np.full((len(rows), *basis.shape[1:]), np.nan)
         result[rows] = basis[: rows.sum()]
         return Value(result, _union([value.missing for value in operands]))

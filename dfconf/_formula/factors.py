@@ -135,8 +135,8 @@ class Factor:
 
 
 def warn_if_two_valued(endog: FloatArray, name: str) -> None:
-    # The first rows usually settle it without a pass over the data.
-    if len(endog) > 2 and len(set(endog[:16].tolist())) <= 2 and len(pd.unique(endog)) == 2:
+    # A handful of rows can take two values by chance. The first rows usually spare us a full pass.
+    if len(endog) > 5 and len(set(endog[:16].tolist())) <= 2 and len(pd.unique(endog)) == 2:
         warn(
             f"The response {name} takes only two values, so its noise cannot be symmetric unless "
             "both are equally likely. Use dfconf.classification for a binary outcome.",

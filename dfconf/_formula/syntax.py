@@ -147,15 +147,15 @@ def _refuse_silent_operators(tree: Any) -> None:
         pending.extend(node.args)
         if node.type not in ("**", "*", ":", "/", "-") or len(node.args) != 2:
             continue
-        left, right = (Evaluator().eval(side, require_evalexpr=False) for side in node.args)
-        source = node.origin.relevant_code()
-        if node.type == "**":
-            idle = len(left.terms) == 1
-        elif node.type == "-":
-            idle = bool(right.terms) and not set(right.terms) & set(left.terms)
-        else:
-            idle = len(left.terms) == 1 and left.terms == right.terms
+        left = set(Evaluator().eval(node.args[0]).terms)
+        right = left if node.type == "**" else set(Evaluator().eval(node.args[1]).terms)
+        idle = (
+            bool(right) and not right & left
+            if node.type == "-"
+            else len(left) == 1 and left == right
+        )
         if idle:
+            source = node.origin.relevant_code()
             raise InputError(
                 f"In a formula, {node.type} acts on terms, and in {source!r} it does nothing. For "
                 "arithmetic use I(...), as in I(x**2) or I(a - b)."

@@ -100,7 +100,8 @@ class LeastSquaresFit:
 
     def intervals(self, contrasts: FloatArray, level: Level, kind: str) -> FloatArray:
         """A (lower, upper) row for each row of ``contrasts @ θ``."""
-        check_choice("kind", kind, self.interval_kinds)
+        if kind not in ("asymptotic", "hc3"):
+            check_choice("kind", kind, self.interval_kinds)
         if kind == "ellipsoid":
             return self.outer_ellipsoid(level).bounds(contrasts)
         if kind in GUARANTEED_KINDS:
