@@ -20,6 +20,7 @@ from .exceptions import InputWarning as InputWarning
 from .linear import SPS as SPS
 from .linear import SPSResults as SPSResults
 from .linear import sps as sps
+from .possibility import Contour as Contour
 from .possibility import FuzzySet as FuzzySet
 from .prediction import Conformal as Conformal
 from .prediction import ConformalResults as ConformalResults
@@ -34,6 +35,8 @@ from .rkhs import kernel_lasso as kernel_lasso
 from .rkhs import kernel_ridge as kernel_ridge
 from .rkhs import ls_svc as ls_svc
 from .rkhs import svr as svr
+from .study import CoverageStudy as CoverageStudy
+from .study import coverage_study as coverage_study
 from .timeseries import ARX as ARX
 from .timeseries import GARCH as GARCH
 from .timeseries import BoxJenkins as BoxJenkins

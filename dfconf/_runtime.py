@@ -33,10 +33,14 @@ def batches(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
+def on_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
 @contextmanager
 def progress(total: int | None, label: str) -> Iterator[Callable[[int], object]]:
     """Yield ``advance(steps)``. A bar shows on a terminal, once the work has taken a second."""
-    if not label or total == 1 or sys.stderr is None or not sys.stderr.isatty():
+    if not label or total == 1 or not on_terminal():
         yield lambda steps: None
         return
     from tqdm import tqdm

@@ -16,10 +16,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import patsy
 
 from dfconf._formula import functions
 from dfconf._formula.columns import Value, clean, per_row, refuse_numbers_as_text
 from dfconf._formula.environment import is_plain, snapshot
+from dfconf._formula.splines import ExtendedBS
 from dfconf._formula.syntax import quoted_name, unknown_name
 from dfconf._typing import BoolArray, State
 from dfconf.exceptions import InputError
@@ -325,18 +327,14 @@ class Evaluator:
             rows &= self.learn_from
             self.memory[key] = arguments(rows)
         if self.learn_from is not None or key not in self.trained:
-            transform = function.__patsy_stateful_transform__()
+            transform = (
+                ExtendedBS() if function is patsy.bs else function.__patsy_stateful_transform__()
+            )
             transform.memorize_chunk(*self.memory[key]["args"], **self.memory[key]["kwargs"])
             transform.memorize_finish()
             self.trained[key] = transform
         given = arguments(rows) if rows.any() else self.memory[key]
-        try:
-            basis = np.asarray(self.trained[key].transform(*given["args"], **given["kwargs"]))
-        except NotImplementedError:
-            raise InputError(
-                f"{key} is not defined outside its outermost knots, which by default are the range "
-                "of the fitted rows. Widen them with lower_bound= and upper_bound=, or use cr()."
-            ) from None
+        basis = np.asarray(self.trained[key].transform(*given["args"], **given["kwargs"]))
         result = np.full((len(rows), *basis.shape[1:]), np.nan)
         result[rows] = basis[: rows.sum()]
         return Value(result, _union([value.missing for value in operands]))

@@ -51,6 +51,13 @@ class Moments:
         self.residual_sample += other.residual_sample
         return self
 
+    def merge_clusters(self) -> None:
+        """Add up the scores of each cluster, which several blocks may share."""
+        if self.cluster_scores:
+            codes, scores = map(np.concatenate, zip(*self.cluster_scores, strict=True))
+            order = np.argsort(codes, kind="stable")
+            self.cluster_scores = [_sum_runs(codes[order], scores[order])]
+
 
 def _clear_skew(residuals: FloatArray) -> int:
     """+1 or -1 if the residuals are clearly skewed to the right or left, otherwise 0.
@@ -85,9 +92,8 @@ class Classical:
         df_resid = n - len(moments.hc3)
         cluster = None
         if moments.cluster_scores:
-            codes, scores = map(np.concatenate, zip(*moments.cluster_scores, strict=True))
-            order = np.argsort(codes, kind="stable")
-            _, scores = _sum_runs(codes[order], scores[order])
+            moments.merge_clusters()
+            ((_, scores),) = moments.cluster_scores
             # The small-sample factor of statsmodels and Stata.
             cluster = scores.T @ scores * len(scores) / (len(scores) - 1) * (n - 1) / df_resid
         perfect_fit = math.sqrt(residual_square) <= rounding

@@ -35,6 +35,14 @@ class RankSettings:
         thread_count(workers)
         return cls(Level.choose(alpha, m, q), Draws.from_rng(rng), workers)
 
+    def facts(self, level: Level) -> dict[str, object]:
+        return {
+            "Level (1 - q/m)": percent(level.confidence),
+            "Ranks (m)": level.m,
+            "Rejecting ranks (q)": level.q,
+            "Seed": self.draws.seed,
+        }
+
     def to_state(self) -> State:
         return {"m": self.level.m, "q": self.level.q, "seed": self.draws.seed}
 
@@ -127,9 +135,4 @@ class RankResults(Results):
 
     def _rank_facts(self, level: Level) -> dict[str, object]:
         """The right-hand lines in the head of a summary."""
-        return {
-            "Level (1 - q/m)": percent(level.confidence),
-            "Ranks (m)": level.m,
-            "Rejecting ranks (q)": level.q,
-            "Seed": self.seed,
-        }
+        return self._settings.facts(level)

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from dfconf._checks import float_array
-from dfconf._formula import Design, codes_of
-from dfconf._quadratic import Permutations, Rows, Signs, fit_least_squares
+from dfconf._formula import Design, caller_namespace, codes_of
+from dfconf._formula.columns import is_dask
+from dfconf._quadratic import Rows, fit_least_squares
 from dfconf._quadratic.rows import RowSource
 from dfconf._results import Model, RankSettings
 from dfconf._typing import FloatArray, RngLike
 from dfconf.exceptions import AssumptionWarning, InputError, warn
 from dfconf.linear.options import Options
 from dfconf.linear.results import SPSResults
-from dfconf.ranks.draws import pack_signs
 
 _LAGGING = re.compile(r"\b(shift|diff|lag\w*|roll|rolling|pct_change|ewm|expanding)\s*\(")
 
@@ -40,6 +40,9 @@ class SPS(Model):
     >>> results.contains([2.0]), results.contains([2.1])
     (True, False)
     """
+
+    _options: Options
+    _rows: RowSource
 
     def __init__(
         self,
@@ -102,6 +105,21 @@ class SPS(Model):
         True
         """
         extras = {"weights": weights, "groups": groups}
+        if is_dask(data):
+            if noise == "exchangeable":
+                raise InputError(
+                    'noise="exchangeable" moves rows between partitions: use a pandas frame.'
+                )
+            from dfconf.linear.partitioned import PartitionedRows
+
+            namespace = caller_namespace(eval_env)
+            rows = PartitionedRows(formula, data, subset, missing, namespace, extras, block_size)
+            model = cls.__new__(cls)
+            model.design, model._rows = rows.design, rows
+            model._options = Options.of(
+                rows.n, rows.weighted, rows.groups, block_size, ridge, noise
+            )
+            return model
         design = Design.from_formula(
             formula, data, subset=subset, missing=missing, eval_env=eval_env, extras=extras
         )
@@ -117,7 +135,7 @@ class SPS(Model):
         )
         if block_size is not None:
             clusters = np.arange(design.nobs) // block_size
-        self._rows: RowSource = Rows(design.exog, design.endog, design.weights, clusters)
+        self._rows = Rows(design.exog, design.endog, design.weights, clusters)
 
     def fit(
         self,
@@ -149,13 +167,7 @@ class SPS(Model):
         given = None if signs is None else self._checked_signs(signs, m)
         m = len(given) + 1 if given is not None else 1000 if m is None else m
         settings = RankSettings.of(alpha, m, q, rng, workers)
-        group: Signs | Permutations
-        if self._options.noise == "exchangeable":
-            group = Permutations(settings.draws, settings.level.m)
-        else:
-            group = Signs(
-                settings.draws, settings.level.m, None if given is None else pack_signs(given)
-            )
+        group = self._options.group(settings.draws, settings.level.m, given)
         penalty = self._options.penalty(self.design)
         fit = fit_least_squares(
             self._rows, self.design.names, group, penalty=penalty, workers=workers

@@ -9,9 +9,11 @@ import numpy as np
 
 from dfconf._checks import check_choice, check_integer, check_number
 from dfconf._formula import Design
+from dfconf._quadratic import Permutations, Signs
 from dfconf._results.least_squares_report import Assumption
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
+from dfconf.ranks.draws import Draws, pack_signs
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,11 @@ class Options:
                 'rows breaks up the clusters. Use noise="symmetric".'
             )
         return cls(weighted, clusters, block_size, check_number("ridge", ridge, 0), noise)
+
+    def group(self, draws: Draws, m: int, signs: FloatArray | None = None) -> Signs | Permutations:
+        if self.noise == "exchangeable":
+            return Permutations(draws, m)
+        return Signs(draws, m, None if signs is None else pack_signs(signs))
 
     def penalty(self, design: Design) -> FloatArray:
         penalty = np.full(len(design.names), self.ridge)

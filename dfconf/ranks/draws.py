@@ -8,7 +8,7 @@ can change what is read. Saved fits depend on these positions: never move them.
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -56,16 +56,16 @@ class Draws:
     def _entropy(self) -> np.random.SeedSequence:
         return np.random.SeedSequence(self.seed, spawn_key=_SPAWN_KEY)
 
-    def _words(self, purpose: int, lanes: Iterable[int], count: int, skip: int = 0) -> WordArray:
+    def _words(self, purpose: int, lanes: Sequence[int], count: int, skip: int = 0) -> WordArray:
         """``count`` words from each lane, after ``skip`` words (a multiple of 4)."""
         generator = np.random.Philox(self._entropy)
         state = generator.state
-        rows = []
-        for lane in lanes:
+        words = np.empty((len(lanes), count), dtype=np.uint64)
+        for row, lane in zip(words, lanes, strict=True):
             state["state"]["counter"][:] = (skip // _WORDS_PER_COUNT, lane, purpose, 0)
             generator.state = state
-            rows.append(generator.random_raw(count))
-        return np.array(rows, dtype=np.uint64).reshape(len(rows), count)
+            row[:] = generator.random_raw(count)
+        return words
 
     def sign_words(self, m: int, first: int, stop: int) -> WordArray:
         """Packed signs of the rows ``64 * first`` to ``64 * stop``, with shape (words, m).

@@ -49,8 +49,10 @@ def test_toy_values(df):
     "right",
     [
         "x * g", "0 + g:x", "C(k, Sum) + x", "C(g, Treatment('b')):C(h) + 0", "C(k, Poly)",
-        "(x + z + h)**2", "g / x", "bs(x, df=5):h", "cr(x, df=3) - 1", "te(cr(x, df=3), cc(z, df=3)) - 1",
-        "standardize(x, ddof=1) + center(z)", "I(x > 0) + np.exp(z)", "C(g, levels=['c', 'b', 'a'])",
+        "(x + z + h)**2", "g / x", "bs(x, df=5):h", "cr(x, df=3) - 1", "bs(k, df=6)",
+        "te(cr(x, df=3), cc(z, df=3)) - 1", "bs(x, knots=[0], degree=0)", "bs(x, 4, degree=1)",
+        "standardize(x, ddof=1) + center(z)", "I(x > 0) + np.exp(z)",
+        "C(g, levels=['c', 'b', 'a'])",
         "g*h - g", "I((x > 0) & (z < 0))", "np.where(x > 0, z, 0)", "x.clip(0, 1)", "1",
         "np.column_stack([x, z])", "C(k // 2)", "I(g == 'a')", "x.apply(np.cos)",
         "pd.cut(x, [-9, 0, 9])", "x.groupby(g).transform('mean')", "g.str.upper()",
@@ -332,10 +334,14 @@ def test_prediction_on_new_rows(df):
     assert res.band(df[:0]).shape == (0, 2)
     with pytest.raises(dc.InputError, match=r"g has .*'z'.*'a', 'b', 'c'"):
         res.predict({"x": 1, "g": "z"})
-    with pytest.raises(dc.InputError, match="upper_bound="):
-        fit("y ~ bs(x, df=3)", df).predict({"x": 9})
     with pytest.raises(dc.InputError, match="as text"):
         fit("y ~ x", df).predict({"x": "1,5"})
+
+
+def test_splines_continue_their_end_polynomials(df):
+    new = {"x": [-1, 4.5, 11]}
+    cubic = fit("y ~ x + I(x**2) + I(x**3)", df).predict(new)
+    np.testing.assert_allclose(fit("y ~ bs(x, df=3)", df).predict(new), cubic)
 
 
 def test_a_variable_never_stands_in_for_a_column_at_prediction(df):

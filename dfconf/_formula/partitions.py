@@ -1,0 +1,239 @@
+"""Learning a formula from data that comes in partitions, of which only summaries meet."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dfconf._formula.coding import MAX_COLUMNS, Coding
+from dfconf._formula.columns import Value, clean, codes_of
+from dfconf._formula.design import Design
+from dfconf._formula.encoder import Encoder, column_of, gather, hinting
+from dfconf._formula.expression import ACROSS_ROWS, Evaluator
+from dfconf._formula.factors import Factor, warn_if_two_valued
+from dfconf._formula.functions import moments_of
+from dfconf._formula.selection import extra_values, usable_rows
+from dfconf._formula.syntax import Formula, parse
+from dfconf._typing import BoolArray, FloatArray, IntArray, State
+from dfconf.exceptions import InputError
+
+_PROBE_ROWS = 64
+
+
+def _unlearnable(code: str) -> InputError:
+    return InputError(
+        f"{code} depends on other rows, and cannot be learnt partition by partition; center(x) and "
+        "standardize(x) can, if not nested. Compute it as a column of the Dask frame first."
+    )
+
+
+class _MomentLearner(Evaluator):
+    """Records the moments of one partition. Only its masks are used, not its values."""
+
+    def _standardized(
+        self, node: ast.Call, call: Callable[..., Any], operands: list[Value]
+    ) -> Value:
+        inner = {ast.unparse(part) for part in ast.walk(node) if part is not node}
+        if inner & self.memory.keys():
+            raise _unlearnable(ast.unparse(node))
+        rows = self._usable(operands[:1]) & np.asarray(self.learn_from)
+        self.memory[ast.unparse(node)] = moments_of(np.asarray(operands[0].data, float)[rows])
+        return operands[0]
+
+    def _transformed(self, node: ast.Call, *args: Any, **kwargs: Any) -> Value:
+        raise _unlearnable(ast.unparse(node))
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What one partition holds: its counts, and the distinct values of each factor."""
+
+    used: int
+    dropped: int
+    samples: dict[str, Factor]
+    outcomes: FloatArray
+    groups: pd.Series | None
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """All that a worker needs to turn a partition into numbers."""
+
+    formula: Formula
+    columns: tuple[str, ...]
+    variables: dict[str, Any]
+    extras: dict[str, str]
+    missing: str
+    memory: dict[str, State]
+
+    @classmethod
+    def of(
+        cls,
+        formula: str,
+        empty: pd.DataFrame,
+        namespace: Mapping[str, Any],
+        extras: dict[str, str],
+        missing: str,
+    ) -> Recipe:
+        """``empty`` is a frame with the data's columns and no rows."""
+        parsed = parse(formula, list(empty.columns), extras.values())
+        codes = [parsed.response, *parsed.factors]
+        with hinting(formula, empty):
+            columns, variables = gather(codes, empty, None, namespace)
+        for name in (*columns, *extras.values()):
+            column_of(empty, name)
+        for code in codes:
+            if ACROSS_ROWS & {getattr(node, "attr", "") for node in ast.walk(ast.parse(code))}:
+                raise _unlearnable(code)
+        return cls(parsed, tuple(columns), variables, extras, missing, {})
+
+    @property
+    def codes(self) -> list[str]:
+        return [self.formula.response, *self.formula.factors]
+
+    @property
+    def may_learn(self) -> bool:
+        return any("(" in code for code in self.codes)
+
+    def moments(self, part: pd.DataFrame) -> dict[str, State]:
+        if part.empty:
+            return {}
+        everywhere = np.ones(len(part), dtype=bool)
+        learner = _MomentLearner(self._columns(part), part.index, self.variables, {}, everywhere)
+        learner.learn_from = self._evaluate(learner, part)[2]
+        if learner.memory and not learner.learn_from.all():
+            self._evaluate(learner, part)
+        for code, learnt in learner.memory.items():
+            if "count" not in learnt:
+                raise _unlearnable(code)
+        return learner.memory
+
+    def with_moments(self, parts: Sequence[dict[str, State]]) -> Recipe:
+        memory = {}
+        for code in dict.fromkeys(code for part in parts for code in part):
+            pieces = [part[code] for part in parts if code in part]
+            count = sum(piece["count"] for piece in pieces)
+            mean = sum(piece["count"] * piece["mean"] for piece in pieces) / max(count, 1)
+            squares = sum(p["squares"] + p["count"] * (p["mean"] - mean) ** 2 for p in pieces)
+            memory[code] = {"count": count, "mean": mean, "squares": squares}
+        return replace(self, memory=memory)
+
+    def survey(self, part: pd.DataFrame) -> Survey:
+        factors, extras = self._factors(part) if len(part) else ({}, {})
+        if not factors:
+            return Survey(0, len(part), {}, np.empty(0), None)
+        self._require_row_by_row(part.iloc[:_PROBE_ROWS])
+        endog = factors[self.formula.response].numeric_response()
+        samples = {code: _sample(factors[code]) for code in self.formula.factors}
+        groups = extras["groups"].drop_duplicates() if "groups" in extras else None
+        return Survey(
+            len(endog), len(part) - len(endog), samples, pd.unique(endog[:9999])[:3], groups
+        )
+
+    def design(self, surveys: Sequence[Survey]) -> Design:
+        """A design that holds no rows, but encodes as one made from all of them would."""
+        filled = [survey for survey in surveys if survey.used]
+        dropped = sum(survey.dropped for survey in surveys)
+        if not filled:
+            raise InputError(f"There are no rows to fit ({dropped} were dropped).")
+        if not self.formula.terms:
+            raise InputError(f"The formula {self.formula.text!r} has no terms.")
+        outcomes = pd.unique(np.concatenate([survey.outcomes for survey in filled]))
+        rows = min(sum(survey.used for survey in filled), 16)
+        warn_if_two_valued(np.resize(outcomes, rows), self.formula.response)
+        factors = {
+            code: replace(first, data=_pool([survey.samples[code].data for survey in filled]))
+            for code, first in filled[0].samples.items()
+        }
+        coding = Coding.choose(self.formula.terms, factors)
+        return Design(
+            endog=np.empty(0),
+            exog=np.empty((0, len(coding.names))),
+            response=self.formula.response,
+            names=coding.names,
+            terms=coding.terms,
+            index=pd.RangeIndex(0),
+            positions=np.empty(0, dtype=np.int64),
+            dropped=dropped,
+            encoder=Encoder(self.formula, self.columns, self.variables, self.memory, coding),
+        )
+
+    def arrays(
+        self, part: pd.DataFrame, coding: Coding
+    ) -> tuple[FloatArray, FloatArray, dict[str, pd.Series]]:
+        """The design matrix, the response and the extras of a partition's usable rows."""
+        factors, extras = self._factors(part)
+        endog = factors[self.formula.response].numeric_response()
+        predictors = {code: factors[code] for code in self.formula.factors}
+        return coding.matrix(predictors, len(endog)), endog, extras
+
+    def _columns(self, part: pd.DataFrame) -> dict[str, Value]:
+        return {name: clean(column_of(part, name)) for name in self.columns}
+
+    def _evaluator(self, part: pd.DataFrame) -> Evaluator:
+        return Evaluator(self._columns(part), part.index, self.variables, self.memory)
+
+    def _evaluate(
+        self, evaluator: Evaluator, part: pd.DataFrame
+    ) -> tuple[dict[str, Value], dict[str, Value], BoolArray]:
+        values = {code: evaluator.factor(code) for code in self.codes}
+        extras = extra_values(self.extras, part, None)
+        return values, extras, usable_rows(values, extras, part.index, self.missing)
+
+    def _factors(self, part: pd.DataFrame) -> tuple[dict[str, Factor], dict[str, pd.Series]]:
+        values, extras, keep = self._evaluate(self._evaluator(part), part)
+        if not keep.any():
+            return {}, {}
+        factors = {code: Factor.of(code, v, part.index, keep) for code, v in values.items()}
+        return factors, {name: value.data[keep] for name, value in extras.items()}
+
+    def _require_row_by_row(self, probe: pd.DataFrame) -> None:
+        """A user's function may read other rows, which shows when it is given only half of them."""
+        half = len(probe) // 2
+        if not half or not self.may_learn:
+            return
+        pieces = [probe, probe.iloc[:half], probe.iloc[half:]]
+        evaluators = [self._evaluator(piece) for piece in pieces]
+        for code in self.codes:
+            whole, *halves = (_comparable(evaluator, code) for evaluator in evaluators)
+            try:
+                pd.testing.assert_frame_equal(
+                    whole, pd.concat(halves, ignore_index=True), check_dtype=False, atol=0
+                )
+            except AssertionError:
+                raise _unlearnable(code) from None
+
+
+def _comparable(evaluator: Evaluator, code: str) -> pd.DataFrame:
+    everywhere = np.ones(len(evaluator.index), dtype=bool)
+    data = Factor.of(code, evaluator.factor(code), evaluator.index, everywhere).data
+    return pd.DataFrame(np.asarray(data))
+
+
+def _sample(factor: Factor) -> Factor:
+    numeric = factor.is_numeric
+    data = factor.data[:1] if factor.data.ndim == 2 else factor.data.iloc[: 1 if numeric else None]
+    if not numeric:
+        data = data.drop_duplicates().iloc[: MAX_COLUMNS + 1]
+    declared = factor.declared and replace(factor.declared, data=None)
+    return Factor(factor.code, data.copy(), pd.RangeIndex(len(data)), declared)
+
+
+def _pool(samples: Sequence[Any]) -> Any:
+    if samples[0].ndim == 2:
+        return samples[0]
+    if all(isinstance(sample.dtype, pd.CategoricalDtype) for sample in samples):
+        return pd.Series(pd.api.types.union_categoricals(list(samples), ignore_order=True))
+    return pd.concat(samples, ignore_index=True)
+
+
+def group_codes(surveys: Sequence[Survey]) -> tuple[list[IntArray], int]:
+    """The codes of each partition's groups in order of appearance, and the number of groups."""
+    labels = [survey.groups for survey in surveys if survey.groups is not None]
+    codes, levels = codes_of(_pool(labels))
+    return np.split(codes, np.cumsum([len(part) for part in labels])[:-1]), len(levels)

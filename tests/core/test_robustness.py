@@ -1,0 +1,110 @@
+"""Interrupts, threads, forks, limits and imports, each in a process of its own where needed."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+import dfconf as dc
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs signals, fork and terminals")
+SETUP = """
+import numpy as np, dfconf as dc
+X = np.random.default_rng(0).normal(size=(40_000, 4))
+model = dc.SPS(X[:, 0], X[:, 1:])
+"""
+
+
+def run(code):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+@posix
+def test_a_long_fit_shows_a_bar_and_stops_at_ctrl_c():
+    import pty
+    import termios
+
+    screen, terminal = pty.openpty()
+    if hasattr(termios, "tcsetwinsize"):
+        termios.tcsetwinsize(terminal, (24, 80))
+    code = SETUP + (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "dc.SPS(X[:, 0], X[:, 1:], noise='exchangeable').fit(m=10**6)"
+    )
+    with subprocess.Popen([sys.executable, "-c", code], stderr=terminal) as child:
+        os.close(terminal)
+        try:
+            shown, deadline = b"", time.monotonic() + 100
+            while b"Perturbed sums" not in shown and time.monotonic() < deadline:
+                shown += os.read(screen, 1000)
+            child.send_signal(signal.SIGINT)
+            # Left alone, the fit would take a quarter of an hour.
+            assert child.wait(60) == -signal.SIGINT
+        finally:
+            child.kill()
+            os.close(screen)
+    assert b"Perturbed sums" in shown
+
+
+def test_results_can_be_shared_between_threads():
+    X = np.random.default_rng(0).normal(size=(300, 5))
+    model = dc.SPS(X[:, 0], X[:, 1:])
+    shared, alone = model.fit(rng=0), model.fit(rng=0)
+    before = threadpool_info()
+
+    def answers(res):
+        return str(res.summary()), res.rank(X[:, 1:] / 20).tolist(), res.test("x1, x2").pvalue
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(answers, [shared] * 12)) == [answers(alone)] * 12
+    assert threadpool_info()[: len(before)] == before
+
+
+@posix
+def test_results_work_after_a_fork():
+    code = SETUP + (
+        "import multiprocessing\n"
+        "res = model.fit(rng=0, workers=2)\n"
+        "def again(_): return str(res.summary()), str(model.fit(rng=0, workers=2).summary())\n"
+        "with multiprocessing.get_context('fork').Pool(2) as p: texts = p.map(again, [0, 1])\n"
+        "print(len({str(res.summary()), *texts[0], *texts[1]}))"
+    )
+    assert run(code) == ["1"]
+
+
+TOO_LARGE = [
+    "model.fit(m=10**8)",
+    "dc.SPS(X[:999, 0], np.eye(999)[:, :900]).fit()",
+    "dc.sps('y ~ C(g)', {'y': X[:, 0], 'g': range(40_000)})",
+    "dc.sps('y ~ C(g)', {'y': np.arange(10.0**6), 'g': np.arange(10**6) % 900})",
+    "dc.coverage_study('~ x', {'x': X[:, 0]}, params=[0, 1], replications=10**9)",
+]
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or "asan" in os.environ.get("LD_PRELOAD", ""),
+    reason="needs Linux's address-space limit, which the sanitiser's shadow memory exceeds",
+)
+def test_size_limits_refuse_under_a_memory_cap():
+    code = SETUP + "import resource\nresource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))\n"
+    for request in TOO_LARGE:
+        code += f"try: {request}\n"
+        code += "except dc.InputError as e: print('limit' in str(e) or 'between' in str(e))\n"
+    assert run(code) == ["True"] * len(TOO_LARGE)
+
+
+def test_a_summary_imports_nothing_heavy():
+    code = SETUP + (
+        "import sys; str(model.fit().summary())\n"
+        "heavy = ['cvxpy', 'statsmodels', 'scipy.stats', 'matplotlib', 'dask', 'joblib']\n"
+        "print(*[name for name in heavy if name in sys.modules])"
+    )
+    assert run(code) == []
