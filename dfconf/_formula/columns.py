@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +21,9 @@ _NUMBER_LIKE = re.compile(
     r"|\d{4}-\d\d-\d\dT\d\d.*"
 )
 _NUMBER_WITH_UNIT = re.compile(r"[^\d]{0,4}\d[\d.,\s]*[^\d]{0,6}")
-_PLACEHOLDERS = {"?", "-", "--", "–", "—", ".", "..", "n/a", "n.a.", "#n/a", "nan", "null", "<na>"}
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_MARKUP = re.compile(r"</?[a-z]+[^<>]*>|^[*_`]+|[*_`]+$")
+_PLACEHOLDERS = {"?", "-", "--", "–", "—", ".", "..", "n/a", "n.a.", "#n/a", "nan", "null"}
 _NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
 
@@ -99,13 +102,17 @@ def clean(column: pd.Series) -> Value:
     return Value(pd.Series(numbers, index=column.index, name=column.name), missing)
 
 
+def _as_seen(label: str) -> str:
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", label)).split())
+
+
 def _clean_text(column: pd.Series) -> Value:
-    """Spaces around a label mean nothing, and a blank cell is missing."""
+    """Labels that look the same are the same, and a blank cell is missing."""
     try:
         codes, labels = pd.factorize(column)
     except TypeError:
         raise InputError(f"{column.name!r} holds lists or the like, not single values.") from None
-    stripped = [(v.strip() or None) if isinstance(v, str) else v for v in labels]
+    stripped = [(_as_seen(v) or None) if isinstance(v, str) else v for v in labels]
     values = pd.Series([*stripped, None], dtype=object).to_numpy()[codes]
     cleaned = pd.Series(values, index=column.index, name=column.name, dtype=object)
     return Value(cleaned, pd.isna(values))
@@ -136,9 +143,9 @@ def refuse_numbers_as_text(column: pd.Series, code: str) -> None:
 
 def warn_of_odd_labels(labels: pd.Index, code: str) -> None:
     text = pd.Series([label for label in labels if isinstance(label, str)], dtype=object)
-    folded = text.map(str.casefold)
+    folded = text.map(lambda label: _MARKUP.sub("", label.casefold()))
     for odd, problem in (
-        (text[folded.duplicated(keep=False)], "differ only in case"),
+        (text[folded.duplicated(keep=False)], "differ only in case or markup"),
         (text[folded.isin(_PLACEHOLDERS)], "look like marks for a missing value"),
     ):
         if len(odd):

@@ -23,9 +23,14 @@ from dfconf._typing import BoolArray, FloatArray, IntArray, State
 from dfconf.exceptions import InputError
 
 
+def column_names(frame: pd.DataFrame) -> set[str]:
+    return {name for label in map(str, frame.columns) for name in (label, label.strip())}
+
+
 def column_of(frame: pd.DataFrame, name: str) -> pd.Series:
-    """The column whose label reads ``name``."""
-    labels = [label for label in frame.columns if str(label) == name]
+    """The column whose label reads ``name``, if need be without the spaces around it."""
+    labels = [label for label in frame.columns.tolist() if str(label) == name]
+    labels = labels or [label for label in frame.columns if str(label).strip() == name]
     if not labels:
         raise unknown_name(name, list(frame.columns))
     if len(labels) > 1:
@@ -51,7 +56,7 @@ def gather(
 
     A variable with one value per row counts as a column.
     """
-    labels = set(map(str, frame.columns))
+    labels = column_names(frame)
     columns: dict[str, Value] = {}
     variables: dict[str, Any] = {}
     for code in codes:
@@ -123,7 +128,7 @@ class Encoder:
         """The factors on other rows. Only ``data`` can supply a column, never a variable."""
         frame = as_frame(data, "The new data")
         needed = self.columns_of(codes)
-        labels = set(map(str, frame.columns))
+        labels = column_names(frame)
         if absent := [name for name in needed if name not in labels]:
             raise InputError(f"The new data lacks the column(s) {listing(absent)}.")
         columns = {name: clean(column_of(frame, name)) for name in needed}

@@ -128,7 +128,7 @@ def _expand_dot(text: str, columns: Sequence[Any], reserved: Iterable[str]) -> s
         if match[1] is None:
             return match[0]
         taken = {*names_in(text.partition("~")[0].strip())[0], *reserved}
-        others = [column for column in map(str, columns) if column not in taken]
+        others = [column for column in map(str, columns) if not {column, column.strip()} & taken]
         if unnamed := [column for column in others if column.startswith("Unnamed: ")]:
             raise InputError(
                 f"'.' would include {listing(unnamed)}, which had no header in the file. Drop it, "

@@ -51,9 +51,8 @@ class Summary:
         tables = [table.as_latex() for table in self.tables]
         body = "\n\n\\medskip\n".join([rf"\textbf{{{latex(self.title)}}}", *tables])
         notes = "\n\n".join(rf"\noindent {latex(note)}" for note in self._numbered())
-        return (
-            f"\\begin{{center}}\\small\n{body}\n\\end{{center}}\n{{\\footnotesize\n{notes}\\par}}\n"
-        )
+        lines = [r"\begin{center}\small\tabcolsep=4pt", body, r"\end{center}"]
+        return "\n".join([*lines, r"{\footnotesize", notes + r"\par}", ""])
 
     def as_csv(self) -> str:
         """The tables with every digit of each number, separated by blank lines."""

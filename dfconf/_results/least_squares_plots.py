@@ -58,7 +58,8 @@ def region(results: LeastSquaresResults, x: Any, y: Any, level: Level, ax: Axes 
 
     title = f"{percent(level.confidence)} confidence regions"
     ax = plots.axes(ax, names[pair[0]], names[pair[1]], title)
-    plots.draw_region(ax, grid[..., 0], grid[..., 1], inside.reshape(_GRID, _GRID), label)
+    cells = inside.reshape(_GRID, _GRID)
+    plots.draw_region(ax, grid[..., 0], grid[..., 1], cells, label)
     shadow = ", projected" if len(names) > 2 else ""
     ellipsoids = {f"SPS outer ellipsoid{shadow} ({word('guaranteed')})": fit.outer_ellipsoid(level)}
     for kind in ("chi2", fit.interval_kinds[-1]) if fit.classical else ():
@@ -73,15 +74,15 @@ def region(results: LeastSquaresResults, x: Any, y: Any, level: Level, ax: Axes 
             ax.plot(*shown[-1].T, color=color, linestyle=style, label=label)
         else:
             plots.remark(ax, f"{label}: infinite")
-    if cut:
+    if cut or cells[1:-1, 1:-1].sum() < cells.sum():
         plots.remark(ax, "the region may go on beyond the shading")
     plots.draw_estimate(ax, results._estimate[pair])
     extent = np.vstack(shown)
     low, high = extent.min(axis=0), extent.max(axis=0)
     if (high > low).all():
         ax.set_xlim(low[0] - 0.08 * (high - low)[0], high[0] + 0.08 * (high - low)[0])
-        ax.set_ylim(low[1] - 0.08 * (high - low)[1], high[1] + 0.3 * (high - low)[1])
-    plots.legend(ax)
+        ax.set_ylim(low[1] - 0.08 * (high - low)[1], high[1] + 0.08 * (high - low)[1])
+    plots.legend(ax, **plots.BELOW)
     return ax
 
 
@@ -127,5 +128,5 @@ def intervals(
         series[label] = (results._estimate[rows], bounds)
     ax = plots.axes(ax, "coefficient", "", f"{percent(level.confidence)} confidence intervals")
     plots.draw_forest(ax, [results._names[j] for j in rows], series)
-    plots.legend(ax, loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=2)
+    plots.legend(ax, **plots.BELOW)
     return ax

@@ -81,7 +81,9 @@ class PartitionedRows:
             data = data[subset]
         recipe = Recipe.of(formula, data._meta, namespace, given, missing)
         used = {*recipe.columns, *given.values()}
-        parts = data[[label for label in data.columns if str(label) in used]].to_delayed()
+        parts = data[
+            [label for label in data.columns if {str(label), str(label).strip()} & used]
+        ].to_delayed()
         if recipe.may_learn:
             recipe = recipe.with_moments(_compute(_map(recipe.moments, parts), "Learning"))
         surveys = _compute(_map(recipe.survey, parts), "Counting")

@@ -123,7 +123,7 @@ class CoverageStudy:
         ax.axvline(self.level, color=plots.GREY, ls="--", label=f"level {percent(self.level)}")
         ax.set_yticks(range(len(names)), [plots.literal(name) for name in names])
         ax.set_ylim(len(names) - 0.5, -0.5)
-        plots.legend(ax, loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=2)
+        plots.legend(ax, **plots.BELOW)
         return ax
 
     def __repr__(self) -> str:

@@ -79,6 +79,8 @@ def test_design_equals_patsy(right):
         lambda d: d.astype({"g": "category"}),
         lambda d: d.assign(y=[Decimal(str(v)) for v in d.y]),
         lambda d: d.assign(g=" " + d.g.where(d.index > 3, d.g + " ")),
+        lambda d: d.assign(g=d.g.where(d.index > 3, "\u200b" + d.g + "\t")),
+        lambda d: pd.read_csv(io.StringIO(d.to_csv(index=False).replace(",", ", ", 5))),
         lambda d: d.to_dict("list"),
         lambda d: pl.from_pandas(d.convert_dtypes()),
         lambda d: pl.from_pandas(d.convert_dtypes()).with_columns(pl.col("g").cast(pl.Categorical)),
@@ -246,6 +248,7 @@ def test_a_wrong_separator_and_a_repeated_name_are_named(df):
     [
         ("I(y > 4) ~ x", {}, "classification"),
         ("y ~ g", {"g": list("aAbbaAab")}, "differ only in case"),
+        ("y ~ g", {"g": ["<b>a</b>", *"abbaaab"]}, "markup"),
         ("y ~ g", {"g": list("aa??bbab")}, "missing value"),
         ("y ~ y.shift()", {}, "arx"),
         ("y.diff() ~ y", {}, "arx"),
