@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := $(wildcard dfconf/_native/*.pyx dfconf/_native/*.pxd)
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint bench test-checked clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/quickstart.py
@@ -17,6 +17,21 @@ lint: $(VENV)/extra-lint
 	PATH="$(BIN):$$PATH" $(BIN)/cython-lint $(NATIVE)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(VENV)/built $(VENV)/extra-test $(VENV)/extra-bench
+	$(BIN)/python benchmarks/run.py
+
+# The tests on a copy built with bounds checks and AddressSanitizer (GCC on Linux).
+# Python keeps memory until it exits, so leak detection is off.
+test-checked: $(VENV)/built $(VENV)/extra-test
+	$(BIN)/python -m pip install --quiet "setuptools>=77" "Cython>=3.0"
+	rm -rf build/sanitized && mkdir -p build/sanitized
+	cp -R dfconf tests examples docs benchmarks setup.py pyproject.toml README.md LICENSE build/sanitized
+	cd build/sanitized && rm -f dfconf/_native/*.so && \
+	DFCONF_CHECKED=1 $(abspath $(BIN))/python setup.py --quiet build_ext --inplace && \
+	PYTHONPATH="$$PWD" ASAN_OPTIONS=detect_leaks=0 \
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+	$(abspath $(BIN))/python -m pytest -q -n auto
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info dfconf/_native/*.so

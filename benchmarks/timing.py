@@ -1,8 +1,11 @@
 """What the benchmarks share. Each ``bench_*.py`` has a ``run()`` that yields `Row`s."""
 
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Row:
         verdict = ""
         if self.target is not None:
             verdict = f"{_words(self.target)}: {'met' if ratio <= self.target else '**missed**'}"
-        figures = [f"{value:.3g} {self.unit}" for value in (self.ours, self.theirs)]
+        figures = [f"{float(f'{value:.3g}'):,g} {self.unit}" for value in (self.ours, self.theirs)]
         return f"| {' | '.join([self.task, self.peer, *figures, _words(ratio), verdict])} |"
 
 
@@ -38,6 +41,21 @@ def best_times(*functions: Callable[[], object], repeats: int = 5) -> list[float
             function()
             best[j] = min(best[j], time.perf_counter() - start)
     return best
+
+
+def own_peak_megabytes() -> float:
+    """Linux's high-water mark. Unlike ``ru_maxrss`` it is not inherited from the parent."""
+    status = Path("/proc/self/status").read_text(encoding="ascii")
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+def peak_megabytes(code: str) -> float:
+    """The peak resident memory of a fresh interpreter that runs ``code`` in this folder."""
+    report = "\nimport timing; print(timing.own_peak_megabytes())"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code + report], cwd=Path(__file__).parent
+    )
+    return float(printed.split()[-1])
 
 
 def show(rows: Iterable[Row]) -> None:
