@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := $(wildcard dfconf/_native/*.pyx dfconf/_native/*.pxd)
 
-.PHONY: demo test lint bench test-checked clean
+.PHONY: demo test lint bench docs test-checked clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/quickstart.py
@@ -20,6 +20,9 @@ lint: $(VENV)/extra-lint
 
 bench: $(VENV)/built $(VENV)/extra-test $(VENV)/extra-bench
 	$(BIN)/python benchmarks/run.py
+
+docs: $(VENV)/built
+	$(BIN)/python docs/build_api.py
 
 # The tests on a copy built with bounds checks and AddressSanitizer (GCC on Linux).
 # Python keeps memory until it exits, so leak detection is off.

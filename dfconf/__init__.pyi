@@ -3,6 +3,7 @@ from . import ranks as ranks
 from ._loading import load as load
 from ._report import Summary as Summary
 from ._results.comparison import compare as compare
+from ._results.hypothesis import HypothesisTest as HypothesisTest
 from .binary import Classification as Classification
 from .binary import ClassificationResults as ClassificationResults
 from .binary import classification as classification
