@@ -231,6 +231,14 @@ class Design:
             return self.encoder.columns_of(self.encoder.formula.factors)
         return list(self.names)
 
+    def inputs(self, exog: FloatArray) -> FloatArray:
+        """What a kernel sees of a design matrix: all but a formula's intercept."""
+        if self.encoder is None or self.intercept is None:
+            return exog
+        if len(self.names) == 1:
+            raise InputError("A kernel needs at least one predictor beside the intercept.")
+        return np.delete(exog, self.intercept, axis=1)
+
     def encode(self, new: Any = None, *, response: bool = False) -> NewRows:
         """The design matrix of new data (``None``: the rows in use), with its response if asked.
 
@@ -279,12 +287,19 @@ class Design:
             )
         return pd.DataFrame(matrix, index=index, columns=list(self.names))
 
-    def sweep(self, x: str, at: Mapping[str, Any] | None = None, points: int = 200) -> pd.DataFrame:
-        """New data in which column ``x`` runs over its range, for plots.
+    def sweep(
+        self, x: str | None, at: Mapping[str, Any] | None = None, points: int = 200
+    ) -> pd.DataFrame:
+        """New data whose first column, ``x`` or the only predictor, runs over its range.
 
         Other columns take their value in ``at``, or else their median or commonest value.
         """
         data, at = self.data, at or {}
+        if x is None:
+            varying = [name for name in self.predictors if data[name].nunique() > 1]
+            if len(varying) != 1:
+                raise InputError(f"Name the column to plot along, out of {listing(varying, 12)}.")
+            (x,) = varying
         for name in (x, *at):
             if name not in self.predictors:
                 raise InputError(

@@ -323,14 +323,18 @@ class Evaluator:
 
         key = ast.unparse(node)
         rows = self._usable(operands)
+        named = zip(keywords, operands[len(operands) - len(keywords) :], strict=True)
+        code = {word: value.data for word, value in named if callable(value.data)}
         if self.learn_from is not None:
             rows &= self.learn_from
             self.memory[key] = arguments(rows)
+            # Code cannot be saved, so it is taken from the formula each time.
+            self.memory[key]["kwargs"].update(dict.fromkeys(code))
         if self.learn_from is not None or key not in self.trained:
             transform = (
                 ExtendedBS() if function is patsy.bs else function.__patsy_stateful_transform__()
             )
-            transform.memorize_chunk(*self.memory[key]["args"], **self.memory[key]["kwargs"])
+            transform.memorize_chunk(*self.memory[key]["args"], **self.memory[key]["kwargs"] | code)
             transform.memorize_finish()
             self.trained[key] = transform
         given = arguments(rows) if rows.any() else self.memory[key]

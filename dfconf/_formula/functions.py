@@ -10,6 +10,7 @@ import numpy as np
 import patsy
 import patsy.builtins
 
+from dfconf._formula.kernel_basis import kernel_basis
 from dfconf._typing import FloatArray, State
 
 
@@ -62,6 +63,7 @@ FUNCTIONS: dict[str, Any] = {
     "center": center,
     "standardize": standardize,
     "scale": standardize,
+    "kernel_basis": kernel_basis,
 }
 
 # patsy's own versions, which a user may have imported, learn NaN from one missing value.

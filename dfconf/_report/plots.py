@@ -91,15 +91,21 @@ def draw_region(ax: Axes, x: FloatArray, y: FloatArray, inside: Any, label: str)
 
 
 def draw_ranks(
-    ax: Axes, x: FloatArray, y: FloatArray, ranks: IntArray, level: Level, guarantee: str = "exact"
+    ax: Axes,
+    x: FloatArray,
+    y: FloatArray,
+    ranks: IntArray,
+    inside: Any,
+    level: Level,
+    guarantee: str,
 ) -> None:
     """Colour a grid by rank, and outline the region."""
     mesh = ax.pcolormesh(
         x, y, ranks, cmap=RANK_COLORS, vmin=1, vmax=level.m, shading="nearest", rasterized=True
     )
     ax.figure.colorbar(mesh, ax=ax, label=f"rank among {level.m} (high rejects)")
-    if ranks.min() <= level.highest_rank < ranks.max():
-        ax.contour(x, y, ranks, levels=[level.highest_rank + 0.5], colors="black", linewidths=1.2)
+    if inside.any() and not inside.all():
+        ax.contour(x, y, inside * 1.0, levels=[0.5], colors="black", linewidths=1.2)
     ax.plot(
         [], [], color="black", label=f"edge of the {percent(level.confidence)} region ({guarantee})"
     )
@@ -129,3 +135,27 @@ def draw_forest(
     ax.axvline(0, color="0.75", lw=0.8, zorder=0)
     ax.set_yticks(range(len(names)), [literal(name) for name in names])
     ax.set_ylim(len(names) - 0.5, -0.5)
+
+
+def draw_curves(
+    ax: Axes, x: FloatArray, curves: FloatArray, ranks: IntArray, inside: Any, level: Level
+) -> None:
+    """Sampled candidates, coloured by rank. Those outside the region are dotted."""
+    from matplotlib.collections import LineCollection
+
+    order = np.argsort(-ranks, kind="stable")
+    lines = LineCollection(
+        [np.column_stack([x, curve]) for curve in curves[order]],
+        linestyles=["-" if member else ":" for member in inside[order]],
+        linewidths=0.9,
+        cmap=RANK_COLORS,
+        zorder=0,
+    )
+    lines.set_array(ranks[order])
+    lines.set_clim(1, level.m)
+    ax.add_collection(lines)
+    ax.autoscale_view()
+    ax.figure.colorbar(lines, ax=ax, label=f"rank among {level.m} (high rejects)")
+    ax.plot([], [], color=GREY, lw=0.9, label=f"samples in the {percent(level.confidence)} set")
+    ax.plot([], [], color=GREY, lw=0.9, ls=":", label="samples outside it")
+    remark(ax, "samples are not a confidence band")

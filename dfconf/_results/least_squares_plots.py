@@ -98,9 +98,8 @@ def ranks(results: LeastSquaresResults, x: Any, y: Any, level: Level, ax: Axes |
     values = results.rank(results._estimate + steps).reshape(_GRID, _GRID)
     title = "Ranks" if len(names) == 2 else "Ranks on a slice: other coefficients by least squares"
     ax = plots.axes(ax, names[pair[0]], names[pair[1]], title)
-    plots.draw_ranks(
-        ax, grid[..., 0], grid[..., 1], values, level, results._assumption.word("exact")
-    )
+    inside, word = values <= level.highest_rank, results._assumption.word("exact")
+    plots.draw_ranks(ax, grid[..., 0], grid[..., 1], values, inside, level, word)
     plots.draw_estimate(ax, results._estimate[pair])
     plots.legend(ax)
     return ax

@@ -6,14 +6,14 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from dfconf._formula import Design
 from dfconf._report import percent
-from dfconf._results.base import Results
+from dfconf._results.base import Model, Results
 from dfconf._runtime import thread_count
 from dfconf._typing import FloatArray, IntArray, RngLike, State
 from dfconf.ranks import Draws, Level, RankTest
@@ -113,11 +113,14 @@ class RankResults(Results):
 
     def pvalue(self, theta: Any) -> Any:
         """The exact p-value of the hypothesis that ``theta`` is true. See `rank`."""
-        return (self.m + 1 - self.rank(theta)) / self.m
+        return self._pvalue(self.rank(theta))
 
     def contains(self, theta: Any, alpha: float | None = None) -> Any:
         """Whether ``theta`` is in the exact region, at the fit's level or at ``1 - alpha``."""
         return self._accepts(self.rank(theta), alpha)
+
+    def _pvalue(self, ranks: int | IntArray) -> Any:
+        return (self.m + 1 - ranks) / self.m
 
     def _accepts(self, ranks: int | IntArray, alpha: float | None) -> Any:
         return ranks <= self._level(alpha).highest_rank
@@ -136,3 +139,39 @@ class RankResults(Results):
     def _rank_facts(self, level: Level) -> dict[str, object]:
         """The right-hand lines in the head of a summary."""
         return self._settings.facts(level)
+
+
+Fitted = TypeVar("Fitted", bound=RankResults)
+
+
+class RankModel(Model, Generic[Fitted]):
+    """A model whose ``fit`` takes only the settings of the rank test."""
+
+    def fit(
+        self,
+        *,
+        alpha: float | None = None,
+        m: int = 1000,
+        q: int | None = None,
+        rng: RngLike = None,
+        workers: int | None = None,
+    ) -> Fitted:
+        """Estimate, and draw the perturbations.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            The error probability. The results also answer at other levels.
+        m : int
+            The observed data is ranked among m - 1 perturbed copies.
+        q : int, optional
+            In place of ``alpha``: the level is ``1 - q/m``.
+        rng : int or Generator, optional
+            The seed. By default a fresh one is drawn, and kept as ``results.seed``.
+        workers : int, optional
+            Threads; by default all processors. The results do not depend on it.
+        """
+        return self._fit(RankSettings.of(alpha, m, q, rng, workers))
+
+    def _fit(self, settings: RankSettings) -> Fitted:
+        raise NotImplementedError

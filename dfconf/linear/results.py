@@ -15,6 +15,7 @@ from dfconf._report import Summary, facts_table, percent, plots
 from dfconf._results import RankSettings
 from dfconf._results.least_squares import LeastSquaresResults
 from dfconf._results.least_squares_report import KIND_NAMES
+from dfconf._results.sweep import sweep_axes
 from dfconf._typing import State
 from dfconf.exceptions import InputError
 from dfconf.linear.options import Options
@@ -91,7 +92,7 @@ class SPSResults(LeastSquaresResults):
 
     def plot_band(
         self,
-        x: str,
+        x: str | None = None,
         *,
         at: Mapping[str, Any] | None = None,
         alpha: float | None = None,
@@ -103,26 +104,13 @@ class SPSResults(LeastSquaresResults):
         Other columns are held at their value in ``at``, or else at their median or commonest value.
         The points are then moved to those values too: each is the fitted curve plus its residual.
         """
-        design = self._design_with_rows()
-        grid, data = design.sweep(x, at), design.data
-        limits = self.band(grid, alpha, kind).to_numpy()
-        held = {name: grid[name].iloc[0] for name in grid.columns if name != x}
-        moved = {name: value for name, value in held.items() if data[name].ne(value).any()}
-        shown = (
-            f"{k} = {v:.4g}" if isinstance(v, float) else f"{k} = {v}" for k, v in moved.items()
-        )
-        ax = plots.axes(ax, x, design.response, "At " + ", ".join(shown) if moved else "")
-        heights = (
-            self.predict(data.assign(**moved)).to_numpy() + self.resid.to_numpy()
-            if moved
-            else design.endog
-        )
-        plots.draw_points(ax, data[x].to_numpy(), heights, "adjusted data" if moved else "data")
-        ax.plot(grid[x], self.predict(grid), color=plots.BLUE, label="estimated mean")
+        ax, grid = sweep_axes(self._design_with_rows(), x, at, self.predict, ax)
+        along, limits = grid.iloc[:, 0].to_numpy(), self.band(grid, alpha, kind).to_numpy()
+        ax.plot(along, self.predict(grid), color=plots.BLUE, label="estimated mean")
         name = "SPS pointwise" if kind == "marginal" else KIND_NAMES[kind]
         confidence = percent(self._level(alpha).confidence)
         label = f"{confidence} {name} band ({self._assumption.word_for(kind)})"
-        plots.draw_band(ax, grid[x].to_numpy(), limits, label)
+        plots.draw_band(ax, along, limits, label)
         plots.legend(ax)
         return ax
 

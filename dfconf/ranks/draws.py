@@ -20,7 +20,7 @@ from dfconf._native.ranking import shuffles
 from dfconf._typing import ByteArray, FloatArray, IntArray, RngLike, WordArray
 from dfconf.exceptions import InputError
 
-_SIGNS, _TIES, _PERMUTATIONS, _UNIFORMS = range(4)
+_SIGNS, _TIES, _PERMUTATIONS, _UNIFORMS, _NORMALS, _OWN = range(6)
 _WORDS_PER_COUNT = 4
 # Keeps the key apart from that of data which a user simulates with the same seed.
 _SPAWN_KEY = (int.from_bytes(b"dfconf", "big"),)
@@ -92,12 +92,26 @@ class Draws:
 
     def uniforms(self, first: int, stop: int, n: int) -> FloatArray:
         """Streams ``first`` to ``stop`` of n uniforms each, strictly inside (0, 1)."""
-        return ((self._words(_UNIFORMS, range(first, stop), n) >> np.uint64(12)) + 0.5) * 2.0**-52
+        return _unit(self._words(_UNIFORMS, range(first, stop), n))
+
+    def normals(self, stream: int, rows: int, columns: int) -> FloatArray:
+        """Standard normals for searches and pictures. No guarantee rests on them."""
+        from scipy.special import ndtri
+
+        return ndtri(_unit(self._words(_NORMALS, [stream], rows * columns))).reshape(rows, columns)
+
+    def generator(self) -> np.random.Generator:
+        """A fresh generator for a user's own sampler, apart from every other stream."""
+        return np.random.Generator(np.random.Philox(self._entropy, counter=[0, 0, _OWN, 0]))
 
     def tie_breaks(self, m: int) -> ByteArray:
         """1 for each perturbation that comes before number 0 in a random order of all m."""
         position = shuffles(self._words(_TIES, [0], m))[0]
         return (position < position[0]).view(np.uint8)
+
+
+def _unit(words: WordArray) -> FloatArray:
+    return ((words >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
 def unpack_signs(words: WordArray, n: int) -> FloatArray:

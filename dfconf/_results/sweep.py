@@ -1,0 +1,46 @@
+"""The start of every plot along one predictor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from dfconf._formula import Design
+from dfconf._report import plots
+from dfconf._typing import BoolArray
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def sweep_axes(
+    design: Design,
+    x: str | None,
+    at: Mapping[str, Any] | None,
+    predict: Callable[[pd.DataFrame], pd.Series] | None,
+    ax: Axes | None,
+    *,
+    rows: BoolArray | slice = slice(None),
+    setting: Mapping[str, Any] | None = None,
+) -> tuple[Axes, pd.DataFrame]:
+    """Labelled axes with the data on them, and new data whose first column runs along ``x``.
+
+    Other columns are held fixed. With ``predict``, the points are moved to those values too.
+    """
+    grid = design.sweep(x, at)
+    data, heights, along = design.data[rows], design.endog[rows], grid.columns[0]
+    held = {name: grid[name].iloc[0] for name in grid.columns[1:]}
+    moved = {name: value for name, value in held.items() if data[name].ne(value).any()}
+    shown = [
+        f"{name} = {value:.4g}" if pd.api.types.is_float(value) else f"{name} = {value}"
+        for name, value in {**moved, **(setting or {})}.items()
+    ]
+    ax = plots.axes(ax, along, design.response, "At " + ", ".join(shown) if shown else "")
+    label = "data"
+    if moved and predict:
+        heights = heights + predict(data.assign(**moved)).to_numpy() - predict(data).to_numpy()
+        label = "adjusted data"
+    plots.draw_points(ax, data[along].to_numpy(), heights, label)
+    return ax, grid

@@ -1,0 +1,78 @@
+"""What all kernels share."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from dfconf._checks import check_size, float_array
+from dfconf._runtime import batches
+from dfconf._typing import FloatArray
+from dfconf.exceptions import InputError
+
+MAX_GRAM_CELLS = 5e8
+_BLOCK_CELLS = 2**21
+
+
+class Kernel(ABC):
+    """``kernel(X, Y=None)`` is the Gram matrix between rows. A vector counts as one column."""
+
+    def __call__(self, X: Any, Y: Any = None) -> FloatArray:
+        left = as_points("X", X)
+        right = left if Y is None else as_points("Y", Y)
+        if left.shape[1] != right.shape[1]:
+            raise InputError(
+                f"X has {left.shape[1]} column(s) and Y has {right.shape[1]}; they must match."
+            )
+        cells = len(left) * len(right)
+        check_size("The size of the Gram matrix", cells, MAX_GRAM_CELLS, "Use fewer rows.")
+        with np.errstate(over="ignore", invalid="ignore"):
+            gram = self._settled(left)._gram(left, right)
+        if not np.isfinite(gram).all():
+            raise InputError(
+                f"The kernel {self!r} gives NaN or infinite values on these inputs. If they are "
+                "large, rescale them, as with standardize(x) in the formula."
+            )
+        return gram
+
+    def diagonal(self, X: Any) -> FloatArray:
+        """k(x, x) for each row."""
+        points = as_points("X", X)
+        kernel = self._settled(points)
+        blocks = [kernel(points[part]).diagonal().copy() for part in batches(len(points), 64)]
+        return np.concatenate([np.empty(0), *blocks])
+
+    def _expansion(self, points: FloatArray, centers: FloatArray, coef: FloatArray) -> FloatArray:
+        """``self(points, centers) @ coef``, without holding the whole matrix."""
+        values = np.empty((len(points), *coef.shape[1:]))
+        for part in batches(len(points), _BLOCK_CELLS // max(len(centers), 1)):
+            values[part] = self(points[part], centers) @ coef
+        return values
+
+    def _settled(self, points: FloatArray) -> Kernel:
+        """This kernel with every parameter fixed, from the inputs alone."""
+        return self
+
+    @abstractmethod
+    def _gram(self, X: FloatArray, Y: FloatArray) -> FloatArray: ...
+
+
+def as_points(name: str, values: Any) -> FloatArray:
+    points = np.atleast_1d(float_array(name, values))
+    if points.ndim > 2:
+        raise InputError(f"{name} must have one or two dimensions; got the shape {points.shape}.")
+    return points[:, None] if points.ndim == 1 else points
+
+
+def spread_sample(points: FloatArray, size: int) -> FloatArray:
+    """Up to ``size`` distinct rows. Their order in the data, which may follow y, plays no part."""
+    distinct = np.unique(points, axis=0)
+    return distinct[np.linspace(0, len(distinct) - 1, min(size, len(distinct))).astype(int)]
+
+
+def distances(X: FloatArray, Y: FloatArray, metric: str) -> FloatArray:
+    from scipy.spatial.distance import cdist
+
+    return cdist(X, Y, metric)
