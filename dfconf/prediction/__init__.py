@@ -1,0 +1,8 @@
+"""Conformal prediction (Vovk, Gammerman and Shafer, 2005), with possibility contours."""
+
+from dfconf.prediction.model import Conformal, conformal
+from dfconf.prediction.results import ConformalResults
+
+SAVED_KINDS = (ConformalResults,)
+
+__all__ = ["Conformal", "ConformalResults", "conformal"]

@@ -1,0 +1,87 @@
+"""Calibration within groups."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dfconf._checks import listing
+from dfconf._formula import as_frame, clean, codes_of
+from dfconf._formula.columns import per_row
+from dfconf._formula.encoder import column_of
+from dfconf._typing import IntArray
+from dfconf.exceptions import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The group of each calibration row. Without ``labels`` all rows form one group.
+
+    ``column`` is where new data holds its groups, if that is known.
+    """
+
+    codes: IntArray
+    labels: pd.Index | None = None
+    column: str | None = None
+
+    @classmethod
+    def of(cls, known: pd.Series | None, rows: IntArray, column: str | None) -> Groups:
+        """``known`` has the label of every row seen; ``rows`` of them calibrate."""
+        if known is None:
+            return cls(np.zeros(len(rows), dtype=np.int64))
+        codes, labels = codes_of(known)
+        return cls(codes[rows], labels, column)
+
+    @cached_property
+    def members(self) -> list[IntArray]:
+        return positions_by_code(self.codes, 1 if self.labels is None else len(self.labels))
+
+    def codes_for(self, new: Any, given: Any, index: pd.Index) -> IntArray:
+        """The group of each new row; -1 where it is missing."""
+        if self.labels is None:
+            if given is not None:
+                raise InputError("This fit has no groups. Pass groups= to the model or calibrate.")
+            return np.zeros(len(index), dtype=np.int64)
+        values = read_groups(new, self.column if given is None else given, index)
+        own_codes, own_labels = pd.factorize(values)
+        position = {label: code for code, label in enumerate(self.labels)}
+        if unseen := [label for label in own_labels if label not in position]:
+            raise InputError(
+                f"{self.column or 'groups'} has the unseen group(s) {listing(unseen)}, for which "
+                f"nothing is calibrated. The known groups are {listing(self.labels, 20)}."
+            )
+        return np.array([*(position[label] for label in own_labels), -1])[own_codes]
+
+    def split(self, codes: IntArray) -> Iterator[tuple[int, IntArray]]:
+        """Each group that occurs among new rows, and where."""
+        for code, rows in enumerate(positions_by_code(codes + 1, len(self.members) + 1)[1:]):
+            if len(rows):
+                yield code, rows
+
+
+def positions_by_code(codes: IntArray, count: int) -> list[IntArray]:
+    order = np.argsort(codes, kind="stable")
+    return np.split(order, np.cumsum(np.bincount(codes, minlength=count))[:-1])
+
+
+def read_groups(new: Any, source: Any, index: pd.Index) -> pd.Series:
+    """Clean labels from a column's name, or from one label for each row."""
+    if source is None:
+        raise InputError(
+            "The groups of this fit were given as values, so pass groups= with a label for each "
+            "new row."
+        )
+    if isinstance(source, str):
+        frame = as_frame(new, "The new data")
+        if source not in map(str, frame.columns):
+            raise InputError(
+                f"The new data lacks the column {source!r}, which holds the groups. Add it, or "
+                "pass groups= with a label for each row."
+            )
+        source = column_of(frame, source).to_numpy()
+    return clean(per_row(source, index, None, "groups")).with_gaps()

@@ -1,0 +1,115 @@
+"""What each method guarantees, in numbers and in words."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from dfconf._report import percent
+from dfconf._typing import IntArray
+from dfconf.prediction.groups import Groups
+from dfconf.prediction.scores import Trainer
+
+NAMES = {
+    "full": "Full conformal",
+    "split": "Split conformal",
+    "jackknife+": "Jackknife+",
+    "cv+": "CV+",
+}
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """Coverage is at least ``1 - factor·α - excess``; ``proven`` unless CV+ has uneven folds."""
+
+    factor: int
+    excess: float
+    proven: bool
+    scope: str
+    assumption: str
+
+    @classmethod
+    def of(cls, trainer: Trainer, folds: IntArray, groups: Groups, calibrated: bool) -> Guarantee:
+        method = "split" if calibrated else trainer.options.method
+        excess, proven = 0.0, True
+        for members in groups.members if method == "cv+" else ():
+            sizes = np.bincount(folds[members])
+            sizes = sizes[sizes > 0]
+            excess = max(excess, _cv_excess(len(members), len(sizes)))
+            proven &= bool(sizes.min() == sizes.max())
+        scope = "on average over x, not at each x"
+        rows = "the calibration rows" if calibrated or trainer.options.prefit else "the rows"
+        assumption = f"Assumed: {rows} and the new row are exchangeable (i.i.d. will do)"
+        if groups.labels is not None:
+            scope, assumption = f"in each group, {scope}", f"{assumption} within each group"
+        if calibrated or trainer.options.prefit:
+            assumption += ", and the model was fitted without them"
+        elif method == "jackknife+" and trainer.options.estimator is not None:
+            assumption += ", and the estimator ignores their order"
+        if "folds" in trainer.design.extras and not calibrated:
+            assumption += ", and the folds were chosen without regard to the data"
+        assumption += ". The model may be wrong."
+        if not calibrated and (learnt := _learnt_from_predictors(trainer)):
+            assumption += (
+                f" What was learnt from the predictors ({', '.join(learnt)}) counts as fixed in "
+                "advance; give it explicitly, or use calibrate, to drop that condition."
+            )
+        return cls(1 if method in ("full", "split") else 2, excess, proven, scope, assumption)
+
+    @property
+    def word(self) -> str:
+        return "guaranteed" if self.proven else "approximate"
+
+    @property
+    def formula(self) -> str:
+        return "1 − α" if self.factor == 1 else "1 − 2α" + self._term("−")
+
+    def coverage(self, alpha: Fraction) -> str:
+        level = max(float(1 - self.factor * alpha) - self.excess, 0.0)
+        # Rounding must not promise more than holds.
+        shown = percent(math.floor(1000 * level) / 1000 if self.excess else level)
+        return f"at least {shown}" if self.proven else f"about {shown} or more"
+
+    def at(self, alpha: Fraction) -> str:
+        claim = f"{self.word}: {self.coverage(alpha)} ({self.formula}), {self.scope}."
+        if self.factor == 2:
+            claim += f" With a stable model it is usually near {percent(float(1 - alpha))}."
+        if not self.proven:
+            claim += " The bound is proven only for folds of equal size."
+        return f"{claim} {self.assumption}"
+
+    def of_contour(self) -> str:
+        bound = "α" if self.factor == 1 else "2α" + self._term("+")
+        return (
+            f"{self.word}: P(π(Y | X) ≤ α) ≤ {bound} for every α, {self.scope}. {self.assumption}"
+        )
+
+    def _term(self, sign: str) -> str:
+        return f" {sign} {self.excess:.2g}" if self.excess else ""
+
+
+def _cv_excess(n: int, folds: int) -> float:
+    """Theorem 4 of Barber, Candès, Ramdas and Tibshirani (2021); at most sqrt(2 / n)."""
+    if folds == 1:
+        return 1.0
+    return min(2 * (1 - 1 / folds) / (n / folds + 1), (1 - folds / n) / (folds + 1))
+
+
+def _learnt_from_predictors(trainer: Trainer) -> list[str]:
+    """Whatever saw the x of the scored rows but not that of the new row."""
+    options, encoder = trainer.options, trainer.design.encoder
+    memory = encoder.memory if encoder else {}
+    # Least squares with an intercept predicts the same after centring or scaling.
+    affine = options.model_name == "least squares" and trainer.design.intercept is not None
+    learnt = []
+    for code, remembered in memory.items():
+        given = remembered.get("kwargs", {})
+        fixed = "df" not in given and {"knots", "lower_bound", "upper_bound"} <= given.keys()
+        if not fixed and not (affine and "mean" in remembered):
+            learnt.append(code)
+    if options.closed_form and getattr(options.kernel, "sigma", 1.0) is None:
+        learnt.append("the kernel's bandwidth")
+    return learnt

@@ -1,0 +1,143 @@
+"""The options of a conformal model, and which of them go together."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from dfconf import kernels
+from dfconf._checks import check_choice, check_integer, check_number, float_array
+from dfconf._typing import State
+from dfconf.exceptions import InputError
+from dfconf.prediction import estimators
+
+METHODS = ("full", "split", "jackknife+", "cv+")
+SCORES = ("absolute", "normalized", "quantile")
+_SPELLINGS = {"normalised": "normalized", "CV+": "cv+"}
+_REFITTING = 'Use method="split" or "cv+".'
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """Checked options. ``folds`` is a count; given fold labels are kept in the design."""
+
+    method: str
+    estimator: Any
+    kernel: Any
+    lam: float
+    score: str
+    scale_estimator: Any
+    quantiles: tuple[float, ...] | None
+    folds: int | None
+    calibration_size: float | None
+    prefit: bool
+    group_column: str | None
+
+    @classmethod
+    def of(cls, *, groups: Any, folds: Any, **given: Any) -> Options:
+        for name, choices in (("method", METHODS), ("score", SCORES)):
+            given[name] = check_choice(name, _SPELLINGS.get(str(given[name]), given[name]), choices)
+        given["lam"] = check_number("lam", given["lam"], 0)
+        if not isinstance(given["prefit"], bool):
+            raise InputError(f"prefit must be True or False; got {given['prefit']!r}.")
+        _refuse_unused(folds=folds, **given)
+        _refuse_unsupported(**given)
+        if given["quantiles"] is not None:
+            given["quantiles"] = _checked_quantiles(given["quantiles"])
+        if (size := given["calibration_size"]) is not None:
+            given["calibration_size"] = check_number("calibration_size", size, 0, 1, strict=True)
+        given["estimator"] = _own_copy("estimator", given["estimator"], given["prefit"])
+        given["scale_estimator"] = _own_copy(
+            "scale_estimator", given["scale_estimator"], given["prefit"]
+        )
+        count = None if folds is None or are_labels(folds) else check_integer("folds", folds, 2)
+        return cls(folds=count, group_column=groups if isinstance(groups, str) else None, **given)
+
+    @property
+    def closed_form(self) -> bool:
+        """Whether one fit of a built-in model gives everything."""
+        return self.method in ("full", "jackknife+") and self.estimator is None
+
+    @property
+    def model_name(self) -> str:
+        if self.estimator is not None:
+            return estimators.name_of(self.estimator)
+        if self.score == "quantile":
+            return "quantile regression"
+        return (
+            "kernel ridge" if self.kernel is not None else "ridge" if self.lam else "least squares"
+        )
+
+    def to_state(self) -> State:
+        return {part.name: getattr(self, part.name) for part in fields(self)} | {
+            "estimator": estimators.to_state(self.estimator, fitted=self.prefit),
+            "scale_estimator": estimators.to_state(self.scale_estimator, fitted=self.prefit),
+            "kernel": None if self.kernel is None else kernels.to_state(self.kernel),
+        }
+
+    @classmethod
+    def from_state(cls, state: State, namespace: Mapping[str, Any]) -> Options:
+        parts = dict(state)
+        for name in ("estimator", "scale_estimator"):
+            found = estimators.from_state(state[name], name, namespace)
+            parts[name] = _own_copy(name, found, state["prefit"])
+        if state["kernel"] is not None:
+            parts["kernel"] = kernels.from_state(state["kernel"], namespace)
+        return cls(**parts)
+
+
+def are_labels(folds: Any) -> bool:
+    """Whether ``folds`` is a column's name or a label for each row, rather than a count."""
+    return hasattr(folds, "__len__")
+
+
+def _own_copy(name: str, estimator: Any, fitted: bool) -> Any:
+    if isinstance(estimator, tuple | list) and name == "estimator":
+        return tuple(estimators.checked_copy(name, part, fitted=fitted) for part in estimator)
+    return None if estimator is None else estimators.checked_copy(name, estimator, fitted=fitted)
+
+
+def _checked_quantiles(quantiles: Any) -> tuple[float, ...]:
+    levels = float_array("quantiles", quantiles)
+    if levels.shape != (2,) or not 0 < levels[0] < levels[1] < 1:
+        raise InputError(
+            f"quantiles must be two increasing levels in (0, 1), such as (0.05, 0.95); got "
+            f"{quantiles!r}."
+        )
+    return tuple(levels.tolist())
+
+
+def _refuse_unused(method: str, score: str, estimator: Any, prefit: bool, **given: Any) -> None:
+    built_in = estimator is None and score != "quantile"
+    given |= {"prefit": prefit or None, "lam": given["lam"] or None}
+    for name, used, where in (
+        ("folds", method == "cv+", 'method="cv+"'),
+        ("prefit", method == "split" and estimator is not None, 'method="split" and an estimator'),
+        ("calibration_size", method == "split" and not prefit, 'method="split", unless prefit'),
+        ("scale_estimator", score == "normalized", 'score="normalized"'),
+        ("quantiles", score == "quantile" and estimator is None, 'score="quantile", no estimator'),
+        ("kernel", built_in, 'the built-in ridge: no estimator, and not score="quantile"'),
+        ("lam", built_in, 'the built-in ridge: no estimator, and not score="quantile"'),
+    ):
+        if given[name] is not None and not used:
+            raise InputError(f"{name} is only used with {where}.")
+
+
+def _refuse_unsupported(method: str, score: str, estimator: Any, **given: Any) -> None:
+    if method == "full" and estimator is not None:
+        raise InputError(
+            'method="full", the default, is only for the built-in least squares, ridge and kernel '
+            f"ridge: an estimator would need a refit for every value of y. {_REFITTING}"
+        )
+    if method in ("full", "jackknife+") and estimator is None and score != "absolute":
+        raise InputError(
+            f'method="{method}" on a built-in model has a closed form only for score="absolute"; '
+            f'got score="{score}". {_REFITTING}'
+        )
+    if isinstance(estimator, tuple | list) and (score != "quantile" or len(estimator) != 2):
+        raise InputError('Several estimators must be a pair (lower, upper), with score="quantile".')
+    if given["kernel"] is not None and not given["lam"]:
+        raise InputError("Kernel ridge needs lam > 0, such as lam=0.1; at 0 it interpolates.")
+    if given["prefit"] and score == "normalized" and given["scale_estimator"] is None:
+        raise InputError('prefit=True with score="normalized" needs a fitted scale_estimator.')
