@@ -30,7 +30,9 @@ from .regions import Ellipsoid as Ellipsoid
 from .rkhs import LSSVC as LSSVC
 from .rkhs import SVR as SVR
 from .rkhs import KernelLasso as KernelLasso
+from .rkhs import KernelResults as KernelResults
 from .rkhs import KernelRidge as KernelRidge
+from .rkhs import LSSVCResults as LSSVCResults
 from .rkhs import PerturbedGradient as PerturbedGradient
 from .rkhs import kernel_lasso as kernel_lasso
 from .rkhs import kernel_ridge as kernel_ridge

@@ -1,0 +1,159 @@
+"""Each method's objective: its minimiser, and its gradient as a function of the residuals."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dfconf._checks import check_size, float_array
+from dfconf._typing import FloatArray, State
+from dfconf._usercode import look_up, name_of
+from dfconf.exceptions import InputError
+from dfconf.rkhs import solvers
+from dfconf.rkhs.gram import Gram
+from dfconf.rkhs.groups import Group
+from dfconf.rkhs.statistics import GradientNorm, ShiftedNorm, ShiftedResiduals
+
+MAX_RIDGE_ROWS = 1_000_000
+MAX_DENSE_ROWS = 2000
+MAX_FACTOR_CELLS = 1e8
+_DEFAULT_RANK, _DEFAULT_CELLS = 2000, 3e7
+
+
+class Objective(ABC):
+    key: ClassVar[str]
+    title: ClassVar[str]
+
+    def rank_limit(self, n: int) -> int:
+        """The most columns that the factor of K may have. Too many rows are refused."""
+        check_size(
+            f"The number of rows for {self.title}",
+            n,
+            MAX_DENSE_ROWS,
+            "Use kernel_ridge, or kernel_basis(x) in dfconf.sps, which scale further.",
+        )
+        return n
+
+    @abstractmethod
+    def minimise(self, gram: Gram, y: FloatArray) -> tuple[FloatArray, float]:
+        """The coefficients and the intercept."""
+
+    @abstractmethod
+    def statistic(self, gram: Gram, group: Group) -> Any: ...
+
+    @abstractmethod
+    def shifts(self, gram: Gram, values: FloatArray, coef: FloatArray | None) -> FloatArray:
+        """What the statistic needs of each candidate besides its residuals."""
+
+    def to_state(self) -> State:
+        settings = {part.name: getattr(self, part.name) for part in fields(self)}  # type: ignore[arg-type]
+        code = {name: name_of(value) for name, value in settings.items() if callable(value)}
+        return {"key": self.key, "settings": settings | dict.fromkeys(code), "code": code}
+
+    @staticmethod
+    def from_state(state: State, namespace: Mapping[str, Any]) -> Objective:
+        kinds: dict[str, Any] = {kind.key: kind for kind in (Ridge, Lasso, Insensitive, Custom)}
+        code = {role: look_up(role, name, namespace) for role, name in state["code"].items()}
+        return kinds[state["key"]](**state["settings"] | code)
+
+
+def _or_recovered(coef: FloatArray | None, gram: Gram, values: FloatArray) -> FloatArray:
+    return gram.coefficients(values) if coef is None else coef
+
+
+@dataclass(frozen=True)
+class Ridge(Objective):
+    lam: float
+    max_rank: int | None
+
+    key = "ridge"
+    title = "kernel ridge"
+
+    def rank_limit(self, n: int) -> int:
+        check_size("The number of rows", n, MAX_RIDGE_ROWS, "Use kernel_basis(x) in dfconf.sps.")
+        rank = min(n, self.max_rank or min(_DEFAULT_RANK, int(_DEFAULT_CELLS / n)))
+        check_size("Rows × max_rank", n * rank, MAX_FACTOR_CELLS, "Lower max_rank.")
+        return rank
+
+    def lengths(self, gram: Gram) -> FloatArray:
+        """The square roots of the Hessian's eigenvalues."""
+        return np.sqrt(gram.singular**2 + 2 * self.lam)
+
+    def minimise(self, gram: Gram, y: FloatArray) -> tuple[FloatArray, float]:
+        if 2 * self.lam < 1e-13 * gram.singular[0] ** 2:
+            raise InputError(
+                f"lam={self.lam:g} is lost in the rounding of a Gram matrix of size "
+                f"{gram.singular[0] ** 2:.3g}. Raise lam, or standardize the inputs."
+            )
+        coef = gram.smooth(y, 2 * self.lam)
+        # K magnifies the rounding of the first solve when lam is small.
+        return coef + gram.smooth(y - gram.values(coef) - 2 * self.lam * coef, 2 * self.lam), 0.0
+
+    def statistic(self, gram: Gram, group: Group) -> ShiftedNorm:
+        return ShiftedNorm(group, gram.factor / self.lengths(gram))
+
+    def shifts(self, gram: Gram, values: FloatArray, coef: FloatArray | None) -> FloatArray:
+        weights = values @ gram.factor / gram.singular**2 if coef is None else coef @ gram.factor
+        return 2 * self.lam * weights / self.lengths(gram)
+
+
+@dataclass(frozen=True)
+class Lasso(Objective):
+    lam: float
+
+    key = "lasso"
+    title = "the kernel lasso"
+
+    def minimise(self, gram: Gram, y: FloatArray) -> tuple[FloatArray, float]:
+        return solvers.lasso(gram, y, self.lam), 0.0
+
+    def statistic(self, gram: Gram, group: Group) -> ShiftedNorm:
+        return ShiftedNorm(group, gram.factor * gram.singular)
+
+    def shifts(self, gram: Gram, values: FloatArray, coef: FloatArray | None) -> FloatArray:
+        return self.lam * np.sign(_or_recovered(coef, gram, values)) @ gram.factor / gram.singular
+
+
+@dataclass(frozen=True)
+class Insensitive(Objective):
+    c: float
+    epsilon: float
+
+    key = "svr"
+    title = "support vector regression"
+
+    def minimise(self, gram: Gram, y: FloatArray) -> tuple[FloatArray, float]:
+        return solvers.support_vectors(gram, y, self.c / len(y), self.epsilon)
+
+    def statistic(self, gram: Gram, group: Group) -> ShiftedResiduals:
+        return ShiftedResiduals(group)
+
+    def shifts(self, gram: Gram, values: FloatArray, coef: FloatArray | None) -> FloatArray:
+        return self.epsilon * np.sign(_or_recovered(coef, gram, values))
+
+
+@dataclass(frozen=True)
+class Custom(Objective):
+    gradient: Callable
+    solve: Callable | None
+
+    key = "custom"
+    title = "a custom objective"
+
+    def minimise(self, gram: Gram, y: FloatArray) -> tuple[FloatArray, float]:
+        if self.solve is None:
+            return solvers.stationary(self.gradient, gram, y), 0.0
+        coef = np.array(float_array("What solve returns", self.solve(gram.matrix, y.copy())))
+        if coef.shape != y.shape:
+            raise InputError(f"solve must return {len(y)} coefficients; got {coef.shape}.")
+        return coef, 0.0
+
+    def statistic(self, gram: Gram, group: Group) -> GradientNorm:
+        return GradientNorm(group, gram, self.gradient)
+
+    def shifts(self, gram: Gram, values: FloatArray, coef: FloatArray | None) -> FloatArray:
+        return _or_recovered(coef, gram, values)
