@@ -31,9 +31,12 @@ _START_RIDGE = 10.0
 
 @dataclass(frozen=True)
 class Penalties:
+    """``noise`` multiplies the shrinkage of σ alone."""
+
     shrinkage: float
     xi: float
     rho: float
+    noise: float = 1.0
 
 
 class Objective:
@@ -59,10 +62,11 @@ class Objective:
     def network(self, z: FloatArray) -> Network:
         return Network.unpack(self._parameters(z)[0], self._centers.shape[1])
 
-    def prior(self, shrinkage: float) -> FloatArray:
+    def prior(self, penalties: Penalties) -> FloatArray:
         """The precision of each coordinate, against the summed loss."""
         count, d = self._centers.shape
-        own = shrinkage * np.repeat(_PRECISIONS, self._widths) * self._own_steps**2
+        own = penalties.shrinkage * np.repeat(_PRECISIONS, self._widths) * self._own_steps**2
+        own[-2] *= penalties.noise
         shared = np.repeat([0, _SLOPE_PRECISION * d, 0, 0, 0, 0], self._widths)
         weights = np.full(d, _WEIGHT_PRECISION * _WEIGHT_STEP**2)
         return np.concatenate([np.tile(own, count), shared * self._shared_steps**2, weights])

@@ -2,7 +2,7 @@
 
 1. For each typical γ, one network per fold follows a path from heavy shrinkage to light.
 2. A few points of these paths are picked, each for what it adds to those before it.
-3. These try the penalties ξ and ρ, and train on until the held-out rows stop gaining.
+3. These try freer noise and the penalties ξ and ρ, and train on while the held-out rows gain.
 4. All their networks are pooled, and widened so that the held-out rows are covered.
 """
 
@@ -19,6 +19,7 @@ from dfconf._typing import FloatArray, IntArray
 from dfconf.evidential import formulas
 from dfconf.evidential.network import Network
 from dfconf.evidential.objective import Objective, Penalties, k_means
+from dfconf.evidential.support import Support
 from dfconf.ranks import Draws
 
 FOLDS = 5
@@ -27,7 +28,7 @@ ROUND = 50  # optimiser steps between two looks at the held-out rows
 _GAMMAS = (0.8, 1.5, 3.0)
 _SHRINKAGES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003)
 _PICKS = 3
-_TRIALS = {"xi": (1e-4, 1e-3), "rho": (0.01, 0.1)}
+_TRIALS = {"noise": (0.1, 0.01), "xi": (1e-4, 1e-3), "rho": (0.01, 0.1)}
 _ROWS_PER_PROTOTYPE = 4
 _SEARCH_ROWS = 4000
 # On fewer rows a step is mostly Python, and threads would only wait for each other.
@@ -73,14 +74,14 @@ def train(
     maxiter: int,
     draws: Draws,
     workers: int | None,
-) -> tuple[Network, Record, FloatArray]:
-    """The pooled network, its record, and each row's prediction from networks that missed it.
+) -> tuple[Network, Support, Record, FloatArray]:
+    """The pooled network, its support, its record, and the held-out prediction of each row.
 
     ``given`` holds ξ and ρ, with ``None`` for one that is to be chosen.
     """
     order = draws.permutations(1, 2, len(y))[0]
     x, y = x[order], y[order]
-    trials = [(name, v) for name, values in _TRIALS.items() if given[name] is None for v in values]
+    trials = [(k, v) for k, values in _TRIALS.items() if given.get(k) is None for v in values]
     stages = len(_GAMMAS) * len(_SHRINKAGES) + len(trials) + 1
     with serial_blas, progress(stages, "Training ENNreg") as advance:
         search = _Search(x, y, workers, advance)
@@ -89,11 +90,12 @@ def train(
         paths = [search.path(gamma, count, start, draws, k) for k, gamma in enumerate(_GAMMAS)]
         chosen = search.pick([candidate for path in paths for candidate in path])
         for name, value in trials:
-            tried = search.train_on(chosen, **{name: value})
+            tried = search.train_on(chosen, ROUND, **{name: value})
             chosen = tried if search.score(tried) < search.score(chosen) - _GAIN else chosen
             advance(1)
     with serial_blas, progress(None, "Finishing ENNreg") as advance:
         chosen, converged = search.finish(chosen, maxiter, advance)
+        support = Support.of(x)
 
     mu, sigma, h = _pooled(chosen)
     widening = _widening(np.abs(y - mu), formulas.belief_radius(LEVEL, sigma, h))
@@ -111,7 +113,7 @@ def train(
         rmse=float(np.sqrt(np.mean((y - mu) ** 2))),
     )
     held_out = np.array([mu, sigma * widening, h / widening**2])[:, np.argsort(order)]
-    return Network.pool(members).widened(widening), record, held_out
+    return Network.pool(members).widened(widening), support, record, held_out
 
 
 class _Search:
@@ -203,7 +205,7 @@ class _Search:
             found = minimize(
                 objective,
                 candidate.points[fold],
-                args=(objective.prior(penalties.shrinkage), penalties.xi, penalties.rho),
+                args=(objective.prior(penalties), penalties.xi, penalties.rho),
                 jac=True,
                 method="L-BFGS-B",
                 options={"maxiter": steps, "maxcor": 6},

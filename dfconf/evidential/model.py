@@ -1,0 +1,146 @@
+"""The ENNreg model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dfconf._checks import check_integer, check_number, check_size
+from dfconf._formula import Design
+from dfconf._results import Model
+from dfconf._runtime import thread_count
+from dfconf._typing import RngLike
+from dfconf.evidential.results import ENNregResults
+from dfconf.evidential.trained import Trained
+from dfconf.evidential.training import FOLDS, train
+from dfconf.evidential.units import Units
+from dfconf.exceptions import ConvergenceWarning, InputError, warn
+from dfconf.ranks import Draws
+
+MAX_PROTOTYPES, MAX_INPUTS, MAX_CELLS = 1000, 1000, 10**7
+_LARGEST_PENALTY = 1e6
+
+
+class ENNreg(Model):
+    """Evidential regression on arrays: each prediction is a `GRFN`.
+
+    Parameters
+    ----------
+    endog : array or Series
+    exog : array or DataFrame
+        Constant columns are ignored.
+    missing : {"raise", "drop"}
+    prototypes, xi, rho
+        As in `ennreg`.
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 6, 20)
+    >>> results = ENNreg(np.sin(x) + 0.1 * np.cos(9 * x**2), x).fit(rng=0)
+    >>> (results.predict_grfn([3.0, 1000.0]).h > 0).tolist()
+    [True, False]
+    """
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        *,
+        prototypes: int = 30,
+        xi: float | None = None,
+        rho: float | None = None,
+        missing: str = "raise",
+    ) -> None:
+        self._setup(Design.from_arrays(endog, exog, missing=missing), prototypes, xi, rho)
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Any,
+        *,
+        subset: Any = None,
+        missing: str = "drop",
+        eval_env: Any = None,
+        prototypes: int = 30,
+        xi: float | None = None,
+        rho: float | None = None,
+    ) -> ENNreg:
+        """Evidential regression from a formula: it tells noise from ignorance.
+
+        Parameters
+        ----------
+        formula : str
+            Such as ``"y ~ x + C(g)"``. It is evaluated as Python code. The model finds curves and
+            interactions by itself, and the units of the columns do not matter.
+        data : DataFrame
+        subset : boolean mask or row labels, optional
+        missing : {"drop", "raise"}
+        eval_env : mapping or int, optional
+            Where the formula finds your variables and functions; by default, at the call.
+        prototypes : int
+            For each network. At most one is used for every four rows that it trains on.
+        xi : float, optional
+            The penalty on the precisions h, which moves uncertainty from noise to ignorance.
+        rho : float, optional
+            The penalty on γ², which makes the fit smoother. By default both are chosen by
+            cross-validation. They apply to standardised data.
+
+        Examples
+        --------
+        >>> x = np.linspace(0, 6, 20)
+        >>> results = ennreg("y ~ x", {"x": x, "y": x + 0.1 * np.cos(9 * x**2)}).fit(rng=0)
+        >>> round(results.predict({"x": [3.0]}).item())
+        3
+        """
+        design = Design.from_formula(
+            formula, data, subset=subset, missing=missing, eval_env=eval_env
+        )
+        return cls._from_design(design, prototypes, xi, rho)
+
+    def _setup(self, design: Design, prototypes: int, xi: float | None, rho: float | None) -> None:
+        self.design = design
+        self._prototypes = check_integer("prototypes", prototypes, 1, MAX_PROTOTYPES)
+        self._given = {
+            name: None if value is None else check_number(name, value, 0, _LARGEST_PENALTY)
+            for name, value in (("xi", xi), ("rho", rho))
+        }
+        if design.nobs < FOLDS:
+            raise InputError(
+                f"ENNreg needs at least {FOLDS} rows, one for each fold; got {design.nobs}."
+            )
+        check_size("The number of columns", len(design.names), MAX_INPUTS, "Use fewer inputs.")
+        check_size("Rows × columns", design.exog.size, MAX_CELLS, "Fit on a sample of the rows.")
+
+    def fit(
+        self, *, rng: RngLike = None, workers: int | None = None, maxiter: int = 1000
+    ) -> ENNregResults:
+        """Choose the penalties by cross-validation, and train.
+
+        Parameters
+        ----------
+        rng : int or Generator, optional
+            The seed of the folds and of the first prototypes, kept as ``results.seed``.
+        workers : int, optional
+            Threads, used from 2,000 rows. The results do not depend on it.
+        maxiter : int
+            The most optimiser steps for each network, once the penalties are chosen.
+        """
+        draws, maxiter = Draws.from_rng(rng), check_integer("maxiter", maxiter)
+        exog, endog = self.design.exog, self.design.endog[:, None]
+        inputs, response = Units.of(exog), Units.of(endog)
+        x, y = inputs.for_training(exog), response.for_training(endog)[:, 0]
+        network, support, record, held_out = train(
+            x, y, self._prototypes, self._given, maxiter, draws, thread_count(workers)
+        )
+        if not record.converged:
+            warn(
+                f"ENNreg was still improving after maxiter={maxiter} steps. Raise maxiter.",
+                ConvergenceWarning,
+            )
+        trained = Trained(
+            network, support, inputs, response, record, held_out, draws.seed, self._given
+        )
+        return ENNregResults(self.design, trained)
+
+
+ennreg = ENNreg.from_formula

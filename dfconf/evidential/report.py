@@ -1,0 +1,99 @@
+"""The summary of ENNreg, and the wording of its guarantees."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dfconf._report import Summary, Table, facts_table, number, numbers, percent
+from dfconf.evidential.training import FOLDS, LEVEL
+from dfconf.possibility.calibration import shortage_note
+
+if TYPE_CHECKING:
+    from dfconf.evidential.results import ENNregResults
+
+WORDS = {"belief": "approximate", "calibrated": "guaranteed"}
+VACUOUS = "An interval is the whole line where the row is far from every prototype."
+_INPUTS_NAMED = 8
+
+
+def guarantee(kind: str, alpha: Fraction) -> str:
+    level = percent(float(1 - alpha))
+    if kind == "belief":
+        return (
+            f"approximate: it has no coverage guarantee. Its belief is {level}, and "
+            "its coverage is near that only if the model fits and new rows resemble the old"
+        )
+    return (
+        f"guaranteed: it covers at least {level} of new responses, on average over x and over the "
+        "calibration rows, if those and the new row are exchangeable and were not used in the fit"
+    )
+
+
+def summary(results: ENNregResults, alpha: Fraction, new: Any) -> Summary:
+    trained, record = results._trained, results._trained.record
+    origin = {k: "chosen" if v is None else "given" for k, v in trained.given.items()}
+    left = results._data_facts() | {
+        "Calibration rows": results.n_calibration,
+        "Cross-validated RMSE": number(record.rmse * trained.scale),
+        "Seed": results.seed,
+    }
+    right = {
+        "Prototypes": record.prototypes,
+        "Networks pooled": record.networks,
+        f"xi ({origin['xi']})": f"{record.xi:g}",
+        f"rho ({origin['rho']})": f"{record.rho:g}",
+        "Optimiser steps": record.steps,
+        "Converged": "yes" if record.converged else "no",
+    }
+    kinds = list(WORDS)[: 1 + bool(results.n_calibration)]
+    notes = [f"The {kind} interval is {guarantee(kind, alpha)}." for kind in kinds]
+    if not results.n_calibration:
+        notes.append("For guaranteed intervals, call calibrate on held-out rows.")
+    elif shortage := shortage_note(results.n_calibration, alpha):
+        notes.append(shortage)
+    notes.append(
+        "sigma is the noise. The precision h falls to 0 far from the data, where the interval "
+        f"becomes the whole line. Both were scaled so that {percent(LEVEL)} belief intervals cover "
+        f"that share of the held-out rows in {FOLDS}-fold cross-validation."
+    )
+    if new is None:
+        notes.append("The rows shown are training rows, from the lowest prediction to the highest.")
+    design = results._design
+    constant = [
+        name
+        for j, name in enumerate(design.names)
+        if trained.inputs.scale[j] == 0 and j != design.intercept
+    ]
+    if constant:
+        notes.append(f"Constant columns are ignored: {', '.join(constant)}.")
+    tables = [facts_table(left, right), _predictions(results, alpha, kinds, new)]
+    if len(shares := results.relevance.sort_values(ascending=False, kind="stable")) > 1:
+        rows = [[name, f"{share:.1%}"] for name, share in shares[:_INPUTS_NAMED].items()]
+        if len(rest := shares[_INPUTS_NAMED:]):
+            rows.append([f"{len(rest)} more", f"{rest.sum():.1%}"])
+        tables.append(Table(rows, ["input", "share of the learnt distance"]))
+    return Summary("Evidential regression (ENNreg)", tables, notes)
+
+
+def _predictions(results: ENNregResults, alpha: Fraction, kinds: list[str], new: Any) -> Table:
+    trained, rows = results._trained, results._design.encode(new)
+    predicted, labels = trained.predict(rows.exog), rows.index[rows.complete]
+    if new is None:
+        ranks = np.linspace(0, len(labels) - 1, 5).round().astype(int)
+        shown = np.argsort(predicted[0], kind="stable")[ranks]
+        predicted, labels = predicted[:, shown], labels[shown]
+    limits = np.hstack([results._limits(predicted, alpha, kind) for kind in kinds])
+    lines, scale = [], trained.scale
+    for label, mu, (_, sigma, h), ends in zip(
+        labels, trained.mean(predicted), predicted.T.tolist(), limits, strict=True
+    ):
+        mean, *cells = numbers([mu, *ends])
+        lines.append([label, mean, number(sigma * scale, 3), number(h / scale / scale, 3), *cells])
+    groups = [
+        [("", 4), *((f"{percent(float(1 - alpha))} {kind}", 2) for kind in kinds)],
+        [("", 4), *((f"({WORDS[kind]})", 2) for kind in kinds)],
+    ]
+    return Table(lines, ["row", "mu", "sigma", "h", *["[lower", "upper]"] * len(kinds)], groups)

@@ -1,0 +1,69 @@
+"""A trained network with its units: predictions on arrays, and their saved form."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from dfconf._runtime import serial_blas
+from dfconf._typing import FloatArray, State
+from dfconf.evidential import formulas
+from dfconf.evidential.network import Network
+from dfconf.evidential.support import Support
+from dfconf.evidential.training import LEVEL, Record
+from dfconf.evidential.units import Units
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """``held_out`` has each training row's (μ, σ, h) from networks that did not see it."""
+
+    network: Network
+    support: Support
+    inputs: Units
+    response: Units
+    record: Record
+    held_out: FloatArray
+    seed: int
+    given: dict[str, float | None]
+
+    @property
+    def scale(self) -> float:
+        """The standard deviation of y. A constant y borrows its own size."""
+        return float(self.response.scale[0] or abs(self.response.center[0]) or 1.0)
+
+    def predict(self, exog: FloatArray) -> FloatArray:
+        """(μ, σ, h) in standardised units: in extreme units of y, h would overflow."""
+        x = self.inputs.standardise(exog)
+        with serial_blas:
+            predicted = self.network.predict(x)
+            predicted[2] *= self.support.discount(x)
+        return predicted
+
+    def mean(self, predicted: FloatArray) -> FloatArray:
+        return self.response.center[0] + self.scale * predicted[0]
+
+    def radius(self, predicted: FloatArray, level: float = LEVEL) -> FloatArray:
+        """Half the length of the belief interval, in the units of y."""
+        with np.errstate(over="ignore"):
+            return self.scale * formulas.belief_radius(level, predicted[1], predicted[2])
+
+    def scores(self, predicted: FloatArray, endog: FloatArray) -> FloatArray:
+        """The errors, in radii of the 90% belief interval. A vacuous prediction scores 0."""
+        return np.abs(endog - self.mean(predicted)) / self.radius(predicted)
+
+    def to_state(self) -> State:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: State) -> Trained:
+        parts: State = {
+            **state,
+            "network": Network(**state["network"]),
+            "support": Support(**state["support"]),
+            "inputs": Units(**state["inputs"]),
+            "response": Units(**state["response"]),
+            "record": Record(**state["record"]),
+        }
+        return cls(**parts)
