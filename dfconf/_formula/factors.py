@@ -130,7 +130,8 @@ class Factor:
             )
         if levels.tolist() == ["+1", "-1"]:
             levels = levels[::-1]
-        negative, positive = levels.tolist()
+        whole = levels.dtype.kind == "f" and levels.isin([-1, 0, 1]).all()
+        negative, positive = (levels.astype(int) if whole else levels).tolist()
         return self.codes(levels).astype(np.float64), (negative, positive)
 
 

@@ -1,5 +1,6 @@
 """Candidates that have a value for each row of the fit."""
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,24 @@ import pandas as pd
 from dfconf._checks import float_array
 from dfconf._formula import Design
 from dfconf._formula.columns import per_row
+from dfconf._results.ranked import RankResults
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
+
+
+class FunctionQueries(RankResults):
+    """Results that can test a whole function, whether or not it belongs to the model."""
+
+    @abstractmethod
+    def rank_function(self, f: Any) -> Any: ...
+
+    def pvalue_function(self, f: Any) -> Any:
+        """The p-value of the hypothesis that ``f`` is the true function. See `rank_function`."""
+        return self._pvalue(self.rank_function(f))
+
+    def contains_function(self, f: Any, alpha: float | None = None) -> Any:
+        """Whether ``f`` is in the confidence set. See `rank_function`."""
+        return self._accepts(self.rank_function(f), alpha)
 
 
 def row_values(name: str, given: Any, design: Design) -> tuple[FloatArray, bool]:

@@ -76,10 +76,7 @@ class LeastSquaresResults(RankResults):
 
     def compare(self, alpha: float | None = None) -> pd.DataFrame:
         """The intervals of every kind, side by side."""
-        frames = {kind: self.conf_int(alpha, kind) for kind in self._fit.interval_kinds}
-        table = pd.concat(frames, axis=1).rename(columns={0: "lower", 1: "upper"})
-        table.attrs["guarantee"] = {kind: f.attrs["guarantee"] for kind, f in frames.items()}
-        return table
+        return self._side_by_side({k: self.conf_int(alpha, k) for k in self._fit.interval_kinds})
 
     def outer_ellipsoid(self, alpha: float | None = None, solver: str = "eigen") -> Ellipsoid:
         """An ellipsoid that contains the exact region.

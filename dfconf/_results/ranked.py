@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -123,7 +123,12 @@ class RankResults(Results):
         return (self.m + 1 - ranks) / self.m
 
     def _accepts(self, ranks: int | IntArray, alpha: float | None) -> Any:
-        return ranks <= self._level(alpha).highest_rank
+        low, high = self._kept(alpha)
+        return (low <= ranks) & (ranks <= high)
+
+    def _kept(self, alpha: float | None) -> tuple[int, int]:
+        """The lowest and the highest rank inside the region."""
+        return 1, self._level(alpha).highest_rank
 
     def _level(self, alpha: float | None) -> Level:
         return self._settings.level.at(alpha)
@@ -135,6 +140,11 @@ class RankResults(Results):
         frame = pd.DataFrame(np.array(bounds), index=list(names or self._names))
         frame.attrs["guarantee"] = guarantee
         return frame
+
+    def _side_by_side(self, frames: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+        table = pd.concat(frames, axis=1).rename(columns={0: "lower", 1: "upper"})
+        table.attrs["guarantee"] = {kind: f.attrs["guarantee"] for kind, f in frames.items()}
+        return table
 
     def _rank_facts(self, level: Level) -> dict[str, object]:
         """The right-hand lines in the head of a summary."""

@@ -17,7 +17,7 @@ from dfconf._formula import Design
 from dfconf._quadratic import LeastSquaresFit, Rows, Signs, fit_least_squares
 from dfconf._report import Summary, facts_table
 from dfconf._results import RankModel, RankSettings
-from dfconf._results.functions import function_values
+from dfconf._results.functions import FunctionQueries, function_values
 from dfconf._results.least_squares import LeastSquaresResults
 from dfconf._results.least_squares_report import Assumption
 from dfconf._typing import FloatArray, State
@@ -39,7 +39,7 @@ def _penalty(design: Design, lam: float) -> FloatArray:
     return np.where(np.arange(len(design.names)) == design.intercept, 0.0, 1 / (2 * lam))
 
 
-class LSSVCResults(LeastSquaresResults):
+class LSSVCResults(LeastSquaresResults, FunctionQueries):
     """A linear classifier with the bounds of SPS. They are exact only for symmetric residuals.
 
     `predict` and `band` are for the decision function, which is positive for ``classes[1]``.
@@ -73,14 +73,6 @@ class LSSVCResults(LeastSquaresResults):
         rows = np.hstack([2 * self._design.endog - 1 - values, shifts])
         ranks = self._function_test.rank(rows, self._settings.workers)
         return int(ranks[0]) if single else ranks
-
-    def pvalue_function(self, f: Any) -> Any:
-        """The p-value of the hypothesis that ``f`` is the mean of the ±1 labels."""
-        return self._pvalue(self.rank_function(f))
-
-    def contains_function(self, f: Any, alpha: float | None = None) -> Any:
-        """Whether ``f`` is in the set. See `rank_function`."""
-        return self._accepts(self.rank_function(f), alpha)
 
     def summary(self, alpha: float | None = None, kind: str = "marginal") -> Summary:
         """The coefficients and the joint regions, with notes on what they rest on."""

@@ -13,8 +13,8 @@ from dfconf import kernels
 from dfconf._checks import check_integer, check_number
 from dfconf._formula import Design
 from dfconf._report import Summary
-from dfconf._results import RankResults, RankSettings
-from dfconf._results.functions import function_values, row_values
+from dfconf._results import RankSettings
+from dfconf._results.functions import FunctionQueries, function_values, row_values
 from dfconf._runtime import batches, serial_blas
 from dfconf._typing import FloatArray, IntArray, State
 from dfconf._usercode import changed_code, look_up, name_of
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class KernelResults(RankResults):
+class KernelResults(FunctionQueries):
     """A kernel regression, with an exact confidence set for the true function's values.
 
     A candidate is n coefficients α, one for each row, and stands for the values Kα.
@@ -111,14 +111,6 @@ class KernelResults(RankResults):
         values, single = function_values("f", f, self._design)
         ranks = self._ranks(values, None)
         return int(ranks[0]) if single else ranks
-
-    def pvalue_function(self, f: Any) -> Any:
-        """The exact p-value of the hypothesis that ``f`` is true. See `rank_function`."""
-        return self._pvalue(self.rank_function(f))
-
-    def contains_function(self, f: Any, alpha: float | None = None) -> Any:
-        """Whether ``f`` is in the exact set. See `rank_function`."""
-        return self._accepts(self.rank_function(f), alpha)
 
     def band(
         self, new: Any = None, alpha: float | None = None, *, norm_bound: float | None = None

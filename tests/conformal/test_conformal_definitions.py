@@ -138,7 +138,9 @@ def test_jackknife_equals_refitting(lam, kernel, intercept):
     data = sample(29)
     X, y = data[["x", "z"]].to_numpy(), data.y.to_numpy()
     without = np.array([
-        literal_fit(np.delete(X, t, 0), np.delete(y, t), np.vstack([X[t], NEW]), lam, kernel, intercept,)
+        literal_fit(
+            np.delete(X, t, 0), np.delete(y, t), np.vstack([X[t], NEW]), lam, kernel, intercept
+        )
         for t in range(29)
     ])  # fmt: skip
     scores = abs(y - without[:, 0])[:, None]

@@ -37,7 +37,7 @@ def test_candidates_in_every_form(model, data):
     assert res.rank(res.params[::-1]) == res.rank(res.params.to_frame().T)[0]
     assert res.contains(res.params, intercept=res.intercept)
     assert res.predict(data).isna().tolist() == data.x.isna().tolist()
-    with pytest.raises(dc.InputError, match="39 rows used .1 were dropped"):
+    with pytest.raises(dc.InputError, match=r"39 rows used \(1 were dropped"):
         res.contains_function(np.zeros(40))
 
 
