@@ -1,0 +1,135 @@
+"""The classification model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dfconf._checks import check_integer
+from dfconf._formula import Design
+from dfconf._results import Model, RankSettings
+from dfconf._runtime import serial_blas
+from dfconf._typing import RngLike
+from dfconf.binary.options import Options
+from dfconf.binary.results import ClassificationResults
+from dfconf.binary.samples import check_labels
+from dfconf.exceptions import InputError
+
+
+class Classification(Model):
+    """The model of `classification` on arrays. No intercept is added.
+
+    Examples
+    --------
+    >>> x = np.linspace(-3, 3, 60)
+    >>> results = Classification(x + 1.5 * np.sin(x**3 * 9) > 0, x).fit(rng=0)
+    >>> results.contains([1.5]), results.contains([0.0])
+    (True, False)
+    """
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        *,
+        family: Any = "logit",
+        start: Any = None,
+        statistic: Any = None,
+        kernel: Any = None,
+        k: int | None = None,
+        missing: str = "raise",
+    ) -> None:
+        design = Design.from_arrays(endog, exog, missing=missing, response="binary")
+        self._setup(design, family, start, statistic, kernel, k)
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Any,
+        *,
+        subset: Any = None,
+        missing: str = "drop",
+        eval_env: Any = None,
+        family: Any = "logit",
+        start: Any = None,
+        statistic: Any = None,
+        kernel: Any = None,
+        k: int | None = None,
+    ) -> Classification:
+        """A model for P(Y = 1 | x), with a confidence set that is exact at any sample size.
+
+        Parameters
+        ----------
+        formula, data, subset, missing, eval_env
+            As in `sps`. Of two labels, the later in sort order is Y = 1.
+        family : {"logit", "probit"} or callable
+            ``family(exog, theta)`` returns P(Y = 1) for each row of the design matrix.
+        start : sequence or dict
+            For your own family: a first guess at its parameters. A dict also names them.
+        statistic : {"score", "discrepancy", "neighbors", "embedding"} or callable
+            The default is "score" for logit and probit, and "discrepancy" otherwise.
+            ``statistic(exog, labels, p)`` gets m rows of 0/1 labels and returns m numbers, large
+            for a poor fit. It must treat the rows of labels alike.
+        kernel : kernel or callable, optional
+            For "discrepancy" and "embedding"; by default the Gaussian.
+        k : int, optional
+            For "neighbors"; by default √n.
+
+        Examples
+        --------
+        >>> data = {"dose": range(10), "cured": [0, 0, 0, 1, 0, 1, 0, 1, 1, 1]}
+        >>> classification("cured ~ dose", data).fit(rng=0).contains({"Intercept": 5, "dose": -1})
+        False
+        """
+        design = Design.from_formula(
+            formula, data, subset=subset, missing=missing, eval_env=eval_env, response="binary"
+        )
+        return cls._from_design(design, family, start, statistic, kernel, k)
+
+    def _setup(self, design: Design, *options: Any) -> None:
+        self.design, self._options = design, Options.of(design, *options)
+
+    def fit(
+        self,
+        *,
+        alpha: float | None = None,
+        m: int = 1000,
+        q: int | None = None,
+        ranks: tuple[int, int] | None = None,
+        rng: RngLike = None,
+        workers: int | None = None,
+    ) -> ClassificationResults:
+        """Estimate by maximum likelihood, and draw the uniforms behind the resampled labels.
+
+        Parameters
+        ----------
+        alpha, m, q, rng, workers
+            As in `SPS.fit`.
+        ranks : (int, int), optional
+            In place of ``alpha``: keep the ranks lo to hi, for a level of ``(hi - lo + 1) / m``.
+        """
+        lowest = 1
+        if ranks is not None:
+            if alpha is not None or q is not None:
+                raise InputError("Give one of alpha, q and ranks: each of them sets the level.")
+            lowest, q = _checked_range(ranks, check_integer("m", m, 2))
+        settings = RankSettings.of(alpha, m, q, rng, workers)
+        if self._options.statistic == "embedding" and m < 3:
+            raise InputError('statistic="embedding" needs m of at least 3.')
+        check_labels(m, self.design.nobs)
+        with serial_blas:
+            return ClassificationResults(self.design, settings, self._options, lowest)
+
+
+classification = Classification.from_formula
+
+
+def _checked_range(ranks: Any, m: int) -> tuple[int, int]:
+    """The lowest rank kept, and the number of ranks that reject."""
+    if not isinstance(ranks, tuple | list) or len(ranks) != 2:
+        raise InputError(f"ranks must be a pair (lo, hi); got {ranks!r}.")
+    low = check_integer("The lowest of ranks", ranks[0], 1, m)
+    high = check_integer("The highest of ranks", ranks[1], low, m)
+    if high - low + 1 == m:
+        raise InputError(f"ranks={ranks!r} keeps all {m} ranks, so it would reject nothing.")
+    return low, m - (high - low + 1)
