@@ -43,6 +43,10 @@ from .study import coverage_study as coverage_study
 from .timeseries import ARX as ARX
 from .timeseries import GARCH as GARCH
 from .timeseries import BoxJenkins as BoxJenkins
+from .timeseries import FIRResults as FIRResults
+from .timeseries import GARCHResults as GARCHResults
+from .timeseries import SystemResults as SystemResults
+from .timeseries import Undermodelling as Undermodelling
 from .timeseries import arx as arx
 from .timeseries import box_jenkins as box_jenkins
 from .timeseries import garch as garch

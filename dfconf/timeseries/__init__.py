@@ -1,0 +1,22 @@
+"""Exact confidence sets for dynamical systems, by re-simulating perturbed trajectories."""
+
+from dfconf.timeseries.fir import FIRResults, Undermodelling
+from dfconf.timeseries.garch_model import GARCH, garch
+from dfconf.timeseries.garch_results import GARCHResults
+from dfconf.timeseries.model import ARX, BoxJenkins, arx, box_jenkins
+from dfconf.timeseries.results import SystemResults
+
+SAVED_KINDS = (FIRResults, GARCHResults, SystemResults)
+
+__all__ = [
+    "ARX",
+    "GARCH",
+    "BoxJenkins",
+    "FIRResults",
+    "GARCHResults",
+    "SystemResults",
+    "Undermodelling",
+    "arx",
+    "box_jenkins",
+    "garch",
+]

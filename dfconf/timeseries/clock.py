@@ -1,0 +1,104 @@
+"""Checking that the rows of a series are in order and evenly spaced."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dfconf._typing import FloatArray
+from dfconf.exceptions import InputError, InputWarning, warn
+
+_TIME_NAMES = ("date", "time", "datetime", "timestamp")
+_TIME_TYPES = pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex
+_OPT_OUT = "If the rows really are consecutive steps, pass check_time=False."
+# The New York exchange stayed shut for four weekdays in September 2001.
+_LONGEST_CLOSURE = 4
+
+
+def label_text(label: Any) -> str:
+    return str(label).removesuffix(" 00:00:00")
+
+
+def check_clock(frame: pd.DataFrame, holidays: bool = False) -> None:
+    """Check the index, and also the one column of dates if the index holds no times.
+
+    With ``holidays``, a series of weekdays may lack a few in a row, as market prices do.
+    """
+    if isinstance(frame.index, pd.MultiIndex):
+        raise InputError(
+            f"The data has a MultiIndex, so it may hold several series. Select one. {_OPT_OUT}"
+        )
+    index = _as_times(frame.index)
+    if not isinstance(index, _TIME_TYPES):
+        dated = {
+            name: times
+            for name, column in frame.items()
+            if column.dtype.kind in "mM" or str(name).strip().lower() in _TIME_NAMES
+            if isinstance(times := _as_times(pd.Index(column)), _TIME_TYPES)
+        }
+        if len(dated) == 1:
+            ((name, times),) = dated.items()
+            return _check(times, f"The column {name!r}", f"sort_values({name!r})", holidays)
+    if isinstance(index, _TIME_TYPES) or index.dtype.kind in "iuf":
+        _check(index, "The index", "sort_index()", holidays)
+
+
+def _as_times(index: pd.Index) -> pd.Index:
+    """Dates that were read as text, or as objects, count as times."""
+    if isinstance(index, _TIME_TYPES) or index.dtype.kind not in "OUMT":
+        return index
+    if index.inferred_type not in ("string", "date", "datetime", "datetime64"):
+        return index
+    times = pd.to_datetime(index, format="ISO8601", errors="coerce", utc=True)
+    return index if times.hasnans else times.tz_localize(None)
+
+
+def _check(times: pd.Index, what: str, sorter: str, holidays: bool) -> None:
+    if len(times) < 2:
+        return
+    if times.hasnans:
+        raise InputError(f"{what} has a missing time, at position {times.isna().argmax()}.")
+    steps, weekdays = _steps(times)
+
+    def between(row: Any) -> str:
+        return f"{label_text(times[row])} is followed by {label_text(times[row + 1])}"
+
+    if (steps < 0).any():
+        raise InputError(
+            f"{what} is not sorted in time: {between((steps < 0).argmax())}. Use {sorter}. "
+            f"{_OPT_OUT}"
+        )
+    if not steps.all():
+        raise InputError(f"{what} repeats the time {label_text(times[steps.argmin()])}. {_OPT_OUT}")
+    if getattr(times, "freq", None) is not None and not isinstance(times, pd.PeriodIndex):
+        return
+    # Months differ in length and clocks jitter, but a lost row doubles a step.
+    gaps = steps > 1.5 * steps.min()
+    if weekdays and holidays and gaps.any():
+        gaps = steps > 1 + _LONGEST_CLOSURE
+        if not gaps.any():
+            warn(
+                f"{what} lacks {int((steps - 1).sum()):,} weekday(s), which are taken for market "
+                f"holidays: {between((steps > 1).argmax())}, for one. {_OPT_OUT}",
+                InputWarning,
+            )
+    if gaps.any():
+        raise InputError(
+            f"{what} has a gap: {between(gaps.argmax())}. Closing it up would join rows that are "
+            f"not neighbours in time. Fill it, or use an unbroken stretch. {_OPT_OUT}"
+        )
+
+
+def _steps(times: pd.Index) -> tuple[FloatArray, bool]:
+    """The time from each row to the next, and whether that is counted in weekdays."""
+    if not isinstance(times, _TIME_TYPES):
+        values = times.to_numpy(np.float64 if times.dtype.kind == "f" else np.int64)
+        return np.diff(values).astype(float), False
+    if isinstance(times, pd.DatetimeIndex) and (times.day_of_week < 5).all():
+        days = times.tz_localize(None).to_numpy().astype("datetime64[D]")
+        steps = np.busday_count(days[:-1], days[1:])
+        if np.abs(steps).min() == 1:
+            return steps.astype(float), True
+    return np.diff(times.asi8).astype(float), False

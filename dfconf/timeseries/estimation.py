@@ -1,0 +1,94 @@
+"""Prediction-error estimates of a linear system."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from dfconf._quadratic.basis import solve, triangle_of
+from dfconf._runtime import progress
+from dfconf._typing import FloatArray
+from dfconf.exceptions import ConvergenceWarning, warn
+from dfconf.timeseries.polynomials import monic, spectral_radius
+from dfconf.timeseries.structure import Structure
+
+
+def estimate(
+    structure: Structure, y: FloatArray, inputs: FloatArray, names: Sequence[str]
+) -> FloatArray:
+    """The admissible parameters with the least sum of squared prediction errors."""
+    linear = replace(structure, nc=0, nd=0, nf=0)
+    plain: FloatArray = np.empty(0)
+    if linear.size:
+        stacked = np.column_stack([linear.regressors(y, inputs), y[linear.start :]])
+        plain = solve(triangle_of(stacked), names[: linear.size]).estimate
+    if linear == structure:
+        return plain
+    unit = np.abs(y).max() or 1.0
+
+    @lru_cache(maxsize=1)
+    def linearised(point: bytes) -> tuple[FloatArray, FloatArray]:
+        theta = np.frombuffer(point)
+        with np.errstate(over="ignore", invalid="ignore"):
+            errors, gradient = structure.linearised(theta, y, inputs)
+            gradient /= -unit
+        # The optimiser shortens a step whose errors are not finite.
+        inside = structure.admissible(theta[None])[0]
+        return errors / unit if inside else np.full(len(errors), np.inf), gradient
+
+    fits = []
+    with progress(None, "Estimating") as advance:
+
+        def errors_at(theta: FloatArray) -> FloatArray:
+            advance(1)
+            return linearised(theta.tobytes())[0]
+
+        for start in _starts(structure, y, inputs, plain):
+            fits.append(
+                least_squares(
+                    errors_at,
+                    start,
+                    lambda theta: linearised(theta.tobytes())[1],
+                    x_scale="jac",
+                    ftol=1e-11,
+                    xtol=1e-11,
+                    gtol=1e-14,
+                    max_nfev=400,
+                )
+            )
+    best = min(fits, key=lambda fit: fit.cost)
+    if not best.success:
+        warn(
+            "The prediction errors were still falling when the optimiser stopped; the orders may "
+            "be too high for these data. The exact region does not depend on the estimate.",
+            ConvergenceWarning,
+        )
+    return best.x
+
+
+def _starts(
+    structure: Structure, y: FloatArray, inputs: FloatArray, plain: FloatArray
+) -> Iterator[FloatArray]:
+    """The loss has local minima, so try no dynamics, and an ARX model's poles in F, D or both."""
+    nc, nd, nf = structure.nc, structure.nd, structure.nf
+    yield np.concatenate([plain, np.zeros(nc + nd + nf)])
+    if structure.na or not nf:
+        # Equal C and D cancel, which makes the first start a saddle point.
+        for pole in (-0.5, 0.5) if nc and (nd or structure.na) else ():
+            yield np.concatenate([plain, pole * (np.arange(nc + nd + nf) == 0)])
+        return
+    wider = replace(structure, na=nf, nc=0, nd=0, nf=0)
+    regressors = wider.regressors(y, inputs)
+    lengths = np.linalg.norm(regressors, axis=0) + 1e-300
+    theta = np.linalg.lstsq(regressors / lengths, y, rcond=None)[0] / lengths
+    constant, a, b = np.split(theta, np.cumsum([structure.constant, nf]))
+    shrink = 0.98 / max(spectral_radius(monic(-a[None]))[0], 0.98)
+    f = -a * shrink ** np.arange(1, nf + 1)
+    level = constant / max(1 + f.sum(), 0.02)
+    yield np.concatenate([level, b, np.zeros(nc + nd), f])
+    if nd:
+        yield np.concatenate([level, b, np.zeros(nc), np.append(f, np.zeros(nd))[:nd], f])

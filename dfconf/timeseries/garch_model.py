@@ -1,0 +1,115 @@
+"""The GARCH model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dfconf._checks import check_integer, check_number, check_size
+from dfconf._formula import Design
+from dfconf._results import RankModel, RankSettings
+from dfconf._runtime import serial_blas
+from dfconf.exceptions import AssumptionWarning, InputError, warn
+from dfconf.timeseries.garch_results import GARCHResults
+from dfconf.timeseries.series import Series
+from dfconf.timeseries.volatility import Volatility
+
+MAX_ORDER = 50
+MAX_PERMUTED = 1e8
+
+
+class GARCH(RankModel[GARCHResults]):
+    """The model of `garch` on an array or Series of returns."""
+
+    def __init__(
+        self,
+        endog: Any,
+        *,
+        order: tuple[int, int] = (1, 1),
+        initial: Any = None,
+        check_time: bool = True,
+        missing: str = "raise",
+    ) -> None:
+        series = Series.from_arrays(endog, None, check_time, holidays=True, missing=missing)
+        self._setup(series.design, series, order, initial)
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Any,
+        *,
+        subset: Any = None,
+        missing: str = "drop",
+        eval_env: Any = None,
+        order: tuple[int, int] = (1, 1),
+        initial: Any = None,
+        check_time: bool = True,
+    ) -> GARCH:
+        """``x = σ ε`` with ``σ²[t] = omega + Σ alpha x²[t-j] + Σ beta σ²[t-j]``: an exact region.
+
+        Parameters
+        ----------
+        formula : str
+            The returns, whose mean is taken as zero: ``"r"``, or ``"100 * log(price).diff()"``.
+        data, subset, missing, eval_env, check_time
+            As in `arx`. Weekdays may lack market holidays, with a warning.
+        order : (int, int)
+            The numbers of alphas and of betas.
+        initial : float or (float, float), optional
+            The known x² and σ² before the first row. By default each candidate starts from its
+            long-run variance, and the estimate from a fading mean of the first squares.
+
+        Examples
+        --------
+        >>> returns = np.sin(np.arange(300.0) ** 3) * (1.2 + np.sin(np.arange(300) / 15))
+        >>> garch("r", {"r": returns}).fit(rng=0).contains([1.0, 0.0, 0.0])
+        False
+        """
+        options = {"subset": subset, "missing": missing, "eval_env": eval_env}
+        if isinstance(formula, str) and "~" not in formula and formula not in data:
+            formula = f"I({formula})"
+        series = Series.from_formula(formula, data, check_time, holidays=True, **options)
+        if series.inputs:
+            raise InputError('garch models the variance of one series: pass just its name, as "r".')
+        return cls._from_design(series.design, series, order, initial)
+
+    def _setup(self, design: Design, series: Series, order: Any, initial: Any) -> None:
+        if np.shape(order) != (2,):
+            raise InputError(f"order must be a pair (alphas, betas), as (1, 1); got {order!r}.")
+        p = check_integer("The number of alphas in order", order[0], 1, MAX_ORDER)
+        q = check_integer("The number of betas in order", order[1], 0, MAX_ORDER)
+        if design.nobs < (needed := max(p, q) + p + q + 2):
+            raise InputError(
+                f"The series is too short for order=({p}, {q}), which needs at least {needed} "
+                f"rows; there are {design.nobs}."
+            )
+        if not 1e-100 < np.abs(design.endog).max() < 1e100:
+            raise InputError(f"{design.response} is zero throughout, or outside 1e-100 to 1e100.")
+        if design.nobs >= 30 and design.endog.min() > 0:
+            warn(
+                f"{design.response} is positive throughout, like a price. GARCH is for returns "
+                'with mean zero, such as "log(price).diff()".',
+                AssumptionWarning,
+            )
+        self.design, self._series = design, series
+        self._volatility = Volatility(p, q, _checked_initial(initial))
+
+    def _fit(self, settings: RankSettings) -> GARCHResults:
+        check_size(
+            "m × rows", settings.level.m * self.design.nobs, MAX_PERMUTED, "Use a smaller m."
+        )
+        with serial_blas:
+            estimate = self._volatility.estimate(self.design.endog**2)
+        return GARCHResults(self._series, settings, self._volatility, estimate)
+
+
+garch = GARCH.from_formula
+
+
+def _checked_initial(initial: Any) -> tuple[float, float] | None:
+    if initial is None:
+        return None
+    square, variance = initial if np.shape(initial) == (2,) else (initial, initial)
+    return check_number("initial", square, 0), check_number("initial", variance, 0)

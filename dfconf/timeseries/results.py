@@ -1,0 +1,114 @@
+"""Results of a linear system whose regressors depend on the noise."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from dfconf._report import Summary, facts_table
+from dfconf._results import RankSettings
+from dfconf._results.searched import SearchedResults, Spread
+from dfconf._typing import FloatArray, State
+from dfconf.exceptions import InputError
+from dfconf.ranks import RankTest
+from dfconf.timeseries.statistic import Resimulation
+from dfconf.timeseries.system import System
+
+
+class SystemResults(SearchedResults):
+    """An ARX or Box–Jenkins fit with an exact region, searched bounds, and Wald's beside them."""
+
+    saved_kind = "timeseries/system"
+    _KINDS: ClassVar = {"asymptotic": ("Wald", "large n, a stable system and one noise variance")}
+
+    def __init__(self, system: System, settings: RankSettings, estimate: FloatArray) -> None:
+        super().__init__(system.series.design, settings, estimate, system.names)
+        self._system = system
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows that have a prediction error; initial values do not count."""
+        return self._system.nobs
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The one-step prediction of each row used."""
+        return self.predict()
+
+    @property
+    def resid(self) -> pd.Series:
+        """The prediction errors."""
+        return self._design.endog[self._system.structure.start :] - self.fittedvalues
+
+    def predict(self, new: Any = None) -> pd.Series:
+        """One-step predictions along a series of outputs and inputs, by default the fit's.
+
+        Initial values get NaN. To forecast, add a last row whose output is NaN.
+        """
+        structure = self._system.structure
+        stretch = self._system.series.stretch(new, structure.start)
+        y, inputs = stretch.endog, stretch.exog.copy()
+        # The last row's input matters only if it acts at once.
+        delayed = np.array(structure.nk, dtype=int) > 0
+        inputs[:, delayed] = np.nan_to_num(inputs[:, delayed])
+        errors = structure.signals(self._estimate[None], y, inputs)[0][0]
+        return stretch.series((y - errors)[structure.start :])
+
+    def undermodelling(self, extra: int = 3) -> NoReturn:
+        """Only FIR models have this test."""
+        raise InputError("undermodelling is for FIR models: arx with na=0, in open loop.")
+
+    def summary(self, alpha: float | None = None) -> Summary:
+        """The searched bounds beside Wald's, and what is exact under which assumption."""
+        system = self._system
+        tables, notes = self._summary_parts(
+            alpha, "that are simulated from each candidate with the signs of its errors changed"
+        )
+        right = self._rank_facts(self._level(alpha)) | {"Loop": "closed" if system.loop else "open"}
+        if not system.structure.conditional:
+            notes.append(
+                "The model is A y = const + B/F u + C/D w, with A = 1 - a q^-1 - ... and C = 1 + "
+                "c[1] q^-1 + ..., and D and F like C. Candidates whose 1/C or 1/F is unstable are "
+                "rejected."
+            )
+        title = "ARX Results" if system.structure.conditional else "Box-Jenkins Results"
+        head = facts_table(self._data_facts() | system.facts(), right)
+        return Summary(title, [head, *tables], notes)
+
+    @property
+    def _assumption(self) -> str:
+        structure = self._system.structure
+        outside = "the inputs"
+        if self._system.loop:
+            outside = "the reference, and the controller is the given one"
+        initial = "every signal and filter is at zero before the first row"
+        if structure.conditional:
+            initial = f"the first {structure.start} row(s) are taken as given"
+        return (
+            "Assumed: the orders are right; the noise is symmetric about zero and independent "
+            f"over time and of {outside}. Its variance may change. Initial conditions: {initial}."
+        )
+
+    def _make_test(self) -> RankTest:
+        system, draws = self._system, self._settings.draws
+        statistic = Resimulation(system.structure, *system.data, system.loop, draws, self.m)
+        return RankTest(statistic, draws.tie_breaks(self.m), cost=statistic.cost)
+
+    def _make_spread(self) -> Spread:
+        errors, gradient = self._system.structure.linearised(self._estimate, *self._system.data)
+        return Spread.of(gradient, float(errors @ errors / (len(errors) - len(self._names))) ** 0.5)
+
+    def _to_state(self) -> State:
+        return {
+            "system": self._system.to_state(),
+            "settings": self._settings.to_state(),
+            "estimate": self._estimate,
+        }
+
+    @classmethod
+    def _from_state(cls, state: State, namespace: Mapping[str, Any]) -> SystemResults:
+        system = System.from_state(state["system"], namespace)
+        return cls(system, RankSettings.from_state(state["settings"]), state["estimate"])

@@ -1,0 +1,145 @@
+"""Reading a series as one unbroken stretch of rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dfconf._formula import Design, NewRows, as_frame
+from dfconf._typing import FloatArray, IntArray, State
+from dfconf.exceptions import InputError
+from dfconf.timeseries.clock import check_clock, label_text
+
+_NO_TERMS = re.compile(r"~\s*(0|-\s*1)\s*$")
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """The unbroken rows of new data. The last may lack its response, which is then 0 here."""
+
+    endog: FloatArray
+    exog: FloatArray
+    index: pd.Index
+    first: int
+
+    def rows(self, matrix: FloatArray) -> NewRows:
+        """``matrix`` belongs to the last rows of the stretch. One with a NaN is incomplete."""
+        known, stop = ~np.isnan(matrix).any(axis=1), self.first + len(self.endog)
+        complete = np.zeros(len(self.index), dtype=bool)
+        complete[stop - len(matrix) : stop] = known
+        return NewRows(matrix[known], self.index, complete)
+
+    def series(self, values: FloatArray) -> pd.Series:
+        rows = self.rows(values[:, None])
+        return rows.series(rows.exog[:, 0])
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A design without gaps. If ``bare``, its one column only stands in for having none."""
+
+    design: Design
+    bare: bool
+    check_time: bool
+    holidays: bool
+
+    @classmethod
+    def from_formula(
+        cls, formula: Any, data: Any, check_time: bool, holidays: bool = False, **options: Any
+    ) -> Series:
+        frame = as_frame(data.to_frame() if isinstance(data, pd.Series) else data)
+        if isinstance(formula, str) and formula in frame.columns:
+            formula = formula if formula.isidentifier() else f"Q({formula!r})"
+        if isinstance(formula, str) and "~" not in formula:
+            formula += " ~ 1"
+        bare = isinstance(formula, str) and bool(_NO_TERMS.search(formula))
+        text = _NO_TERMS.sub("~ 1", formula) if bare else formula
+        design = Design.from_formula(text, frame, response="any", **options)
+        return cls(design, bare, check_time, holidays)._checked(frame, design.positions)
+
+    @classmethod
+    def from_arrays(
+        cls, endog: Any, exog: Any, check_time: bool, holidays: bool = False, **options: Any
+    ) -> Series:
+        if np.ndim(endog) == 0:
+            raise InputError(f"endog must be a series of numbers; got {endog!r}.")
+        columns = np.ones(len(endog)) if exog is None else exog
+        design = Design.from_arrays(endog, columns, response="any", **options)
+        frame = pd.DataFrame(index=_index_of(columns, endog))
+        return cls(design, exog is None, check_time, holidays)._checked(frame, design.positions)
+
+    @property
+    def constant(self) -> bool:
+        return not self.bare and self.design.intercept is not None
+
+    @property
+    def inputs(self) -> list[int]:
+        """The columns of the design that get lags."""
+        return [j for j in range(len(self.design.names)) if j != self.design.intercept]
+
+    def stretch(self, new: Any, skip: int = 0, response: bool = True) -> Stretch:
+        """New data, or the rows of the fit, whose results then leave out the first ``skip``."""
+        design = self.design
+        if new is None:
+            return Stretch(design.endog, design.exog[:, self.inputs], design.index[skip:], -skip)
+        if design.formula is None:
+            new = self._array_pair(new, response)
+            predictors = new[1]
+            frame = pd.DataFrame(index=_index_of(*new[::-1]))
+        else:
+            new = predictors = frame = as_frame(
+                new.to_frame() if isinstance(new, pd.Series) else new
+            )
+        inputs = design.encode(predictors)
+        rows = design.encode(new, response=True) if response else inputs
+        positions = np.flatnonzero(rows.complete)
+        self._checked(frame, positions)
+        first, stop = (positions[0], positions[-1] + 2) if len(positions) else (0, 0)
+        endog = np.zeros(len(rows.index)) if rows.endog is None else rows.spread(rows.endog)
+        exog = inputs.spread(inputs.exog)[first:stop, self.inputs]
+        return Stretch(np.nan_to_num(endog[first:stop]), exog, frame.index, int(first))
+
+    def _array_pair(self, new: Any, response: bool) -> tuple[Any, Any]:
+        if isinstance(new, tuple) and len(new) == 2 and np.ndim(new[0]):
+            return new
+        if not response:
+            return new, new
+        if self.inputs:
+            raise InputError("This model was made from arrays, so pass (endog, exog).")
+        return new, pd.DataFrame({self.design.names[0]: 1.0}, index=_index_of(new))
+
+    def _checked(self, frame: pd.DataFrame, positions: IntArray) -> Series:
+        """Rows may be missing at either end, but not in between."""
+        jumps = np.diff(positions)
+        if (jumps < 1).any():
+            raise InputError("subset must keep the rows in their order, and each once.")
+        if (jumps > 1).any():
+            label = label_text(frame.index[positions[(jumps > 1).argmax()] + 1])
+            raise InputError(
+                f"The series has a gap: row {label} has a missing value, or subset leaves it out. "
+                "Dropping it would join rows that are not neighbours in time. Fill it, or use an "
+                "unbroken stretch."
+            )
+        if self.check_time and len(positions):
+            check_clock(frame.iloc[positions[0] : positions[-1] + 1], self.holidays)
+        return self
+
+    def to_state(self) -> State:
+        return vars(self) | {"design": self.design.to_state()}
+
+    @classmethod
+    def from_state(cls, state: State, namespace: Mapping[str, Any]) -> Series:
+        parts: State = state | {"design": Design.from_state(state["design"], namespace)}
+        return cls(**parts)
+
+
+def _index_of(*candidates: Any) -> pd.Index:
+    for values in candidates:
+        if isinstance(values, pd.Series | pd.DataFrame):
+            return values.index
+    return pd.RangeIndex(len(candidates[-1]))

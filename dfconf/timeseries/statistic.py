@@ -1,0 +1,68 @@
+"""The rank test of a linear system, on trajectories with the errors' signs changed."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dfconf._checks import check_size
+from dfconf._native.recursions import LANE_COUNT, system_ranks
+from dfconf._typing import ByteArray, FloatArray, IntArray
+from dfconf.ranks import Draws
+from dfconf.timeseries.loop import Transfer
+from dfconf.timeseries.polynomials import ONE, padded
+from dfconf.timeseries.structure import Signal, Structure
+
+MAX_SIGNS = 1e9
+_OVERFLOW = 1e140
+
+
+def check_signs(m: int, n: int) -> None:
+    check_size(f"m × rows, with m={m} and {n:,} rows,", m * n, MAX_SIGNS, "Use a smaller m.")
+
+
+class Resimulation:
+    """Candidates from which the noise cannot be recovered get the highest rank."""
+
+    def __init__(
+        self,
+        structure: Structure,
+        y: FloatArray,
+        inputs: FloatArray,
+        loop: Transfer | None,
+        draws: Draws,
+        m: int,
+    ) -> None:
+        self._structure, self._data, n = structure, (y, inputs, loop), len(y) - structure.start
+        self._words = draws.sign_words(m + -m % LANE_COUNT, 0, -(-n // 64))
+        self.cost = (m + 60) * len(y) * (structure.size + 3) ** 2 / 4
+
+    def ranks(self, candidates: FloatArray, earlier: ByteArray) -> IntArray:
+        ranks = np.full(len(candidates), len(earlier))
+        rows = np.flatnonzero(self._structure.admissible(candidates))
+        if len(rows):
+            with np.errstate(over="ignore", invalid="ignore"):
+                errors, signals = self._structure.signals(candidates[rows], *self._data)
+                found = self._ranks(errors, signals, earlier)
+            ranks[rows] = np.where(np.abs(errors).max(axis=1) < _OVERFLOW, found, len(earlier))
+        return ranks
+
+    def _ranks(self, errors: FloatArray, signals: list[Signal], earlier: ByteArray) -> IntArray:
+        structure, (k, n) = self._structure, errors.shape
+        filters = [signal.response or (ONE[:, :0], ONE) for signal in signals]
+        lengths = np.array([[part.shape[1] for part in pair] for pair in filters])
+        width, start = int(lengths.max()), structure.start
+        pad = max(width, structure.longest_lag)
+        values = np.zeros((k, len(signals), pad + n - start))
+        tops, bottoms = np.empty((2, k, len(signals), width))
+        for s, (signal, (top, bottom)) in enumerate(zip(signals, filters, strict=True)):
+            # Beside a constant, centring changes nothing but the rounding.
+            centered = s > 0 and structure.constant and structure.conditional
+            values[:, s, pad - start :] = signal.values - (
+                signal.values[0].mean() if centered else 0
+            )
+            tops[:, s], bottoms[:, s] = padded(top, width), padded(bottom, width)
+        sources, lags = np.array([(s, j) for s, one in enumerate(signals) for j in one.lags]).T
+        errors = np.ascontiguousarray(errors[:, start:])
+        return system_ranks(
+            errors, values, tops, bottoms, lengths, sources, lags, self._words, earlier
+        )

@@ -1,0 +1,164 @@
+"""A linear system's data and checked options."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from dfconf._checks import check_integer, check_size, float_array, listing
+from dfconf._formula.coding import MAX_CELLS
+from dfconf._typing import FloatArray, State
+from dfconf.exceptions import InputError
+from dfconf.timeseries.loop import Transfer, check_loop
+from dfconf.timeseries.series import Series
+from dfconf.timeseries.structure import Structure
+
+MAX_PARAMETERS = 100
+MAX_LAG = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    series: Series
+    structure: Structure
+    loop: Transfer | None
+
+    @classmethod
+    def of(
+        cls,
+        series: Series,
+        orders: Mapping[str, Any],
+        conditional: bool,
+        controller: Any,
+        feedforward: Any,
+        reference: Any,
+    ) -> System:
+        design, inputs = series.design, len(series.inputs)
+        nb = _per_input("nb", orders["nb"], inputs, 1)
+        nk = _per_input("nk", orders["nk"], inputs, 0)
+        counts = {
+            name: check_integer(name, orders.get(name, 0), 0, MAX_LAG)
+            for name in ("na", "nc", "nd", "nf")
+        }
+        if counts["nf"] and not inputs:
+            raise InputError("nf is the order of the inputs' denominator, but there is no input.")
+        structure = Structure(series.constant, nb=nb, nk=nk, conditional=conditional, **counts)
+        if not structure.size:
+            raise InputError("The model has no parameters. Add an input, or raise an order.")
+        needed = structure.longest_lag * conditional + structure.size + 1
+        if design.nobs < max(needed, structure.longest_lag + 1):
+            raise InputError(
+                f"The series is too short for these orders: {structure.size} parameters and lags "
+                f"up to {structure.longest_lag} need at least "
+                f"{max(needed, structure.longest_lag + 1)} rows, and there are {design.nobs}."
+            )
+        check_size(
+            "Rows × parameters", design.nobs * structure.size, MAX_CELLS, "Lower the orders."
+        )
+        if design.encoder:
+            encoder = design.encoder
+            if own := set(encoder.columns_of([design.response])) & set(design.predictors):
+                raise InputError(
+                    f"The response's column {listing(own)} is among the inputs. Leave it out, and "
+                    "set the number of its lags with na."
+                )
+        system = cls(series, structure, _loop(series, nk, controller, feedforward, reference))
+        if not system.is_fir:
+            check_size(
+                "The number of parameters", structure.size, MAX_PARAMETERS, "Lower the orders."
+            )
+        return system
+
+    @property
+    def is_fir(self) -> bool:
+        """Whether the regressors are free of the noise, so that linear SPS applies."""
+        return self.structure.conditional and not self.structure.na and self.loop is None
+
+    @property
+    def data(self) -> tuple[FloatArray, FloatArray]:
+        return self.series.design.endog, self.series.design.exog[:, self.series.inputs]
+
+    @property
+    def nobs(self) -> int:
+        return self.series.design.nobs - self.structure.start
+
+    @property
+    def input_names(self) -> list[str]:
+        return [self.series.design.names[j] for j in self.series.inputs]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        design = self.series.design
+        constant = design.names[design.intercept or 0]
+        return self.structure.names(constant, design.response, self.input_names)
+
+    def facts(self) -> dict[str, object]:
+        structure = self.structure
+        orders = {
+            name: value[0] if isinstance(value, tuple) and len(set(value)) == 1 else value
+            for name, value in asdict(structure).items()
+            if name.startswith("n") and value
+        }
+        return {
+            "Orders": ", ".join(f"{name}={value}" for name, value in orders.items()) or "none",
+            "Initial values": f"first {structure.start} row(s)"
+            if structure.conditional
+            else "zero",
+        }
+
+    def to_state(self) -> State:
+        return {
+            "series": self.series.to_state(),
+            "structure": asdict(self.structure),
+            "loop": self.loop and asdict(self.loop),
+        }
+
+    @classmethod
+    def from_state(cls, state: State, namespace: Mapping[str, Any]) -> System:
+        return cls(
+            Series.from_state(state["series"], namespace),
+            Structure(**state["structure"]),
+            state["loop"] and Transfer(**state["loop"]),
+        )
+
+
+def per_row_reference(reference: Any) -> dict[str, Any]:
+    """The ``extras`` of the design. A constant set point is not one of them."""
+    return {"reference": reference} if isinstance(reference, str) or np.ndim(reference) else {}
+
+
+def _per_input(name: str, order: Any, inputs: int, low: int) -> tuple[int, ...]:
+    if np.ndim(order) == 0:
+        return (check_integer(name, order, low if inputs else 0, MAX_LAG),) * inputs
+    if len(order) != inputs:
+        raise InputError(f"{name} needs one number, or one for each of the {inputs} input(s).")
+    return tuple(check_integer(name, value, low, MAX_LAG) for value in order)
+
+
+def _loop(
+    series: Series, nk: tuple[int, ...], controller: Any, feedforward: Any, reference: Any
+) -> Transfer | None:
+    if controller is None and reference is None and feedforward is None:
+        return None
+    if controller is None or reference is None:
+        raise InputError(
+            "A closed loop needs both controller= and reference=. For a regulator without a "
+            "reference signal, pass reference=0."
+        )
+    if len(nk) != 1:
+        raise InputError(f"A closed loop needs exactly one input; the model has {len(nk)}.")
+    feedback, design = Transfer.of("controller", controller), series.design
+    if nk[0] == 0 and feedback.top[0, 0] != 0:
+        raise InputError(
+            "The loop has no delay: with nk=0 the output depends on the present input, which the "
+            "controller computes from the present output. Use nk ≥ 1, or a controller whose first "
+            "coefficient is 0."
+        )
+    forward = Transfer.of("feedforward", 1.0 if feedforward is None else feedforward)
+    signal = float_array("reference", design.extras.get("reference", reference))
+    inputs = design.exog[:, series.inputs[0]]
+    check_loop(feedback, forward, design.endog, inputs, np.broadcast_to(signal, inputs.shape))
+    return feedback

@@ -1,0 +1,146 @@
+"""The GARCH recursion, its quasi-maximum-likelihood estimate and its permutation statistic.
+
+``σ²[t] = ω + Σ α_j x²[t-j] + Σ β_j σ²[t-j]``, with p alphas and q betas.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from dfconf._native.recursions import LANE_COUNT, garch_ranks
+from dfconf._runtime import progress
+from dfconf._typing import BoolArray, ByteArray, FloatArray, IntArray
+from dfconf.exceptions import ConvergenceWarning, warn
+from dfconf.ranks import Draws
+from dfconf.timeseries.polynomials import ONE, filtered, monic
+
+_MOST_PERSISTENT = 1 - 1e-7
+_STARTS = [(a, total) for a in (0.03, 0.1, 0.25) for total in (0.3, 0.7, 0.9, 0.98)]
+
+
+@dataclass(frozen=True)
+class Volatility:
+    """``initial`` is x² and σ² before the sample, if they are known."""
+
+    p: int
+    q: int
+    initial: tuple[float, float] | None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        lags = (("alpha", self.p), ("beta", self.q))
+        return ("omega", *(f"{name}[{j + 1}]" for name, count in lags for j in range(count)))
+
+    def admissible(self, thetas: FloatArray) -> BoolArray:
+        """Without initial values a candidate needs a long-run variance to start from."""
+        stationary = thetas[:, 1:].sum(axis=1) < 1
+        return (thetas[:, 0] > 0) & (thetas >= 0).all(axis=1) & (stationary | bool(self.initial))
+
+    def fitted_start(self, squares: FloatArray) -> FloatArray:
+        """The initial values of the estimate. Unless known, a fading mean of the first squares."""
+        if self.initial:
+            return np.array([self.initial])
+        head = squares[:75]
+        return np.full((1, 2), np.average(head, weights=0.94 ** np.arange(len(head))))
+
+    def variances(self, thetas: FloatArray, squares: FloatArray, start: FloatArray) -> FloatArray:
+        """σ² for each candidate, from its row of initial values."""
+        alphas, betas = thetas[:, 1 : 1 + self.p], thetas[:, 1 + self.p :]
+        drive = thetas[:, :1] + filtered(np.column_stack([0 * thetas[:, 0], alphas]), ONE, squares)
+        for weights, past in zip((alphas, betas), start.T, strict=True):
+            early = np.cumsum(weights[:, ::-1], axis=1)[:, ::-1][:, : len(squares)]
+            drive[:, : early.shape[1]] += early * past[:, None]
+        return filtered(ONE, monic(-betas), drive)
+
+    def scores(
+        self, theta: FloatArray, squares: FloatArray, start: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """σ², and ∇σ²/σ² with a row for each time."""
+        variances, n = self.variances(theta[None], squares, start)[0], len(squares)
+        direct = [np.ones(n)]
+        for series, past, count in zip(
+            (squares, variances), start[0], (self.p, self.q), strict=True
+        ):
+            direct += [np.append(np.full(lag, past), series)[:n] for lag in range(1, count + 1)]
+        slopes = filtered(ONE, monic(-theta[None, 1 + self.p :]), np.array(direct))
+        return variances, (slopes / variances).T
+
+    def estimate(self, squares: FloatArray) -> FloatArray:
+        """Maximise the Gaussian likelihood over stationary models."""
+        unit = squares.mean()
+        start, squares = self.fitted_start(squares) / unit, squares / unit
+        counted = np.arange(1 + self.p + self.q) > 0
+
+        def loss(theta: FloatArray) -> tuple[float, FloatArray]:
+            advance(1)
+            with np.errstate(all="ignore"):
+                variances, scores = self.scores(theta, squares, start)
+                ratios = squares / variances
+                return np.mean(np.log(variances) + ratios), (1 - ratios) @ scores / len(ratios)
+
+        def guess(alpha: float, total: float) -> FloatArray:
+            alphas = [(alpha if self.q else total) / self.p] * self.p
+            return np.array([1 - total, *alphas, *[(total - alpha) / max(self.q, 1)] * self.q])
+
+        limit = {
+            "type": "ineq",
+            "fun": lambda theta: _MOST_PERSISTENT - theta @ counted,
+            "jac": lambda theta: -1.0 * counted,
+        }
+        bounds = [(1e-8, 10.0)] + [(0.0, 1.0)] * (self.p + self.q)
+        options = {"ftol": 1e-13, "maxiter": 500}
+        with progress(None, "Estimating") as advance:
+            guesses = sorted((guess(*pair) for pair in _STARTS), key=lambda theta: loss(theta)[0])
+            fits = [
+                minimize(loss, theta, jac=True, bounds=bounds, constraints=limit, options=options)
+                for theta in guesses[:2]
+            ]
+        best = min(fits, key=lambda fit: np.nan_to_num(fit.fun, nan=np.inf) - 1e-9 * fit.success)
+        # Status 8 means that rounding stops the line search, as happens at the optimum.
+        if best.status not in (0, 8):
+            warn(
+                f"The likelihood's optimiser stopped early ({best.message}). The exact region does "
+                "not depend on the estimate.",
+                ConvergenceWarning,
+            )
+        theta = np.maximum(best.x, [low for low, _ in bounds])
+        theta[1:] *= _MOST_PERSISTENT / max(theta[1:].sum(), _MOST_PERSISTENT)
+        theta[0] *= unit
+        return theta
+
+
+class ScorePermutation:
+    """ScoPe (Csáji, 2016). Inadmissible candidates get the highest rank.
+
+    The score is centred and measured in its own information, so the unit of x does not matter.
+    """
+
+    def __init__(self, model: Volatility, squares: FloatArray, draws: Draws, m: int) -> None:
+        self._model, self._unit, n = model, squares.mean(), len(squares)
+        self._squares = squares / self._unit
+        self._orders = np.empty((-(-m // LANE_COUNT), n, LANE_COUNT), dtype=np.int32)
+        for group, orders in enumerate(self._orders):
+            orders[:] = draws.permutations(group * LANE_COUNT, (group + 1) * LANE_COUNT, n).T
+        self.cost = (m + 60) * n * (model.p + model.q + 5) ** 2 / 4
+
+    def ranks(self, candidates: FloatArray, earlier: ByteArray) -> IntArray:
+        model, ranks = self._model, np.full(len(candidates), len(earlier))
+        rows = np.flatnonzero(model.admissible(candidates))
+        if not len(rows):
+            return ranks
+        thetas = candidates[rows]
+        with np.errstate(all="ignore"):
+            thetas[:, 0] /= self._unit
+            start = np.empty((len(rows), 2))
+            long_run = thetas[:, :1] / (1 - thetas[:, 1:].sum(axis=1, keepdims=True))
+            start[:] = np.divide(model.initial, self._unit) if model.initial else long_run
+            variances = model.variances(thetas, self._squares, start)
+            innovations = self._squares / variances
+            initial = np.column_stack([start, innovations.mean(axis=1)])
+        found = garch_ranks(thetas, model.p, initial, innovations, self._orders, earlier)
+        finite = (variances.max(axis=1) < 1e100) & (initial[:, 2] < 1e100)
+        ranks[rows[finite]] = found[finite]
+        return ranks
