@@ -177,7 +177,9 @@ class Design:
         names = tuple(map(str, frame.columns)) if labelled else _default_names(frame.to_numpy())
         if len(set(names)) < len(names):
             raise InputError(f"exog repeats a column name among {listing(names, 12)}.")
-        values = {name: clean(frame.iloc[:, j]) for j, name in enumerate(names)}
+        numeric = _finite_floats(frame)
+        columns = () if numeric is not None else enumerate(names)
+        values = {name: clean(frame.iloc[:, j]) for j, name in columns}
         label, target = "y" if outcome.name is None else str(outcome.name), clean(outcome)
         beside = extra_values(extras or {}, frame, None)
         keep = usable_rows({**values, f"endog ({label})": target}, beside, frame.index, missing)
@@ -186,7 +188,7 @@ class Design:
         numbers, classes = _read_response(factor, response)
         return cls(
             endog=numbers,
-            exog=_stack(values, frame.index, keep),
+            exog=_stack(values, frame.index, keep) if numeric is None else _rows(numeric, keep),
             response=label,
             names=names,
             terms={name: (j, j + 1) for j, name in enumerate(names)},
@@ -256,11 +258,13 @@ class Design:
             if response and not (isinstance(new, tuple) and len(new) == 2):
                 raise InputError("This model was made from arrays, so pass (endog, exog).")
             frame = self._array_frame(new[1] if response else new)
-            values = {name: clean(column_of(frame, name)) for name in self.names}
+            numeric = _finite_floats(frame) if tuple(frame.columns) == self.names else None
+            names = self.names if numeric is None else ()
+            values = {name: clean(column_of(frame, name)) for name in names}
             index = frame.index
             target = clean(per_row(new[0], index, None, "endog")) if response else None
             complete = ~missing_rows([*values.values(), *([target] if target else [])], len(index))
-            exog = _stack(values, index, complete)
+            exog = _stack(values, index, complete) if numeric is None else _rows(numeric, complete)
         if not response or target is None:
             return NewRows(exog, index, complete)
         outcome = Factor.of(self.response, target, index, complete)
@@ -359,6 +363,18 @@ def _matrix(name: str, values: Any) -> FloatArray:
     if array.ndim > 2:
         raise InputError(f"{name} must have one or two dimensions; got the shape {array.shape}.")
     return array[:, None] if array.ndim == 1 else array
+
+
+def _finite_floats(frame: pd.DataFrame) -> FloatArray | None:
+    """The frame's values, if there is nothing in them to clean column by column."""
+    if any(dtype != np.float64 for dtype in frame.dtypes.to_numpy()):
+        return None
+    values = frame.to_numpy()
+    return values if np.isfinite(values).all() else None
+
+
+def _rows(matrix: FloatArray, keep: BoolArray) -> FloatArray:
+    return np.array(matrix if keep.all() else matrix[keep], order="F")
 
 
 def _stack(values: Mapping[str, Value], index: pd.Index, keep: BoolArray) -> FloatArray:

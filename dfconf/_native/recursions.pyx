@@ -8,10 +8,18 @@ import numpy as np
 
 from libc.math cimport isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memmove, memset
+from libc.string cimport memcpy, memmove, memset
 
 from dfconf._native.dispatch cimport cloned
 from dfconf._native.ranking cimport rank_row
+
+cdef extern from *:
+    """
+    /* Left alone, GCC vectorises over time and shuffles the lanes; it should take the lanes. */
+    #if defined(__GNUC__) && !defined(__clang__)
+    #pragma GCC optimize("no-tree-loop-vectorize")
+    #endif
+    """
 
 cdef enum:
     LANES = 16
@@ -148,7 +156,8 @@ cdef cloned resimulate(
     cdef double total[LANES]
     cdef double error
     cdef const uint64_t* signs
-    cdef uint64_t bit
+    cdef uint64_t bit, pattern
+    cdef uint64_t flipped[LANES]
     cdef Py_ssize_t first = 0, rows, s, t, lane
     clear(work)
     for s in range(system.count):
@@ -161,8 +170,11 @@ cdef cloned resimulate(
         for t in range(rows):
             error = system.errors[first + t]
             signs, bit = words + (first // 64) * m, first % 64 + t
+            # Flipping the sign bit needs neither a branch nor a conversion.
+            memcpy(&pattern, &error, sizeof(double))
             for lane in range(LANES):
-                total[lane] = error * (2 * <int32_t>(signs[lane] >> bit & 1) - 1)
+                flipped[lane] = pattern ^ (~signs[lane] >> bit << 63)
+            memcpy(total, flipped, sizeof(total))
             for lane in range(LANES):
                 errors[t * LANES + lane] = total[lane]
             for lane in range(LANES):
