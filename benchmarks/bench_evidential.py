@@ -15,12 +15,13 @@ D, PROTOTYPES = 13, 30
 EPSILON, LAM, NU = 0.01, 0.9, 1e-16
 
 
-def numpy_loss(features, y, theta):
+def numpy_loss(features, x_squared, y, theta):
     """The same algorithm in NumPy: matrix products, no loops, and no array of n × J × d."""
     rows, weights = theta[:-D].reshape(PROTOTYPES, -1), np.exp(2 * theta[-D:])
     w, linear, variances = rows[:, :D], features[: D + 1], np.exp(2 * rows[:, -2])
-    sharp = np.outer(np.exp(2 * rows[:, -3]), weights)
-    gate = np.column_stack([2 * sharp * w, rows[:, -1] - (sharp * w * w).sum(1), -sharp])
+    gammas, features[-1] = np.exp(2 * rows[:, -3]), weights @ x_squared
+    sharp = np.outer(gammas, weights)
+    gate = np.column_stack([2 * sharp * w, rows[:, -1] - (sharp * w * w).sum(1), -gammas])
     logs, means = gate @ features, rows[:, D : 2 * D + 1] @ linear
     top = logs.max(0)
     u = np.exp(logs - top)
@@ -52,12 +53,14 @@ def numpy_loss(features, y, theta):
 
     d_means = u * d_mu
     rest = on_z + on_p - 2 * d_v * v - d_mu * mu
-    d_gate = (u * rest + d_means * means + np.outer(variances, 2 * d_v) * squares) @ features.T
-    first, ones, second = d_gate[:, :D], d_gate[:, D : D + 1], d_gate[:, D + 1 :]
-    spread = -2 * sharp * (second - w * (2 * first - w * ones))
-    scales = spread.sum(1), 2 * variances * (squares @ d_v), ones
+    d_logs = u * rest + d_means * means + np.outer(variances, 2 * d_v) * squares
+    d_gate = d_logs @ features.T
+    first, ones = d_gate[:, :D], d_gate[:, D : D + 1]
+    spread = 2 * sharp * w * (2 * first - w * ones)
+    scales = spread.sum(1) - 2 * gammas * d_gate[:, -1], 2 * variances * (squares @ d_v), ones
+    by_weight = spread.sum(0) - 2 * weights * (x_squared @ (gammas @ d_logs))
     gradient = np.column_stack([2 * sharp * (first - w * ones), d_means @ linear.T, *scales])
-    return loss, np.append(gradient, spread.sum(0)) / len(y)
+    return loss, np.append(gradient, by_weight) / len(y)
 
 
 def steps(n):
@@ -67,7 +70,7 @@ def steps(n):
     theta = 0.3 * rng.normal(size=PROTOTYPES * (2 * D + 4) + D)
     theta[-D:] -= np.log(D) / 2
     ours = partial(Loss(x, y, PROTOTYPES, EPSILON, LAM, NU), theta)
-    theirs = partial(numpy_loss, np.vstack([x.T, np.ones(n), x.T**2]), y, theta)
+    theirs = partial(numpy_loss, np.vstack([x.T, np.ones((2, n))]).copy(), x.T.copy() ** 2, y, theta)
     np.testing.assert_allclose(np.append(*ours()), np.append(*theirs()), atol=1e-7)
     return ours, theirs
 

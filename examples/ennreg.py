@@ -19,7 +19,7 @@ def sample(n):
 train, held_out, test = sample(400), sample(200), sample(2000)
 res = dc.ennreg("y ~ x", train).fit(rng=0)
 calibrated = res.calibrate(held_out)
-conformal = dc.conformal("y ~ bs(x, df=14)", train).fit()
+conformal = dc.conformal("y ~ x", train, kernel=dc.kernels.Gaussian(0.7), lam=0.01).fit()
 
 # Quiet data, the gap, noisy data, and far outside.
 print(calibrated.summary(new=pd.DataFrame({"x": [-2, 0, 2.5, 40]}, index=[-2, 0, 2.5, 40])))

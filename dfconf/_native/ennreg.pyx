@@ -1,6 +1,6 @@
 """The data term of ENNreg's loss, and its gradient.
 
-A prototype's log precision is linear in (1, x, x²) and its mean in (1, x), so two matrix products
+A prototype's log precision is linear in (x, 1, ‖x‖²) and its mean in (x, 1), so two matrix products
 give both for a block of rows, and two more carry the gradient back. The work between them is
 written without branches or library calls, so that the compiler turns it into vector instructions.
 """
@@ -12,11 +12,23 @@ from libc.math cimport copysign, exp, fabs, log, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from dfconf._native.dispatch cimport cloned
+cdef extern from *:
+    """
+    #if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__) \\
+        && !defined(__SANITIZE_ADDRESS__) && !defined(DFCONF_PORTABLE)
+    #define DFCONF_WIDE __attribute__((target_clones("avx512f", "avx2", "default"), flatten))
+    #pragma GCC diagnostic ignored "-Wattributes"
+    #else
+    #define DFCONF_WIDE
+    #endif
+    """
+    # As in dispatch.pxd, with a third copy: this loop is bound by arithmetic, so AVX-512 pays.
+    ctypedef int cloned "DFCONF_WIDE int"
 
 cdef enum:
     ROWS = 64  # rows that stay in the first-level cache while they are pooled
     BLOCK = 512  # rows in one matrix product
+    LINE = 8  # doubles in a cache line
     DEGREE = 23
 
 cdef struct Tile:
@@ -28,7 +40,7 @@ cdef struct Tile:
     Py_ssize_t prototypes
     const double* y
     const double* variances
-    double* d_variances
+    double* d_variances  # ROWS partial sums for each prototype
     double epsilon
     double lam
     double nu
@@ -50,7 +62,7 @@ TAIL = np.polynomial.chebyshev.cheb2poly(
 
 cdef inline double exp_below_one(double x) noexcept nogil:
     """exp(x) for x between -700 and 0."""
-    cdef double shifted, whole, r, r2, r4, power, series
+    cdef double shifted, whole, r, r2, power, even, odd
     cdef uint64_t bits
     # Adding 1.5 * 2**52 rounds to an integer and leaves it in the low bits.
     shifted = x * 1.4426950408889634 + 6755399441055744.0
@@ -60,19 +72,22 @@ cdef inline double exp_below_one(double x) noexcept nogil:
     bits = (bits + 1023) << 52
     memcpy(&power, &bits, 8)
     r2 = r * r
-    r4 = r2 * r2
-    series = (1 / 40320.0 + r * (1 / 362880.0)) + r2 * (1 / 3628800.0 + r * (1 / 39916800.0))
-    series = series + r4 * (1 / 479001600.0)
-    series = (1 / 24.0 + r * (1 / 120.0)) + r2 * (1 / 720.0 + r * (1 / 5040.0)) + r4 * series
-    return power * (1.0 + (r + r2 * (0.5 + r * (1 / 6.0)) + r4 * series))
+    # Padé's approximant of order (6, 6), whose error is far below rounding for |r| < 0.35.
+    even = 665280.0 + r2 * (75600.0 + r2 * (840.0 + r2))
+    odd = r * (332640.0 + r2 * (10080.0 + r2 * 42.0))
+    return power * (even + odd) / (even - odd)
+
+
+cdef inline double floored(double x) noexcept nogil:
+    """Exponentials stop near 1e-100, because products of subnormal numbers are slow."""
+    return x if x > -230.0 else -230.0
 
 
 cdef inline void exponentials(double* x, Py_ssize_t count) noexcept nogil:
-    """In place. They stop near 1e-100, because products of subnormal numbers are slow."""
     cdef Py_ssize_t i
     # In one loop the comparison would keep the compiler from vectorising either.
     for i in range(count):
-        x[i] = x[i] if x[i] > -230.0 else -230.0
+        x[i] = floored(x[i])
     for i in range(count):
         x[i] = exp_below_one(x[i])
 
@@ -160,14 +175,13 @@ cdef cloned pool_and_score(Tile* tile) noexcept nogil:
     cdef double h[ROWS]
     cdef double d_mu[ROWS]
     cdef double rest[ROWS]
-    cdef double terms[ROWS]
-    cdef double lanes[4]
+    cdef double* sums
     cdef double* q
     cdef double* m
-    cdef double variance, u
-    cdef Py_ssize_t i, j, k, rows = tile.rows
+    cdef double variance, u, on_mean, on_variance
+    cdef Py_ssize_t i, j, rows = tile.rows
     for i in range(ROWS):
-        top[i], total[i], mu[i], v[i], terms[i] = -1e300, 0.0, 0.0, 0.0, 0.0
+        top[i], total[i], mu[i], v[i] = -1e300, 0.0, 0.0, 0.0
     for j in range(tile.prototypes):
         q = tile.log_precisions + j * tile.stride
         for i in range(rows):
@@ -176,12 +190,13 @@ cdef cloned pool_and_score(Tile* tile) noexcept nogil:
         q, m = tile.log_precisions + j * tile.stride, tile.means + j * tile.stride
         variance = tile.variances[j]
         for i in range(rows):
-            q[i] -= top[i]
-        exponentials(q, rows)
+            q[i] = floored(q[i] - top[i])
         for i in range(rows):
-            total[i] += q[i]
-            mu[i] += q[i] * m[i]
-            v[i] += q[i] * q[i] * variance
+            u = exp_below_one(q[i])
+            total[i] += u
+            mu[i] += u * m[i]
+            v[i] += u * u * variance
+            q[i] = u
     for i in range(rows):
         h[i] = -fabs(top[i])
     exponentials(h, rows)
@@ -194,22 +209,26 @@ cdef cloned pool_and_score(Tile* tile) noexcept nogil:
         rest[i] = v[i]
     score(tile, mu, v, h, d_mu)
     for i in range(rows):
-        rest[i] = h[i] - 2 * v[i] * rest[i]
+        rest[i] = (h[i] - 2 * v[i] * rest[i] - d_mu[i] * mu[i]) * total[i]
+        d_mu[i] *= total[i]
+        v[i] *= total[i] * total[i]
     for j in range(tile.prototypes):
         q, m = tile.log_precisions + j * tile.stride, tile.means + j * tile.stride
         variance = tile.variances[j]
+        sums = tile.d_variances + j * ROWS
         for i in range(rows):
-            u = q[i] * total[i]
-            q[i] = u * (rest[i] + d_mu[i] * (m[i] - mu[i]) + 2 * v[i] * u * variance)
-            m[i] = u * d_mu[i]
-            terms[i] = v[i] * u * u
-        for k in range(4):
-            lanes[k] = 0.0
-        for i in range(ROWS // 4):
-            for k in range(4):
-                lanes[k] += terms[4 * i + k]
-        tile.d_variances[j] += (lanes[0] + lanes[1]) + (lanes[2] + lanes[3])
+            u, on_mean, on_variance = q[i] * rest[i], q[i] * d_mu[i], q[i] * q[i] * v[i]
+            q[i] = u + on_mean * m[i] + on_variance * (2 * variance)
+            m[i] = on_mean
+            sums[i] += on_variance
     return 0
+
+
+def _aligned(rows, columns):
+    """Zeros that start on a cache line."""
+    room = np.zeros(rows * columns + LINE)
+    skip = (-room.ctypes.data % (8 * LINE)) // 8
+    return room[skip : skip + rows * columns].reshape(rows, columns)
 
 
 cdef class Loss:
@@ -222,27 +241,31 @@ cdef class Loss:
     cdef list blocks
     cdef Py_ssize_t n, d, prototypes
     cdef double epsilon, lam, nu
-    cdef object on_gate, on_mean, d_gate, d_mean
+    cdef object on_gate, on_mean, d_gate, d_mean, squared_weights, squared_gammas
 
     def __init__(self, x, y, Py_ssize_t prototypes, double epsilon, double lam, double nu):
         self.n, self.d = x.shape
         if self.n < 1 or prototypes < 1 or y.shape != (self.n,):
             raise ValueError("the loss needs rows, a response for each, and prototypes")
         self.prototypes, self.epsilon, self.lam, self.nu = prototypes, epsilon, lam, nu
-        self.on_gate, self.d_gate = np.empty((2, prototypes, 2 * self.d + 1))
+        self.on_gate, self.d_gate = np.empty((2, prototypes, self.d + 2))
         self.on_mean, self.d_mean = np.empty((2, prototypes, self.d + 1))
+        self.squared_weights, self.squared_gammas = np.empty(self.d), np.empty(prototypes)
         self.blocks = []
-        scratch = np.empty((2, prototypes * BLOCK))
+        scratch = _aligned(2, prototypes * BLOCK)
         for start in range(0, self.n, BLOCK):
             part = x[start : start + BLOCK].T
             rows = part.shape[1]
-            features = np.ascontiguousarray(np.vstack([part, np.ones(rows), part * part]))
+            # Rows of zeros fill the last cache line, and add nothing to any product.
+            padded = rows + (LINE - 1) - (rows - 1) % LINE
+            features = _aligned(self.d + 2, padded)
+            features[: self.d, :rows], features[self.d, :rows] = part, 1.0
             linear = features[: self.d + 1]
             self.blocks.append((
-                features, linear, features.T.copy(), linear.T.copy(),
+                features, linear, features[self.d + 1], features[: self.d] ** 2,
                 np.array(y[start : start + BLOCK], dtype=np.float64),
-                scratch[0, : prototypes * rows].reshape(prototypes, rows),
-                scratch[1, : prototypes * rows].reshape(prototypes, rows),
+                scratch[0, : prototypes * padded].reshape(prototypes, padded),
+                scratch[1, : prototypes * padded].reshape(prototypes, padded),
             ))
 
     def __call__(self, const double[::1] theta):
@@ -252,11 +275,9 @@ cdef class Loss:
             raise ValueError("theta does not match the inputs and the prototypes")
         gradient = np.zeros(theta.shape[0])
         cdef double[::1] out = gradient
-        # Scratch: the squared input weights, then each prototype's γ², σ² and derivative by σ².
-        cdef double[::1] work = np.zeros(d + 3 * count)
-        cdef double* weights = &work[0]
-        cdef double* gammas = weights + d
-        cdef double* variances = gammas + count
+        cdef double[::1] weights = self.squared_weights, gammas = self.squared_gammas
+        cdef double[::1] work = np.zeros((1 + ROWS) * count), by_square
+        cdef double* variances = &work[0]
         cdef double[:, ::1] gate = self.on_gate, mean = self.on_mean, q, m
         cdef const double[::1] y
         cdef const double* own
@@ -268,10 +289,10 @@ cdef class Loss:
         for j in range(count):
             own = &theta[j * width]
             gammas[j], variances[j] = exp(2 * own[2 * d + 1]), exp(2 * own[2 * d + 2])
-            gate[j, d], mean[j, d] = own[2 * d + 3], own[2 * d]
+            gate[j, d], gate[j, d + 1], mean[j, d] = own[2 * d + 3], -gammas[j], own[2 * d]
             for k in range(d):
                 sharp = gammas[j] * weights[k]
-                gate[j, k], gate[j, d + 1 + k] = 2 * sharp * own[k], -sharp
+                gate[j, k] = 2 * sharp * own[k]
                 gate[j, d] -= sharp * own[k] * own[k]
                 mean[j, k] = own[d + k]
 
@@ -279,21 +300,25 @@ cdef class Loss:
         tile.epsilon, tile.lam, tile.nu, tile.loss = self.epsilon, self.lam, self.nu, 0.0
         d_gate, d_mean = self.d_gate, self.d_mean
         for block in self.blocks:
-            features, linear, features_t, linear_t, y, q_array, m_array = block
+            features, linear, norms, squares, y, q_array, m_array = block
+            self.squared_weights.dot(squares, norms)
             q, m = self.on_gate.dot(features, q_array), self.on_mean.dot(linear, m_array)
-            tile.stride = y.shape[0]
+            tile.stride = q.shape[1]
             with nogil:
                 for k in range((y.shape[0] + ROWS - 1) // ROWS):
                     start = k * ROWS
                     tile.log_precisions, tile.means, tile.y = &q[0, start], &m[0, start], &y[start]
                     tile.rows = min(<Py_ssize_t>ROWS, y.shape[0] - start)
                     pool_and_score(&tile)
+            by_square = squares.dot(self.squared_gammas.dot(q_array))
+            for k in range(d):
+                out[count * width + k] -= 2 * share * weights[k] * by_square[k]
             if block is self.blocks[0]:
-                q_array.dot(features_t, d_gate)
-                m_array.dot(linear_t, d_mean)
+                q_array.dot(features.T, d_gate)
+                m_array.dot(linear.T, d_mean)
             else:
-                d_gate += q_array.dot(features_t)
-                d_mean += m_array.dot(linear_t)
+                d_gate += q_array.dot(features.T)
+                d_mean += m_array.dot(linear.T)
 
         gate, mean = d_gate, d_mean
         for j in range(count):
@@ -302,10 +327,14 @@ cdef class Loss:
                 sharp = 2 * share * gammas[j] * weights[k]
                 slope[k] = sharp * (gate[j, k] - own[k] * gate[j, d])
                 slope[d + k] = share * mean[j, k]
-                spread = gate[j, d + 1 + k] - own[k] * (2 * gate[j, k] - own[k] * gate[j, d])
+                spread = own[k] * (own[k] * gate[j, d] - 2 * gate[j, k])
                 slope[2 * d + 1] -= sharp * spread
                 out[count * width + k] -= sharp * spread
             slope[2 * d] = share * mean[j, d]
-            slope[2 * d + 2] = 2 * share * variances[j] * tile.d_variances[j]
+            slope[2 * d + 1] -= 2 * share * gammas[j] * gate[j, d + 1]
+            spread = 0.0
+            for k in range(ROWS):
+                spread += tile.d_variances[j * ROWS + k]
+            slope[2 * d + 2] = 2 * share * variances[j] * spread
             slope[2 * d + 3] = share * gate[j, d]
         return tile.loss * share, gradient

@@ -22,7 +22,7 @@ _LOG_LIMIT = 25.0
 
 # For w, β, α, log γ, log σ and log h: the prior precision of a departure at shrinkage 1, and the
 # size of a unit step in a departure and in the shared value. The shared w and γ stay put.
-_PRECISIONS = (1.0, 1.0, 0.2, 50.0, 50.0, 10.0)
+_PRECISIONS = (2.0, 0.5, 0.3, 100.0, 100.0, 20.0)
 _OWN_STEPS = (0.5, 0.5, 0.3, 0.3, 0.3, 0.5)
 _SHARED_STEPS = (0.0, 0.05, 0.05, 0.0, 0.1, 0.3)
 _SLOPE_PRECISION, _WEIGHT_PRECISION, _WEIGHT_STEP = 0.3, 0.3, 0.5

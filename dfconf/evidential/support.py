@@ -16,7 +16,8 @@ from dfconf.evidential.objective import k_means
 
 _ANCHORS, _ROWS_PER_ANCHOR, _SAMPLE = 100, 4, 10_000
 _SHARE_INSIDE = 0.99
-_SHORTEST_FADE = 0.15
+# In standard deviations of the inputs, and in variances of y.
+_SHORTEST_FADE, _VAGUENESS = 0.15, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +39,12 @@ class Support:
         anchors = k_means(x, x[starts])
         return cls(anchors, float(np.quantile(_distances(x, anchors), _SHARE_INSIDE)))
 
-    def discount(self, x: FloatArray) -> FloatArray:
-        """1 inside the balls, and a Gaussian fall outside."""
+    def faded(self, x: FloatArray, h: FloatArray) -> FloatArray:
+        """h itself inside the balls. Outside, 1/h gains a term that grows as exp(distance²)."""
         excess = np.maximum(_distances(x, self.anchors) - self.radius, 0)
-        return np.exp(-((excess / (_SHORTEST_FADE + self.radius / 2)) ** 2))
+        near = np.exp(-((excess / (_SHORTEST_FADE + self.radius / 2)) ** 2))
+        with np.errstate(divide="ignore", over="ignore"):
+            return 1 / (1 / h + _VAGUENESS * (1 / near - 1))
 
 
 def _distances(x: FloatArray, anchors: FloatArray) -> FloatArray:

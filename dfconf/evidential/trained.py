@@ -38,7 +38,7 @@ class Trained:
         x = self.inputs.standardise(exog)
         with serial_blas:
             predicted = self.network.predict(x)
-            predicted[2] *= self.support.discount(x)
+            predicted[2] = self.support.faded(x, predicted[2])
         return predicted
 
     def mean(self, predicted: FloatArray) -> FloatArray:

@@ -25,9 +25,9 @@ from dfconf.ranks import Draws
 FOLDS = 5
 LEVEL = 0.9
 ROUND = 50  # optimiser steps between two looks at the held-out rows
-_GAMMAS = (0.8, 1.5, 3.0)
+_GAMMAS = (0.8, 1.6, 3.5)
 _SHRINKAGES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003)
-_PICKS = 3
+_PICKS = 5
 _TRIALS = {"noise": (0.1, 0.01), "xi": (1e-4, 1e-3), "rho": (0.01, 0.1)}
 _ROWS_PER_PROTOTYPE = 4
 _SEARCH_ROWS = 4000
