@@ -70,7 +70,9 @@ def steps(n):
     theta = 0.3 * rng.normal(size=PROTOTYPES * (2 * D + 4) + D)
     theta[-D:] -= np.log(D) / 2
     ours = partial(Loss(x, y, PROTOTYPES, EPSILON, LAM, NU), theta)
-    theirs = partial(numpy_loss, np.vstack([x.T, np.ones((2, n))]).copy(), x.T.copy() ** 2, y, theta)
+    theirs = partial(
+        numpy_loss, np.vstack([x.T, np.ones((2, n))]).copy(), x.T.copy() ** 2, y, theta
+    )
     np.testing.assert_allclose(np.append(*ours()), np.append(*theirs()), atol=1e-7)
     return ours, theirs
 

@@ -16,7 +16,8 @@ from dfconf.evidential.units import Units
 from dfconf.exceptions import ConvergenceWarning, InputError, warn
 from dfconf.ranks import Draws
 
-MAX_PROTOTYPES, MAX_INPUTS, MAX_CELLS = 1000, 1000, 10**7
+MAX_PROTOTYPES, MAX_INPUTS, MAX_ROWS = 1000, 1000, 10**6
+MAX_CELLS, MAX_SLOPES = 5 * 10**6, 50_000
 _LARGEST_PENALTY = 1e6
 
 
@@ -109,6 +110,9 @@ class ENNreg(Model):
                 f"ENNreg needs at least {FOLDS} rows, one for each fold; got {design.nobs}."
             )
         check_size("The number of columns", len(design.names), MAX_INPUTS, "Use fewer inputs.")
+        slopes = self._prototypes * len(design.names)
+        check_size("Prototypes × columns", slopes, MAX_SLOPES, "Use fewer prototypes.")
+        check_size("The number of rows", design.nobs, MAX_ROWS, "Fit on a sample of the rows.")
         check_size("Rows × columns", design.exog.size, MAX_CELLS, "Fit on a sample of the rows.")
 
     def fit(

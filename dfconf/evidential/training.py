@@ -25,7 +25,8 @@ from dfconf.ranks import Draws
 FOLDS = 5
 LEVEL = 0.9
 ROUND = 50  # optimiser steps between two looks at the held-out rows
-_GAMMAS = (0.8, 1.6, 3.5)
+_GAMMAS = (0.8, 1.6, 3.5, 8.0)
+_ALWAYS_TRIED = 3
 _SHRINKAGES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003)
 _PICKS = 5
 _TRIALS = {"noise": (0.1, 0.01), "xi": (1e-4, 1e-3), "rho": (0.01, 0.1)}
@@ -87,8 +88,14 @@ def train(
         search = _Search(x, y, workers, advance)
         count = max(1, min(prototypes, search.fewest_rows // _ROWS_PER_PROTOTYPE))
         start = Penalties(_SHRINKAGES[0], given["xi"] or 0.0, given["rho"] or 0.0)
-        paths = [search.path(gamma, count, start, draws, k) for k, gamma in enumerate(_GAMMAS)]
-        chosen = search.pick([candidate for path in paths for candidate in path])
+        candidates: list[_Candidate] = []
+        for k, gamma in enumerate(_GAMMAS):
+            # Few responses are rough enough for the sharpest prototypes.
+            if k < _ALWAYS_TRIED or search.pick(candidates, 1)[0].gamma == _GAMMAS[k - 1]:
+                candidates += search.path(gamma, count, start, draws, k)
+            else:
+                advance(len(_SHRINKAGES))
+        chosen = search.pick(candidates, _PICKS)
         for name, value in trials:
             tried = search.train_on(chosen, ROUND, **{name: value})
             chosen = tried if search.score(tried) < search.score(chosen) - _GAIN else chosen
@@ -149,9 +156,9 @@ class _Search:
         self._advance(len(_SHRINKAGES) - len(path))
         return path
 
-    def pick(self, candidates: list[_Candidate]) -> list[_Candidate]:
+    def pick(self, candidates: list[_Candidate], most: int) -> list[_Candidate]:
         chosen: list[_Candidate] = []
-        for _ in range(_PICKS):
+        for _ in range(most):
             best = min(candidates, key=lambda c: self.score([*chosen, c]))
             if chosen and self.score([*chosen, best]) >= self.score(chosen):
                 break

@@ -169,6 +169,9 @@ def test_running_out_of_steps_is_reported(short_search, monkeypatch):
         (lambda r: dc.ENNreg(T, T, prototypes=1001), "prototypes must be between"),
         (lambda r: dc.ENNreg(T, T, xi=-1), "xi must be at least 0"),
         (lambda r: dc.ENNreg(T, np.ones((20, 1001))), "limit of 1,000"),
+        (lambda r: dc.ENNreg(T, np.ones((20, 51)), prototypes=1000), "limit of 50,000"),
+        (lambda r: dc.ENNreg(np.arange(10**6 + 1), np.ones(10**6 + 1)), "limit of 1,000,000"),
+        (lambda r: dc.ENNreg(np.arange(10**4), np.ones((10**4, 501))), "limit of 5,000,000"),
         (lambda r: r.predict_interval(kind="calibrated"), "calibrate"),
         (lambda r: r.calibrate(None), "held-out rows"),
         (lambda r: r.calibrate({"x": [1.0], "y": [np.nan]}), "no complete row"),
@@ -215,3 +218,15 @@ def test_save_and_load(res, tmp_path):
         for copy in (dc.load(tmp_path / "fit.dfconf"), pickle.loads(pickle.dumps(fit))):
             assert copy.predict_interval(new).equals(fit.predict_interval(new))
             assert str(copy.summary()) == str(fit.summary())
+
+
+def test_a_file_of_format_1_gives_its_old_answers():
+    fit, new = dc.load(FIXTURE), {"x": [7.5, 33.0], "g": ["a", "b"]}
+    saved = {
+        "belief": [0.4381977, 1.1285886, 1.3939348, 2.1658395],
+        "calibrated": [0.4401944, 1.1265919, 1.4043611, 2.1554132],
+    }
+    for kind, ends in saved.items():
+        bounds = fit.predict_interval(new, alpha=0.2, kind=kind)
+        assert bounds.to_numpy().ravel() == pytest.approx(ends, abs=1e-6)
+    assert "Calibration rows" in str(fit.summary())
