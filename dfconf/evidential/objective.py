@@ -21,10 +21,10 @@ _BALANCE = 2 * LAMBDA / (1 - LAMBDA)
 _LOG_LIMIT = 25.0
 
 # For w, β, α, log γ, log σ and log h: the prior precision of a departure at shrinkage 1, and the
-# size of a unit step in a departure and in the shared value. The shared w and γ stay put.
+# size of a unit step in a departure and in the shared value. No shift of w is shared.
 _PRECISIONS = (2.0, 0.5, 0.3, 100.0, 100.0, 20.0)
 _OWN_STEPS = (0.5, 0.5, 0.3, 0.3, 0.3, 0.5)
-_SHARED_STEPS = (0.0, 0.05, 0.05, 0.0, 0.1, 0.3)
+_SHARED_STEPS = (0.0, 0.05, 0.05, 0.1, 0.1, 0.3)
 _SLOPE_PRECISION, _WEIGHT_PRECISION, _WEIGHT_STEP = 0.3, 0.3, 0.5
 _START_RIDGE = 10.0
 
@@ -40,14 +40,17 @@ class Penalties:
 
 
 class Objective:
-    """The loss on given rows, around given centres and a typical γ."""
+    """The loss on given rows, around given centres and a typical γ, which may be trained too."""
 
-    def __init__(self, x: FloatArray, y: FloatArray, centers: FloatArray, gamma: float) -> None:
+    def __init__(
+        self, x: FloatArray, y: FloatArray, centers: FloatArray, gamma: float, free_gamma: bool
+    ) -> None:
         count, d = centers.shape
         self._centers = centers
         self._widths = (d, d, 1, 1, 1, 1)
         self._own_steps = np.repeat(_OWN_STEPS, self._widths)
         self._shared_steps = np.repeat(_SHARED_STEPS, self._widths)
+        self._shared_steps[-3] *= free_gamma
         slopes = np.linalg.solve(x.T @ x + _START_RIDGE * np.eye(d), x.T @ y)
         variance = np.var(y - x @ slopes) + EPSILON**2
         scales = gamma, np.sqrt(variance * count / 2), np.e * _BALANCE / (variance * count)

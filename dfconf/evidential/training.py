@@ -143,7 +143,8 @@ class _Search:
             x, y = self._training_rows(fold)
             stream = 2 + number * FOLDS + fold
             starts = x[draws.permutations(stream, stream + 1, len(y))[0, :count]]
-            objectives.append(Objective(x, y, k_means(x, starts), gamma))
+            # A ρ that the user gave must be able to move γ, or shrinkage would overrule it.
+            objectives.append(Objective(x, y, k_means(x, starts), gamma, penalties.rho > 0))
         last = _Candidate(gamma, penalties, objectives, [f.start for f in objectives], np.empty(0))
         path, scores = [], []
         for shrinkage in _SHRINKAGES:

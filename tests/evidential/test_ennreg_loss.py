@@ -66,7 +66,7 @@ def test_far_rows_and_outliers_stay_finite():
 
 def test_penalised_objective():
     x, y, _ = problem(40, 3, 4)
-    objective = Objective(x, y, x[:4], 1.0)
+    objective = Objective(x, y, x[:4], 1.0, True)
     z = 0.3 * np.random.default_rng(0).normal(size=len(objective.start))
     prior = objective.prior(Penalties(2.0, 0.0, 0.0))
     value, gradient = objective(z, prior, 0.01, 0.2)
