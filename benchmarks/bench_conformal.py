@@ -42,9 +42,24 @@ def run():
 
     for task, options, name, peer, target, repeats in (
         ("Jackknife+", {"method": "jackknife+"}, "MAPIE", partial(cross, LeaveOneOut()), 1 / 50, 3),
+        ("Split, least squares", {"method": "split"}, "MAPIE", split, 1, 50),
         ("Full conformal ridge", {"lam": 0.5}, "online-cp", online, 1 / 5, 3),
-        ("Split, same estimator", {"method": "split", "estimator": estimator}, "MAPIE", split, 1, 50),
-        ("CV+, same estimator", {"method": "cv+", "estimator": estimator}, "MAPIE", partial(cross, KFold(10)), 1, 9),
+        (
+            "Split, same estimator",
+            {"method": "split", "estimator": estimator},
+            "MAPIE",
+            split,
+            1,
+            50,
+        ),
+        (
+            "CV+, same estimator",
+            {"method": "cv+", "estimator": estimator},
+            "MAPIE",
+            partial(cross, KFold(10)),
+            1,
+            9,
+        ),
     ):
         times = best_times(partial(ours, *data, **options), peer, repeats=repeats)
         yield Row(f"{task}, n=2,000, d=10, 1,000 new rows", name, *times, target)

@@ -51,3 +51,9 @@ def test_docstring_examples():
         outcomes.append(doctest.testmod(module, globs=names | vars(module)))
     assert sum(outcome.failed for outcome in outcomes) == 0
     assert sum(outcome.attempted for outcome in outcomes) > 0
+
+
+def test_the_api_reference_is_current():
+    builder = runpy.run_path(str(ROOT / "docs" / "build_api.py"))
+    written = builder["PAGE"].read_text(encoding="utf-8")
+    assert builder["page"]().split() == written.split(), "run make docs"

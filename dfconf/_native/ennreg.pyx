@@ -12,18 +12,7 @@ from libc.math cimport copysign, exp, fabs, log, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-cdef extern from *:
-    """
-    #if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__) \\
-        && !defined(__SANITIZE_ADDRESS__) && !defined(DFCONF_PORTABLE)
-    #define DFCONF_WIDE __attribute__((target_clones("avx512f", "avx2", "default"), flatten))
-    #pragma GCC diagnostic ignored "-Wattributes"
-    #else
-    #define DFCONF_WIDE
-    #endif
-    """
-    # As in dispatch.pxd, with a third copy: this loop is bound by arithmetic, so AVX-512 pays.
-    ctypedef int cloned "DFCONF_WIDE int"
+from dfconf._native.dispatch cimport cloned_wide
 
 cdef enum:
     ROWS = 64  # rows that stay in the first-level cache while they are pooled
@@ -167,7 +156,7 @@ cdef inline void score(
         tile.loss -= lam * log(belief[i]) + (1 - lam) * log(plausibility[i])
 
 
-cdef cloned pool_and_score(Tile* tile) noexcept nogil:
+cdef cloned_wide pool_and_score(Tile* tile) noexcept nogil:
     cdef double top[ROWS]
     cdef double total[ROWS]
     cdef double mu[ROWS]

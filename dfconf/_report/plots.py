@@ -141,14 +141,17 @@ def draw_curves(
     ax: Axes, x: FloatArray, curves: FloatArray, ranks: IntArray, inside: Any, level: Level
 ) -> None:
     """Sampled candidates, coloured by rank. Those outside the region are dotted."""
+    from matplotlib import colormaps
     from matplotlib.collections import LineCollection
+    from matplotlib.colors import ListedColormap
 
     order = np.argsort(-ranks, kind="stable")
     lines = LineCollection(
         [np.column_stack([x, curve]) for curve in curves[order]],
         linestyles=["-" if member else ":" for member in inside[order]],
         linewidths=0.9,
-        cmap=RANK_COLORS,
+        # The palest end of the scale would vanish on white.
+        cmap=ListedColormap(colormaps[RANK_COLORS](np.linspace(0, 0.85, 200))),
         zorder=0,
     )
     lines.set_array(ranks[order])

@@ -171,8 +171,8 @@ class SearchedResults(RankResults):
             columns.insert(0, (f"Searched {confidence}", "approximate", bounds))
             sets.append(["Its extent, by conf_int()", "approximate: searched from inside"])
             notes += self._search_notes(bounds)
-        needs = "; ".join(f"{name} needs {need}" for name, need in self._KINDS.values())
-        notes.append(f"The other intervals are for one parameter at a time: {needs}.")
+        needs = "; ".join(dict.fromkeys(need for _, need in self._KINDS.values()))
+        notes.append(f"The other intervals are for one parameter at a time, and need {needs}.")
         tables = [
             interval_table(self._names, self._estimate, columns),
             Table(sets, ["Confidence set", "guarantee"], left=(0, 1)),

@@ -14,6 +14,8 @@ from dfconf._typing import BoolArray
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MOST_NAMED = 3
+
 
 def sweep_axes(
     design: Design,
@@ -33,10 +35,12 @@ def sweep_axes(
     data, heights, along = design.data[rows], design.endog[rows], grid.columns[0]
     held = {name: grid[name].iloc[0] for name in grid.columns[1:]}
     moved = {name: value for name, value in held.items() if data[name].ne(value).any()}
+    named = moved if len(moved) <= _MOST_NAMED else at or {}
     shown = [
         f"{name} = {value:.4g}" if pd.api.types.is_float(value) else f"{name} = {value}"
-        for name, value in {**moved, **(setting or {})}.items()
+        for name, value in {**named, **(setting or {})}.items()
     ]
+    shown += ["typical values of the other columns"] * (len(named) < len(moved))
     ax = plots.axes(ax, along, design.response, "At " + ", ".join(shown) if shown else "")
     label = "data"
     if moved and predict:

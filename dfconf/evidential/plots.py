@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
     from dfconf.evidential.results import ENNregResults
 
-_HELD_NAMED = 3
 _LEVELS = [Fraction(k, 100) for k in (*range(5, 100, 5), 99)]
 
 
@@ -129,10 +128,6 @@ def _sweep(
     """Axes with the data, and a grid that runs past it, where ignorance shows."""
     extend = check_number("extend", extend, 0)
     ax, grid = sweep_axes(results._design, x, at, results.predict, ax)
-    if grid.shape[1] > _HELD_NAMED + 1:
-        chosen = ", ".join(f"{name} = {value}" for name, value in (at or {}).items())
-        title = f"At {chosen}; the rest" if chosen else "The other inputs"
-        ax.set_title(plots.literal(f"{title} at typical values"), fontsize="medium")
     low, high = grid.iloc[[0, -1], 0]
     margin, wider = extend * (high - low), grid.copy()
     wider[grid.columns[0]] = np.linspace(low - margin, high + margin, len(grid))

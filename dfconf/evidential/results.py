@@ -13,11 +13,12 @@ from dfconf._checks import check_alpha, check_choice
 from dfconf._formula import Design
 from dfconf._report import Summary
 from dfconf._results import Results
+from dfconf._results.held_out import labelled_rows, warn_if_trained_on
 from dfconf._typing import FloatArray, State
 from dfconf.evidential import plots, report
 from dfconf.evidential.grfn import GRFN
 from dfconf.evidential.trained import Trained
-from dfconf.exceptions import AssumptionWarning, InputError, InputWarning, warn
+from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.possibility.calibration import conformal_quantile, shortage_note
 
 if TYPE_CHECKING:
@@ -129,7 +130,7 @@ class ENNregResults(Results):
         ``(endog, exog)``.
         """
         exog, endog = self._labelled_rows(data, "calibrate")
-        self._warn_if_trained_on(exog, endog)
+        warn_if_trained_on((exog, endog), (self._design.exog, self._design.endog))
         scores = self._trained.scores(self._trained.predict(exog), endog)
         return ENNregResults(self._design, self._trained, np.sort(scores))
 
@@ -184,6 +185,7 @@ class ENNregResults(Results):
         return kind
 
     def _limits(self, predicted: FloatArray, alpha: Fraction, kind: str) -> FloatArray:
+        mean = self._trained.mean(predicted)
         if kind == "belief":
             radius = self._trained.radius(predicted, float(1 - alpha))
         else:
@@ -191,30 +193,14 @@ class ENNregResults(Results):
             radius = self._trained.radius(predicted)
             # Where the prediction is vacuous every y scores 0, so even a factor of 0 keeps all.
             radius[np.isfinite(radius)] *= conformal_quantile(self._scores, alpha)
-        mean = self._trained.mean(predicted)
+            # A response that ties with the bounding score must not be lost to rounding.
+            radius += 1e-12 * radius + 1e-14 * np.abs(mean)
         return np.column_stack([mean - radius, mean + radius])
 
     def _labelled_rows(self, data: Any, purpose: str) -> tuple[FloatArray, FloatArray]:
-        if data is None:
-            raise InputError(f"{purpose} needs held-out rows, with their responses.")
-        rows = self._design.encode(data, response=True)
-        if rows.endog is None or not len(rows.endog):
-            raise InputError("The held-out data has no complete row.")
+        rows = labelled_rows(self._design, data, purpose)
+        assert rows.endog is not None
         return rows.exog, rows.endog
-
-    def _warn_if_trained_on(self, exog: FloatArray, endog: FloatArray) -> None:
-        seen, held = (
-            pd.util.hash_pandas_object(pd.DataFrame(np.column_stack(pair)), index=False)
-            for pair in ((self._design.exog, self._design.endog), (exog, endog))
-        )
-        repeats = int(held.isin(seen).sum())
-        # Discrete data repeats by chance, about as often as it does among the training rows.
-        if repeats >= 5 and repeats / len(held) > 0.1 + 3 * seen.duplicated(keep=False).mean():
-            warn(
-                f"{repeats} of the {len(held)} held-out rows equal rows that the model was "
-                "fitted on. The guarantee needs rows that it has not seen.",
-                AssumptionWarning,
-            )
 
     def _to_state(self) -> State:
         return {

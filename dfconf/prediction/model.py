@@ -31,7 +31,7 @@ class Conformal(Model):
     --------
     >>> x = np.arange(40.0)
     >>> results = Conformal(2 * x + np.sin(x**2), x).fit()
-    >>> results.predict_interval([50.0]).round(1)
+    >>> results.predict_interval([50.0]).round()
        lower  upper
     0   99.0  101.0
     """

@@ -72,7 +72,7 @@ def contours_over(
         [ax.dataLim.intervaly, limits[np.isfinite(limits)], results.predict(grid).dropna()]
     )
     margin = np.ptp(seen) or 1.0
-    heights = np.linspace(seen.min() - 0.05 * margin, seen.max() + 0.25 * margin, _HEIGHTS)
+    heights = np.linspace(seen.min() - 0.05 * margin, seen.max() + 0.05 * margin, _HEIGHTS)
     shading = np.column_stack([steps(heights) for _, steps in results._steps(rows.exog, codes)])
     mesh = ax.pcolormesh(
         along,
@@ -91,7 +91,7 @@ def contours_over(
     if np.isinf(limits).any():
         plots.remark(ax, "no line where it is unbounded or empty")
     ax.set_ylim(heights[0], heights[-1])
-    plots.legend(ax, loc="upper left")
+    plots.legend(ax, **plots.BELOW | {"ncols": 1})
     return ax
 
 

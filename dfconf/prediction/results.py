@@ -14,6 +14,7 @@ from dfconf._checks import check_alpha, check_choice
 from dfconf._formula import Design, NewRows
 from dfconf._report import Summary
 from dfconf._results import Results
+from dfconf._results.held_out import warn_if_trained_on
 from dfconf._runtime import progress
 from dfconf._typing import FloatArray, IntArray, State
 from dfconf.exceptions import InputError, InputWarning, warn
@@ -157,7 +158,8 @@ class ConformalResults(Results):
         """
         source = self._groups.column if groups is None else groups
         held = HeldOut.read(self._design, data, source, self._groups.labels is not None)
-        held.warn_if_trained_on(self._design, self._trained)
+        trained = self._design.exog[self._trained], self._design.endog[self._trained]
+        warn_if_trained_on((held.exog, held.endog), trained)
         return self._calibrated(held)
 
     def summary(self, alpha: float = 0.1, *, new: Any = None, groups: Any = None) -> Summary:

@@ -59,8 +59,8 @@ class GARCHResults(SearchedResults):
         )
         notes.append(
             "Scaling omega and the alphas together only rescales the innovations, which permuting "
-            "cannot see. So their lower bounds reach towards 0, and the region informs on the "
-            "betas and on the ratio of the alphas to omega."
+            "cannot see. So the region informs on the betas and on the ratio of the alphas to "
+            "omega, but not on their common scale. Passing initial= often narrows the betas."
         )
         left = self._data_facts() | {
             "Order": f"({model.p}, {model.q})",

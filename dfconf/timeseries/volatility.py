@@ -35,9 +35,9 @@ class Volatility:
         return ("omega", *(f"{name}[{j + 1}]" for name, count in lags for j in range(count)))
 
     def admissible(self, thetas: FloatArray) -> BoolArray:
-        """Without initial values a candidate needs a long-run variance to start from."""
-        stationary = thetas[:, 1:].sum(axis=1) < 1
-        return (thetas[:, 0] > 0) & (thetas >= 0).all(axis=1) & (stationary | bool(self.initial))
+        """σ² must forget its start; and without initial values, it needs a long-run mean."""
+        persistence = np.clip(thetas[:, 1 + self.p * bool(self.initial) :], -1, 1).sum(axis=1)
+        return (thetas[:, 0] > 0) & (thetas >= 0).all(axis=1) & (persistence < 1)
 
     def fitted_start(self, squares: FloatArray) -> FloatArray:
         """The initial values of the estimate. Unless known, a fading mean of the first squares."""

@@ -86,6 +86,18 @@ TOO_LARGE = [
     "dc.sps('y ~ C(g)', {'y': X[:, 0], 'g': range(40_000)})",
     "dc.sps('y ~ C(g)', {'y': np.arange(10.0**6), 'g': np.arange(10**6) % 900})",
     "dc.coverage_study('~ x', {'x': X[:, 0]}, params=[0, 1], replications=10**9)",
+    "dc.kernels.Linear()(X)",
+    "dc.KernelLasso(X[:, 0], X[:, 1])",
+    "dc.KernelRidge(X[:, 0], X[:, 1], max_rank=9000)",
+    "dc.KernelRidge(X[:400, 0], X[:400, 1:]).fit().band(X[:1, 1:], norm_bound=1)",
+    "dc.sps('y ~ kernel_basis(x, centers=9000)', {'y': X[:, 0], 'x': X[:, 1]})",
+    "dc.Classification(X[:, 0] > 0, X[:, 1]).fit(m=10**5)",
+    "dc.Conformal(X[:, 0], X[:, 1], kernel=dc.kernels.Gaussian(), lam=1)",
+    "dc.ENNreg(X[:, 0], np.tile(X, 40))",
+    "dc.RandomFuzzySet(print).belief(0, 1, draws=10**8)",
+    "dc.ARX(X[:, 0], na=4000)",
+    "dc.ARX(X[:, 0]).fit(m=10**6)",
+    "dc.GARCH(X[:, 0]).fit(m=10**5)",
 ]
 
 

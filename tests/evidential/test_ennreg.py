@@ -230,3 +230,12 @@ def test_a_file_of_format_1_gives_its_old_answers():
         bounds = fit.predict_interval(new, alpha=0.2, kind=kind)
         assert bounds.to_numpy().ravel() == pytest.approx(ends, abs=1e-6)
     assert "Calibration rows" in str(fit.summary())
+
+
+def test_a_response_that_ties_with_the_calibration_scores_is_covered(short_search):
+    x = np.linspace(0, 1, 30)
+    results = dc.ENNreg(np.sin(9 * x), x).fit(rng=0)
+    for y in np.linspace(-3, 3, 40):
+        calibrated = results.calibrate((np.full(9, y), np.full(9, 0.5)))
+        lower, upper = calibrated.predict_interval([0.5]).iloc[0]
+        assert lower <= y <= upper

@@ -1,0 +1,69 @@
+"""The tables of docs/kernel.md: power of each statistic, and the band beside a Gaussian process."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
+
+import dfconf as dc
+
+RUNS = 400
+
+
+def power():
+    print(
+        "| Method | n | True | f + 1 | f + sin 2x | 0.5 f | 1.5 f |\n|---|--:|--:|--:|--:|--:|--:|"
+    )
+    kernel = dc.kernels.Gaussian(0.5)
+    for model in (dc.KernelRidge, dc.KernelLasso, dc.SVR):
+        for n in (10, 20, 50, 100):
+            rng, x, kept = np.random.default_rng(n), np.linspace(0, 10, n), []
+            f = x * np.sin(x)
+            for seed in range(RUNS):
+                res = model(f + rng.laplace(0, 0.5, n), x, kernel=kernel).fit(m=100, rng=seed)
+                kept.append(res.contains_function([f, f + 1, f + np.sin(2 * x), f / 2, 1.5 * f]))
+            rates = " | ".join(f"{rate:.2f}" for rate in 1 - np.mean(kept, axis=0))
+            print(f"| {model.__name__} | {n} | {rates} |", flush=True)
+
+
+def bands():
+    kernel, grid = dc.kernels.Gaussian(1.0), np.linspace(0, 5, 100)
+    centers, weights = np.array([0.5, 1.7, 3.0, 4.4]), np.array([1.0, -1.2, 1.4, -0.8])
+    truth = kernel(grid, centers) @ weights
+    bound = 1.5 * np.sqrt(weights @ kernel(centers) @ weights)
+    noises = {
+        "Laplace, scale 0.2": lambda rng, x: rng.laplace(0, 0.2, len(x)),
+        "Gaussian, sd 0.28": lambda rng, x: rng.normal(0, 0.28, len(x)),
+        "0.1 × t with 1.5 df": lambda rng, x: 0.1 * rng.standard_t(1.5, len(x)),
+        "Gaussian, sd 0.02 + 0.03 x²": lambda rng, x: rng.normal(0, 0.02 + 0.03 * x**2),
+    }
+    print(
+        "| Noise | dfconf: all x | width | GP: all x | worst x | width |\n|---|--:|--:|--:|--:|--:|"
+    )
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    for name, noise in noises.items():
+        rng, ours, theirs, widths = np.random.default_rng(0), [], [], []
+        for seed in range(RUNS):
+            x = rng.uniform(0, 5, 200)
+            y = kernel(x, centers) @ weights + noise(rng, x)
+            res = dc.KernelRidge(y, x, kernel=kernel).fit(m=100, rng=seed)
+            band = res.band(grid, norm_bound=bound)
+            prior = ConstantKernel() * RBF(np.sqrt(0.5), "fixed") + WhiteKernel(0.1)
+            process = GaussianProcessRegressor(prior).fit(x[:, None], y)
+            mean, spread = process.predict(grid[:, None], return_std=True)
+            half = 1.96 * np.sqrt(spread**2 - process.kernel_.k2.noise_level)
+            ours.append(((band.lower <= truth) & (truth <= band.upper)).all())
+            theirs.append(abs(mean - truth) <= half)
+            widths.append([(band.upper - band.lower).median(), 2 * np.median(half)])
+        width, peer_width = np.median(widths, axis=0)
+        rates = np.mean(ours), width, np.all(theirs, axis=1).mean(), np.mean(theirs, axis=0).min()
+        print(
+            f"| {name} | " + " | ".join(f"{v:.2f}" for v in (*rates, peer_width)) + " |", flush=True
+        )
+
+
+if __name__ == "__main__":
+    power()
+    bands()
