@@ -8,7 +8,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -47,6 +47,26 @@ def progress(total: int | None, label: str) -> Iterator[Callable[[int], object]]
 
     with tqdm(total=total, desc=label, delay=1.0, leave=False) as bar:
         yield bar.update
+
+
+def interruptible(work: Callable[[], Result], label: str) -> Result:
+    """Wait, with a clock and an ear for Ctrl-C, for a library call that releases the GIL.
+
+    Such a call cannot be stopped: after Ctrl-C it runs on unseen, until it or Python ends.
+    """
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    with progress(None, label) as advance:
+        while not wait([outcome], timeout=0.2).done:
+            advance(1)
+    return outcome.result()
 
 
 @cache

@@ -16,7 +16,7 @@ from dfconf._formula.encoder import Encoder, column_of, gather, hinting, missing
 from dfconf._formula.environment import caller_namespace
 from dfconf._formula.expression import Evaluator
 from dfconf._formula.factors import Factor, warn_if_two_valued
-from dfconf._formula.selection import extra_values, require_rows, usable_rows
+from dfconf._formula.selection import extra_values, require_rows, usable_rows, warn_of_total_row
 from dfconf._formula.syntax import parse
 from dfconf._typing import BoolArray, FloatArray, IntArray, State
 from dfconf.exceptions import InputError
@@ -130,6 +130,7 @@ class Design:
         encoder = Encoder(parsed, tuple(columns), variables, evaluator.memory, coding)
         columns |= {extras[name]: v for name, v in beside.items() if isinstance(extras[name], str)}
         used = {name: _kept(v, keep) for name, v in columns.items() if v.data.ndim == 1}
+        warn_of_total_row(used)
         return cls(
             endog=endog,
             exog=exog,

@@ -11,7 +11,7 @@ from dfconf._formula.columns import Value, clean, per_row
 from dfconf._formula.encoder import column_of, missing_rows
 from dfconf._formula.factors import Factor
 from dfconf._typing import BoolArray, IntArray
-from dfconf.exceptions import InputError
+from dfconf.exceptions import InputError, InputWarning, warn
 
 
 def extra_values(
@@ -59,3 +59,19 @@ def require_rows(keep: BoolArray, values: Mapping[str, Value]) -> None:
     empty = [name for name, v in values.items() if v.missing is not None and np.all(v.missing)]
     cause = f"{listing(empty)} is always missing" if empty else "a missing value or a zero weight"
     raise InputError(f"No rows are left: all {len(keep)} were dropped ({cause}).")
+
+
+def warn_of_total_row(columns: Mapping[str, pd.Series]) -> None:
+    """A spreadsheet's last line of sums would be fitted as one more, very influential, row."""
+    numeric = [c.to_numpy(float) for c in columns.values() if c.dtype.kind in "if"]
+    # A few small integers can add up by chance.
+    if not any(len(set(values[:32].tolist())) > 5 for values in numeric):
+        return
+    with np.errstate(all="ignore"):
+        if all(v[-1] and abs(np.nansum(v[:-1]) - v[-1]) <= 1e-6 * abs(v[-1]) for v in numeric):
+            label = listing(next(iter(columns.values())).index[-1:])
+            warn(
+                f"The last row ({label}) is the sum of the others in every numeric column used. If "
+                "it is a line of totals, leave it out.",
+                InputWarning,
+            )

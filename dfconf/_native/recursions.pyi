@@ -13,6 +13,7 @@ def system_ranks(
     lags: IntArray,
     words: WordArray,
     earlier: ByteArray,
+    floor: float,
 ) -> IntArray: ...
 def garch_ranks(
     thetas: FloatArray,

@@ -214,13 +214,15 @@ def system_ranks(
     lags,
     const uint64_t[:, ::1] words,
     const uint8_t[::1] earlier,
+    double floor,
 ):
     """For each candidate, the rank of its prediction errors among their sign changes.
 
     Regressor c is signal ``sources[c]``, delayed by ``lags[c]``. A change in the errors changes
     signal s through the filter ``tops[s] / bottoms[s]``. Simulating the change, and not the signal,
     keeps the observed trajectory exact even for an unstable candidate. ``signals`` begin with the
-    past that the longest lag or filter needs, and ``words`` has whole groups of lanes.
+    past that the longest lag or filter needs, and ``words`` has whole groups of lanes. Values
+    within ``floor`` of each other are tied.
     """
     cdef Py_ssize_t m = earlier.shape[0], n = errors.shape[1], count = signals.shape[1]
     cdef Py_ssize_t k, group, lane, t
@@ -245,7 +247,7 @@ def system_ranks(
             energy = 0.0
             for t in range(n):
                 energy += errors[k, t] * errors[k, t]
-            out[k] = rank_row(&values[0], &earlier[0], m, 1e-15 * energy)
+            out[k] = rank_row(&values[0], &earlier[0], m, floor + 1e-15 * energy)
     return ranks
 
 

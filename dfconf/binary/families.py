@@ -27,7 +27,8 @@ class Logit:
         self, exog: FloatArray, thetas: FloatArray, strict: bool = True
     ) -> FloatArray:
         """A row for each row of ``thetas``."""
-        return self.cdf(thetas @ exog.T)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.cdf(thetas @ exog.T)
 
     def slopes(self, margin: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The first derivative of ``log_cdf``, and minus the second."""

@@ -7,6 +7,7 @@ from warnings import catch_warnings, filterwarnings
 import numpy as np
 
 from dfconf._checks import float_array
+from dfconf._runtime import interruptible
 from dfconf._typing import FloatArray
 from dfconf.exceptions import ConvergenceWarning, InputError, warn
 from dfconf.rkhs.gram import Gram
@@ -75,7 +76,8 @@ def _solve(problem: Any) -> None:
         with catch_warnings():
             # "Inaccurate" then means the solver's usual tolerance rather than this tight one.
             filterwarnings("ignore", "Solution may be inaccurate")
-            problem.solve(cp.CLARABEL, tol_gap_abs=1e-13, tol_gap_rel=1e-13, tol_feas=1e-12)
+            tight = {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-13, "tol_feas": 1e-12}
+            interruptible(lambda: problem.solve(cp.CLARABEL, **tight), "Solving")
     except cp.SolverError as error:
         failure = str(error)
     else:

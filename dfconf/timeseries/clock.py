@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import Any
+from warnings import catch_warnings, simplefilter
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError, InputWarning, warn
 
 _TIME_NAMES = ("date", "time", "datetime", "timestamp")
+_DATE_LIKE = r"\s*(\d{4}-\d\d|\d{1,4}[-/.]\d\d?[-/.]\d)"
 _TIME_TYPES = pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex
 _OPT_OUT = "If the rows really are consecutive steps, pass check_time=False."
 # The New York exchange stayed shut for four weekdays in September 2001.
@@ -47,19 +49,35 @@ def check_clock(frame: pd.DataFrame, holidays: bool = False) -> None:
 
 def _as_times(index: pd.Index) -> pd.Index:
     """Dates that were read as text, or as objects, count as times."""
-    if isinstance(index, _TIME_TYPES) or index.dtype.kind not in "OUMT":
+    if isinstance(index, _TIME_TYPES) or index.empty or index.dtype.kind not in "OUMT":
         return index
     if index.inferred_type not in ("string", "date", "datetime", "datetime64"):
         return index
-    times = pd.to_datetime(index, format="ISO8601", errors="coerce", utc=True)
-    return index if times.hasnans else times.tz_localize(None)
+    if index.inferred_type == "string" and index.str.match(_DATE_LIKE, na=False).mean() < 0.5:
+        return index
+    with catch_warnings():
+        # pandas warns when it guesses a format. Only the right guess gives an orderly series.
+        simplefilter("ignore", UserWarning)
+        readings = [
+            pd.to_datetime(index, dayfirst=first, errors="coerce", utc=True).tz_localize(None)
+            for first in (False, True)
+        ]
+    year_first = str(index[0]).strip()[:4].isdigit()
+    times = readings[0] if year_first else min(readings, key=_disorder)
+    return times if times.notna().mean() >= 0.5 else index
+
+
+def _disorder(times: pd.DatetimeIndex) -> tuple[int, float]:
+    steps = np.abs(np.diff(times.dropna().asi8)) + 1.0
+    return times.isna().sum(), steps.max(initial=1) / steps.min(initial=np.inf)
 
 
 def _check(times: pd.Index, what: str, sorter: str, holidays: bool) -> None:
     if len(times) < 2:
         return
     if times.hasnans:
-        raise InputError(f"{what} has a missing time, at position {times.isna().argmax()}.")
+        position = times.isna().argmax()
+        raise InputError(f"{what} holds no readable time at position {position}. {_OPT_OUT}")
     steps, weekdays = _steps(times)
 
     def between(row: Any) -> str:

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from dfconf._checks import check_integer, check_number, check_size
+from dfconf._checks import check_integer, check_number
 from dfconf._formula import Design
 from dfconf._results import RankModel, RankSettings
 from dfconf._runtime import serial_blas
 from dfconf.exceptions import AssumptionWarning, InputError, warn
 from dfconf.timeseries.garch_results import GARCHResults
 from dfconf.timeseries.series import Series
+from dfconf.timeseries.statistic import check_work
 from dfconf.timeseries.volatility import Volatility
 
 MAX_ORDER = 50
@@ -68,8 +69,6 @@ class GARCH(RankModel[GARCHResults]):
         False
         """
         options = {"subset": subset, "missing": missing, "eval_env": eval_env}
-        if isinstance(formula, str) and "~" not in formula and formula not in data:
-            formula = f"I({formula})"
         series = Series.from_formula(formula, data, check_time, holidays=True, **options)
         if series.inputs:
             raise InputError('garch models the variance of one series: pass just its name, as "r".')
@@ -97,9 +96,7 @@ class GARCH(RankModel[GARCHResults]):
         self._volatility = Volatility(p, q, _checked_initial(initial))
 
     def _fit(self, settings: RankSettings) -> GARCHResults:
-        check_size(
-            "m × rows", settings.level.m * self.design.nobs, MAX_PERMUTED, "Use a smaller m."
-        )
+        check_work(settings.level.m, self.design.nobs, len(self._volatility.names), MAX_PERMUTED)
         with serial_blas:
             estimate = self._volatility.estimate(self.design.endog**2)
         return GARCHResults(self._series, settings, self._volatility, estimate)

@@ -11,7 +11,7 @@ from dfconf.timeseries.estimation import estimate
 from dfconf.timeseries.fir import FIRResults, fit_fir
 from dfconf.timeseries.results import SystemResults
 from dfconf.timeseries.series import Series
-from dfconf.timeseries.statistic import check_signs
+from dfconf.timeseries.statistic import MAX_SIGNS, check_work
 from dfconf.timeseries.system import System, per_row_reference
 
 
@@ -23,7 +23,7 @@ class _SystemModel(RankModel[Any]):
         system = self._system
         if system.is_fir:
             return FIRResults(system, settings, fit_fir(system, settings))
-        check_signs(settings.level.m, system.nobs)
+        check_work(settings.level.m, system.nobs, system.structure.size, MAX_SIGNS)
         with serial_blas:
             theta = estimate(system.structure, *system.data, system.names)
         return SystemResults(system, settings, theta)

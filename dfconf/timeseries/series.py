@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from keyword import iskeyword
 from typing import Any
 
 import numpy as np
@@ -54,9 +55,10 @@ class Series:
     ) -> Series:
         frame = as_frame(data.to_frame() if isinstance(data, pd.Series) else data)
         if isinstance(formula, str) and formula in frame.columns:
-            formula = formula if formula.isidentifier() else f"Q({formula!r})"
-        if isinstance(formula, str) and "~" not in formula:
-            formula += " ~ 1"
+            plain = formula.isidentifier() and not iskeyword(formula)
+            formula = f"{formula} ~ 1" if plain else f"Q({formula!r}) ~ 1"
+        elif isinstance(formula, str) and "~" not in formula:
+            formula = f"I({formula}) ~ 1"
         bare = isinstance(formula, str) and bool(_NO_TERMS.search(formula))
         text = _NO_TERMS.sub("~ 1", formula) if bare else formula
         design = Design.from_formula(text, frame, response="any", **options)

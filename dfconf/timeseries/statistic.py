@@ -13,11 +13,16 @@ from dfconf.timeseries.polynomials import ONE, padded
 from dfconf.timeseries.structure import Signal, Structure
 
 MAX_SIGNS = 1e9
+MAX_WORK = 1e11
 _OVERFLOW = 1e140
 
 
-def check_signs(m: int, n: int) -> None:
-    check_size(f"m × rows, with m={m} and {n:,} rows,", m * n, MAX_SIGNS, "Use a smaller m.")
+def check_work(m: int, n: int, d: int, most_draws: float) -> None:
+    """Ctrl-C is answered between candidates, so one candidate must not take minutes."""
+    check_size(f"m × rows, with m={m} and {n:,} rows,", m * n, most_draws, "Use a smaller m.")
+    check_size(
+        "m × rows × parameters²", m * n * d * d, MAX_WORK, "Use a smaller m or lower orders."
+    )
 
 
 class Resimulation:
@@ -34,6 +39,8 @@ class Resimulation:
     ) -> None:
         self._structure, self._data, n = structure, (y, inputs, loop), len(y) - structure.start
         self._words = draws.sign_words(m + -m % LANE_COUNT, 0, -(-n // 64))
+        # Without noise the errors are rounding, whose signs are not random.
+        self._floor = float(np.square(1e-14 * y).sum())
         self.cost = (m + 60) * len(y) * (structure.size + 3) ** 2 / 4
 
     def ranks(self, candidates: FloatArray, earlier: ByteArray) -> IntArray:
@@ -64,5 +71,5 @@ class Resimulation:
         sources, lags = np.array([(s, j) for s, one in enumerate(signals) for j in one.lags]).T
         errors = np.ascontiguousarray(errors[:, start:])
         return system_ranks(
-            errors, values, tops, bottoms, lengths, sources, lags, self._words, earlier
+            errors, values, tops, bottoms, lengths, sources, lags, self._words, earlier, self._floor
         )

@@ -191,6 +191,7 @@ def test_agreement_with_mapie(method, options, peer):
     assert_allclose(results.predict_interval(new), expected, rtol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_split_agrees_with_mapie_and_takes_a_model_fitted_on_a_frame():
     train, held, new = sample(50), sample(64, 1), sample(5, 2)
     fitted = LinearRegression().fit(train[["x", "z"]], train.y)
@@ -228,7 +229,7 @@ VARIANTS = [
 ]
 
 
-@pytest.mark.parametrize("options", VARIANTS, ids=str)
+@pytest.mark.parametrize("options", VARIANTS)
 def test_intervals_follow_a_shift_and_a_change_of_units(options):
     data, new = sample(61), sample(6, 1)
 
@@ -242,7 +243,7 @@ def test_intervals_follow_a_shift_and_a_change_of_units(options):
     assert_allclose(interval(data.y * 1e-12) * 1e12, plain, atol=1e-7)
 
 
-@pytest.mark.parametrize("options", VARIANTS, ids=str)
+@pytest.mark.parametrize("options", VARIANTS)
 def test_contour_interval_and_pvalue_agree(options):
     data, new = sample(80), sample(5, 1)
     results = dc.conformal("y ~ x + z", data, groups=data.x > 0, **options).fit(rng=1)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import struct
 import subprocess
 import sys
 import time
@@ -27,31 +28,38 @@ def run(code):
     return done.stdout.split()
 
 
+LONG_WORK = {
+    "Perturbed sums": "dc.SPS(X[:, 0], X[:, 1:], noise='exchangeable').fit(m=10**6)",
+    "Ranking": "dc.ARX(X[:, 0], na=9).fit().conf_int()",
+    "Solving": "dc.KernelLasso(X[:2000, 0], X[:2000], kernel=dc.kernels.Laplacian()).fit()",
+    "Training ENNreg": "dc.ENNreg(X[:, 0], np.sin(X * X[:, :1]), prototypes=500).fit()",
+}
+
+
 @posix
-def test_a_long_fit_shows_a_bar_and_stops_at_ctrl_c():
+@pytest.mark.parametrize("label", LONG_WORK)
+def test_long_work_shows_a_bar_and_stops_at_ctrl_c(label):
+    import fcntl
     import pty
     import termios
 
     screen, terminal = pty.openpty()
-    if hasattr(termios, "tcsetwinsize"):
-        termios.tcsetwinsize(terminal, (24, 80))
-    code = SETUP + (
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "dc.SPS(X[:, 0], X[:, 1:], noise='exchangeable').fit(m=10**6)"
-    )
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+    code = SETUP + "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    code += LONG_WORK[label]
     with subprocess.Popen([sys.executable, "-c", code], stderr=terminal) as child:
         os.close(terminal)
         try:
             shown, deadline = b"", time.monotonic() + 100
-            while b"Perturbed sums" not in shown and time.monotonic() < deadline:
+            while label.encode() not in shown and time.monotonic() < deadline:
                 shown += os.read(screen, 1000)
             child.send_signal(signal.SIGINT)
-            # Left alone, the fit would take a quarter of an hour.
+            # Left alone, the work would take minutes or hours.
             assert child.wait(60) == -signal.SIGINT
         finally:
             child.kill()
             os.close(screen)
-    assert b"Perturbed sums" in shown
+    assert label.encode() in shown
 
 
 def test_results_can_be_shared_between_threads():

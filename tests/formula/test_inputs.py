@@ -380,3 +380,11 @@ def test_any_formula_gives_a_fit_or_an_input_error(pieces):
         assert fit("y ~ " + "".join(pieces), data).nobs == 12
     except dc.InputError as error:
         assert str(error)
+
+
+def test_a_line_of_totals_gets_a_warning():
+    data = pd.DataFrame({"x": np.arange(9.0), "y": np.sqrt(np.arange(9.0)).round(2)})
+    data.loc["Total"] = data.sum().round(2)
+    with pytest.warns(dc.InputWarning, match=r"last row \('Total'\) is the sum"):
+        dc.sps("y ~ log1p(x)", data)
+    assert dc.sps("y ~ x", data[:-1]).fit().nobs == 9

@@ -16,6 +16,7 @@ MODELS = {
     "box_jenkins": lambda data, **options: dc.box_jenkins("y ~ u - 1", data, nf=1, **options),
     "garch": lambda data, **options: dc.garch("y", data, **options),
 }
+FORMS = ["%d/%m/%Y", "%m/%d/%Y", "%Y-%m-%d"]
 EVERY_MODEL = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
 
 
@@ -38,6 +39,8 @@ def data():
         (lambda d: d.reset_index(drop=True).drop(17), "gap: 16 is followed by 18"),
         (lambda d: d.drop(d.index[17]).reset_index(names="day"), "column 'day' has a gap"),
         (lambda d: d[::-1], "not sorted"),
+        (lambda d: d.set_axis(d.index.strftime("%d.%m.%Y")[::-1]), "not sorted"),
+        (lambda d: d.set_axis([*map(str, d.index[:-1]), "Total"]), "no readable time"),
         (lambda d: d[::-1].rename(index=str).reset_index(names="Date"), "'Date' is not sorted"),
         (lambda d: d.iloc[[0, *range(60)]], "repeats the time 2020-01-01"),
         (lambda d: pd.concat({"a": d, "b": d}), "several series"),
@@ -60,6 +63,11 @@ def test_a_broken_series_is_refused_by_name(model, damage, message, data):
             ("W", None),
             ("h", "UTC"),
         ]
+    ]
+    + [
+        pd.date_range("2020", periods=60, freq=f).strftime(form)
+        for f in ("D", "MS")
+        for form in FORMS
     ]
     + [np.arange(60) * 5 + 1700, (np.arange(60) / 30).round(2), [f"r{j}" for j in range(60)]],
 )
@@ -162,3 +170,10 @@ def test_summary_plots_and_saving(model, data, tmp_path, ax):
         assert str(copy.summary()) == text
         assert copy.predict(data).equals(res.predict(data))
     assert res.params.index[-1] in str(dc.compare(res, res))
+
+
+def test_without_noise_the_truth_ties_with_every_perturbation(data):
+    model = dc.ARX(lfilter([0, 1], [1, -0.8], data.u), data.u)
+    ranks = [model.fit(m=20, rng=seed).rank([0.8, 1]) for seed in range(10)]
+    assert ranks == [1 + dc.ranks.Draws(seed).tie_breaks(20).sum() for seed in range(10)]
+    assert not model.fit(rng=0).contains([0.8, 1 + 1e-9])
