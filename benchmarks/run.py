@@ -19,7 +19,7 @@ def rewrite(name, text):
     slot = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
     if not slot.search(page):
         sys.exit(f"{PAGE.name} needs the lines <!-- {name} --> and <!-- end -->.")
-    PAGE.write_text(slot.sub(lambda match: text, page), encoding="utf-8")
+    PAGE.write_text(slot.sub(lambda match: text, page, count=1), encoding="utf-8")
 
 
 def machine():

@@ -23,6 +23,7 @@ from dfconf.exceptions import InputError
 
 # "numeric" warns of a two-valued response, which "any" accepts. "binary" codes labels as 0 and 1.
 Response = Literal["numeric", "any", "binary"]
+_ENDS = pd.Index(["lower", "upper"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,9 @@ class NewRows:
 
     def bounds(self, limits: FloatArray, guarantee: str) -> pd.DataFrame:
         """(lower, upper) rows as a frame that carries its guarantee in ``attrs``."""
-        frame = pd.DataFrame(self.spread(limits), index=self.index, columns=["lower", "upper"])
+        frame = pd.DataFrame(
+            self.spread(limits), index=self.index, columns=_ENDS.copy(), copy=False
+        )
         frame.attrs["guarantee"] = guarantee
         return frame
 
@@ -249,6 +252,8 @@ class Design:
         """
         if new is None:
             return NewRows(self.exog, self.index, np.ones(self.nobs, dtype=bool), self.endog)
+        if not (self.encoder or response) and _is_clean_matrix(new, len(self.names)):
+            return NewRows(new.copy(), pd.RangeIndex(len(new)), np.ones(len(new), dtype=bool))
         if self.encoder:
             codes = [self.response] * response + self.encoder.formula.factors
             values, index = self.encoder.evaluate(codes, new)
@@ -364,6 +369,11 @@ def _matrix(name: str, values: Any) -> FloatArray:
     if array.ndim > 2:
         raise InputError(f"{name} must have one or two dimensions; got the shape {array.shape}.")
     return array[:, None] if array.ndim == 1 else array
+
+
+def _is_clean_matrix(values: Any, width: int) -> bool:
+    plain = type(values) is np.ndarray and values.dtype == np.float64
+    return plain and values.shape[1:] == (width,) and bool(np.isfinite(values).all())
 
 
 def _finite_floats(frame: pd.DataFrame) -> FloatArray | None:
