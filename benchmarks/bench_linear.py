@@ -82,7 +82,7 @@ def sums():
 
     with serial_blas:
         one, two, blas = best_times(
-            partial(tables, 1), partial(tables, 2), lambda: signs @ products, repeats=10
+            partial(tables, 1), partial(tables, 2), lambda: signs @ products, repeats=30
         )
     task = "The sums with their signs, n=100,000"
     yield Row(f"{task}, one thread", "dgemm on ready-made signs", one, blas, 1 / 2.5)
