@@ -8,7 +8,6 @@ a member, so the bounds approximate the region from inside and carry no guarante
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import count
 
 import numpy as np
 
@@ -58,7 +57,7 @@ class Search:
         cost: float,
     ) -> None:
         self._rank, self._kept, self._draws = rank, kept, draws
-        self._streams, d = count(1), len(center)
+        self._streams_used, d = 0, len(center)
         self._guess = root
         self._steps = int(np.clip(_OPERATIONS_PER_ROUND / cost / d, _FEWEST_STEPS, _MOST_STEPS))
         self._first_widths = np.linalg.norm(root, axis=1)
@@ -119,8 +118,9 @@ class Search:
             keep_best(trials, self._rank(trials.reshape(-1, d)).reshape(len(rows), -1))
         return points
 
-    def _normals(self, rows: int) -> FloatArray:
-        return self._draws.normals(next(self._streams), rows, len(self.origin))
+    def _normals(self, rows: int, spare_columns: int = 0) -> FloatArray:
+        self._streams_used += 1
+        return self._draws.normals(self._streams_used, rows, len(self.origin) + spare_columns)
 
     def _recorded(self, candidates: FloatArray) -> IntArray:
         ranks = self._rank(candidates)
@@ -197,7 +197,7 @@ class Search:
                 return
             # A region that keeps growing may be a thin strip, which only a straight line follows.
             leaps = best + _LEAPS[:, None, None] * (best - earlier)
-            normals = self._draws.normals(next(self._streams), self._steps, d + 2)
+            normals = self._normals(self._steps, 2)
             trials = leaps[:, open_ & gained], self._near(best[open_], targets[open_], normals)
             self._recorded(self.origin + np.vstack([part.reshape(-1, d) for part in trials]))
             earlier = best

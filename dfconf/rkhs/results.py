@@ -126,7 +126,6 @@ class KernelResults(FunctionQueries):
         rows, level = self._design.encode(new), self._level(alpha)
         limits = self._ellipsoids.band(self._design.inputs(rows.exog), bound, level.q)
         if np.isinf(limits).any():
-            limits[:] = np.inf, -np.inf
             warn(
                 f"The band is empty: the data reject norm_bound={bound:g}. The estimate has the "
                 f"norm {self._norm:.4g}; a bound chosen from that has no guarantee.",

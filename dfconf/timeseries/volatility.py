@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from warnings import catch_warnings, filterwarnings
 
 import numpy as np
 from scipy.optimize import minimize
@@ -92,7 +93,9 @@ class Volatility:
         }
         bounds = [(1e-8, 10.0)] + [(0.0, 1.0)] * (self.p + self.q)
         options = {"ftol": 1e-13, "maxiter": 500}
-        with progress(None, "Estimating") as advance:
+        with progress(None, "Estimating") as advance, catch_warnings():
+            # Older versions of SLSQP overstep a bound by rounding, and say that they clip.
+            filterwarnings("ignore", "Values in x were outside bounds")
             guesses = sorted((guess(*pair) for pair in _STARTS), key=lambda theta: loss(theta)[0])
             fits = [
                 minimize(loss, theta, jac=True, bounds=bounds, constraints=limit, options=options)

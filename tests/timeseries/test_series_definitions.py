@@ -185,3 +185,14 @@ def test_the_garch_region_does_not_depend_on_the_unit():
     x, thetas = rng.standard_t(4, 200), rng.uniform(0.05, 0.45, (50, 3))
     percent, share = (dc.GARCH(unit * x).fit(m=100, rng=0) for unit in (1, 0.01))
     assert percent.rank(thetas).tolist() == share.rank(thetas * [1e-4, 1, 1]).tolist()
+
+    def plain_rank(theta, unit):
+        start, values = [theta[0] / (1 - theta[1:].sum())] * 2, []
+        innovations = (unit * x[:40]) ** 2 / garch_path(theta, 1, start, (unit * x[:40]) ** 2)[1]
+        for moved in innovations[Draws(0).permutations(0, M, 40)]:
+            squares, variances = garch_path(theta, 1, start, innovations=moved)
+            slopes = [garch_path(s, 1, start, squares)[1].imag for s in theta + 1e-30j * np.eye(3)]
+            values.append(np.square(1e30 * np.array(slopes) / variances @ (1 - moved)).sum())
+        return literal_rank(values, 0)
+
+    assert any(plain_rank(t, 1) != plain_rank(t * [1e-4, 1, 1], 0.01) for t in thetas)
