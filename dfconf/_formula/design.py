@@ -9,7 +9,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from dfconf._checks import check_size, float_array, listing
+from dfconf._checks import check_size, listing
+from dfconf._formula import arrays
 from dfconf._formula.coding import MAX_CELLS, Coding
 from dfconf._formula.columns import Value, as_frame, clean, per_row, subset_rows
 from dfconf._formula.encoder import Encoder, column_of, gather, hinting, missing_rows
@@ -163,7 +164,11 @@ class Design:
         if hasattr(exog, "to_pandas"):
             exog = exog.to_pandas()
         labelled = isinstance(exog, pd.DataFrame | pd.Series)
-        frame = pd.DataFrame(exog) if labelled else pd.DataFrame(_matrix("exog", exog), copy=False)
+        frame = (
+            pd.DataFrame(exog)
+            if labelled
+            else pd.DataFrame(arrays.as_matrix("exog", exog), copy=False)
+        )
         if (
             not labelled
             and isinstance(endog, pd.Series | pd.DataFrame)
@@ -178,10 +183,12 @@ class Design:
         outcome = per_row(endog, frame.index, None, "endog")
         if len(endog) != len(frame):
             raise InputError(f"endog has {len(endog)} rows, but exog has {len(frame)}.")
-        names = tuple(map(str, frame.columns)) if labelled else _default_names(frame.to_numpy())
+        names = (
+            tuple(map(str, frame.columns)) if labelled else arrays.default_names(frame.to_numpy())
+        )
         if len(set(names)) < len(names):
             raise InputError(f"exog repeats a column name among {listing(names, 12)}.")
-        numeric = _finite_floats(frame)
+        numeric = arrays.finite_floats(frame)
         columns = () if numeric is not None else enumerate(names)
         values = {name: clean(frame.iloc[:, j]) for j, name in columns}
         label, target = "y" if outcome.name is None else str(outcome.name), clean(outcome)
@@ -192,7 +199,9 @@ class Design:
         numbers, classes = _read_response(factor, response)
         return cls(
             endog=numbers,
-            exog=_stack(values, frame.index, keep) if numeric is None else _rows(numeric, keep),
+            exog=arrays.stack(values, frame.index, keep)
+            if numeric is None
+            else arrays.copy_rows(numeric, keep),
             response=label,
             names=names,
             terms={name: (j, j + 1) for j, name in enumerate(names)},
@@ -221,7 +230,7 @@ class Design:
         """The column that holds the intercept, if one does."""
         if self.encoder:
             return self.terms["Intercept"][0] if () in self.encoder.formula.terms else None
-        return _column_of_ones(self.exog)
+        return arrays.column_of_ones(self.exog)
 
     @property
     def data(self) -> pd.DataFrame:
@@ -252,7 +261,7 @@ class Design:
         """
         if new is None:
             return NewRows(self.exog, self.index, np.ones(self.nobs, dtype=bool), self.endog)
-        if not (self.encoder or response) and _is_clean_matrix(new, len(self.names)):
+        if not (self.encoder or response) and arrays.is_clean_matrix(new, len(self.names)):
             return NewRows(new.copy(), pd.RangeIndex(len(new)), np.ones(len(new), dtype=bool))
         if self.encoder:
             codes = [self.response] * response + self.encoder.formula.factors
@@ -264,13 +273,17 @@ class Design:
             if response and not (isinstance(new, tuple) and len(new) == 2):
                 raise InputError("This model was made from arrays, so pass (endog, exog).")
             frame = self._array_frame(new[1] if response else new)
-            numeric = _finite_floats(frame) if tuple(frame.columns) == self.names else None
+            numeric = arrays.finite_floats(frame) if tuple(frame.columns) == self.names else None
             names = self.names if numeric is None else ()
             values = {name: clean(column_of(frame, name)) for name in names}
             index = frame.index
             target = clean(per_row(new[0], index, None, "endog")) if response else None
             complete = ~missing_rows([*values.values(), *([target] if target else [])], len(index))
-            exog = _stack(values, index, complete) if numeric is None else _rows(numeric, complete)
+            exog = (
+                arrays.stack(values, index, complete)
+                if numeric is None
+                else arrays.copy_rows(numeric, complete)
+            )
         if not response or target is None:
             return NewRows(exog, index, complete)
         outcome = Factor.of(self.response, target, index, complete)
@@ -286,9 +299,9 @@ class Design:
             frame = as_frame(new, "The new data")
             if self.labelled or set(self.names) <= set(frame.columns):
                 return frame
-            index, matrix = frame.index, _matrix("The new data", frame)
+            index, matrix = frame.index, arrays.as_matrix("The new data", frame)
         else:
-            index, matrix = None, _matrix("The new data", new)
+            index, matrix = None, arrays.as_matrix("The new data", new)
             matrix = matrix.T if np.ndim(new) == 1 and d > 1 else matrix
         if matrix.shape[1] != d:
             raise InputError(
@@ -362,48 +375,3 @@ def _kept(value: Value, keep: BoolArray) -> pd.Series:
     if keep.all():
         return value.with_gaps().copy()
     return Value(value.data[keep], missing_rows([value], len(keep))[keep]).with_gaps()
-
-
-def _matrix(name: str, values: Any) -> FloatArray:
-    array = np.atleast_1d(float_array(name, values, finite=False))
-    if array.ndim > 2:
-        raise InputError(f"{name} must have one or two dimensions; got the shape {array.shape}.")
-    return array[:, None] if array.ndim == 1 else array
-
-
-def _is_clean_matrix(values: Any, width: int) -> bool:
-    plain = type(values) is np.ndarray and values.dtype == np.float64
-    return plain and values.shape[1:] == (width,) and bool(np.isfinite(values).all())
-
-
-def _finite_floats(frame: pd.DataFrame) -> FloatArray | None:
-    """The frame's values, if there is nothing in them to clean column by column."""
-    if any(dtype != np.float64 for dtype in frame.dtypes.to_numpy()):
-        return None
-    values = frame.to_numpy()
-    return values if np.isfinite(values).all() else None
-
-
-def _rows(matrix: FloatArray, keep: BoolArray) -> FloatArray:
-    return np.array(matrix if keep.all() else matrix[keep], order="F")
-
-
-def _stack(values: Mapping[str, Value], index: pd.Index, keep: BoolArray) -> FloatArray:
-    exog = np.empty((int(keep.sum()), len(values)), order="F")
-    for j, (name, value) in enumerate(values.items()):
-        exog[:, j] = Factor.of(name, value, index, keep).numbers()[:, 0]
-    return exog
-
-
-def _column_of_ones(exog: FloatArray) -> int | None:
-    candidates = np.flatnonzero((exog[:8] == 1).all(axis=0))
-    return next((int(j) for j in candidates if (exog[:, j] == 1).all()), None)
-
-
-def _default_names(exog: FloatArray) -> tuple[str, ...]:
-    """statsmodels' names: const, x1, x2, ..."""
-    constant = _column_of_ones(exog)
-    names = [f"x{j + 1}" for j in range(exog.shape[1] - (constant is not None))]
-    if constant is not None:
-        names.insert(constant, "const")
-    return tuple(names)

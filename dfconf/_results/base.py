@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, TypeVar
 
+import pandas as pd
+
 from dfconf._formula import Design
 from dfconf._report import Summary
 from dfconf._typing import State
@@ -110,3 +112,22 @@ class Results(ABC):
     def __repr__(self) -> str:
         described = self._design.formula or self._design.response
         return f"<{type(self).__name__}: {described}, {self.nobs} rows; see .summary()>"
+
+
+class RegressionResults(Results):
+    """Results that predict a numeric response."""
+
+    @abstractmethod
+    def predict(self, new: Any = None) -> pd.Series: ...
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The prediction for each row used."""
+        return self.predict()
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less `fittedvalues`."""
+        fitted = self.fittedvalues
+        # The first rows of a series may be initial values, which have no prediction.
+        return self._design.endog[-len(fitted) :] - fitted

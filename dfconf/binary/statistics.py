@@ -192,7 +192,10 @@ class OwnStatistic(LabelStatistic):
 
 
 class OnParameters:
-    """A statistic whose candidates are parameters. Unless ``strict``, invalid ones are rejected."""
+    """A statistic whose candidates are parameters.
+
+    Unless ``strict``, one outside the family's domain gets the rank m + 1, which no range keeps.
+    """
 
     def __init__(
         self, statistic: LabelStatistic, family: Family, exog: FloatArray, strict: bool
@@ -202,7 +205,7 @@ class OnParameters:
     def ranks(self, candidates: FloatArray, earlier: ByteArray) -> IntArray:
         probabilities = self._family.probabilities(self._exog, candidates, self._strict)
         valid = ~np.isnan(probabilities).any(axis=1)
-        ranks = np.full(len(candidates), len(earlier) + 1)
+        ranks = np.full(len(candidates), len(earlier) + (not self._strict))
         if valid.any():
             ranks[valid] = self._statistic.ranks(probabilities[valid], earlier, candidates[valid])
-        return ranks if not self._strict else np.minimum(ranks, len(earlier))
+        return ranks

@@ -12,7 +12,7 @@ import pandas as pd
 from dfconf._checks import check_alpha, check_choice
 from dfconf._formula import Design
 from dfconf._report import Summary
-from dfconf._results import Results
+from dfconf._results import RegressionResults
 from dfconf._results.held_out import labelled_rows, warn_if_trained_on
 from dfconf._typing import FloatArray, State
 from dfconf.evidential import plots, report
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class ENNregResults(Results):
+class ENNregResults(RegressionResults):
     """A trained ENNreg, from ``ennreg(...).fit()``.
 
     Its belief intervals have no coverage guarantee. Those of ``calibrate(held_out)`` have one.
@@ -74,14 +74,6 @@ class ENNregResults(Results):
         shares = np.zeros(len(kept))
         shares[kept] = (sharp / sharp.sum(axis=1, keepdims=True)).mean(axis=0)[: kept.sum()]
         return pd.Series(shares, index=self._design.names, name="relevance")[kept]
-
-    @property
-    def fittedvalues(self) -> pd.Series:
-        return self.predict()
-
-    @property
-    def resid(self) -> pd.Series:
-        return self._design.endog - self.predict()
 
     def predict(self, new: Any = None) -> pd.Series:
         """The most plausible response of each row; by default, of the training rows."""

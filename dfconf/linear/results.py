@@ -12,7 +12,7 @@ import pandas as pd
 from dfconf._formula import Design, NewRows, codes_of
 from dfconf._quadratic import LeastSquaresFit
 from dfconf._report import Summary, facts_table, percent, plots
-from dfconf._results import RankSettings
+from dfconf._results import RankSettings, RegressionResults
 from dfconf._results.least_squares import LeastSquaresResults
 from dfconf._results.least_squares_report import KIND_NAMES
 from dfconf._results.sweep import sweep_axes
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class SPSResults(LeastSquaresResults):
+class SPSResults(LeastSquaresResults, RegressionResults):
     """A linear fit with exact regions, guaranteed intervals, and the usual ones for comparison."""
 
     saved_kind = "linear/sps"
@@ -40,16 +40,6 @@ class SPSResults(LeastSquaresResults):
         super().__init__(design, settings, fit, options.assumption)
         self._options = options
         self._signs_given = signs_given
-
-    @property
-    def fittedvalues(self) -> pd.Series:
-        """The estimated mean response of each row used."""
-        return self.predict()
-
-    @property
-    def resid(self) -> pd.Series:
-        """The response less `fittedvalues`, unweighted."""
-        return self._design.endog - self.fittedvalues
 
     @property
     def ols(self) -> Any:

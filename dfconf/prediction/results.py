@@ -13,7 +13,7 @@ import pandas as pd
 from dfconf._checks import check_alpha, check_choice
 from dfconf._formula import Design, NewRows
 from dfconf._report import Summary
-from dfconf._results import Results
+from dfconf._results import RegressionResults
 from dfconf._results.held_out import warn_if_trained_on
 from dfconf._runtime import progress
 from dfconf._typing import FloatArray, IntArray, State
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class ConformalResults(Results):
+class ConformalResults(RegressionResults):
     """A fitted model with scored rows, which gives prediction sets and contours at any level.
 
     Where a method takes ``groups``, that is a column of the new data or a label for each new row.
@@ -83,16 +83,6 @@ class ConformalResults(Results):
     def folds(self) -> pd.Series:
         """The fold in which each row was scored. A split has 0, and -1 for the training rows."""
         return pd.Series(self._folds, index=self._design.index, name="fold", copy=True)
-
-    @property
-    def fittedvalues(self) -> pd.Series:
-        """The prediction for each row used."""
-        return self.predict()
-
-    @property
-    def resid(self) -> pd.Series:
-        """The response less `fittedvalues`."""
-        return self._design.endog - self.fittedvalues
 
     def predict(self, new: Any = None) -> pd.Series:
         """The point prediction. With quantile scores, the midpoint of the two quantiles."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -50,7 +50,7 @@ class Objective(ABC):
         """What the statistic needs of each candidate besides its residuals."""
 
     def to_state(self) -> State:
-        settings = {part.name: getattr(self, part.name) for part in fields(self)}  # type: ignore[arg-type]
+        settings = vars(self)
         code = {name: name_of(value) for name, value in settings.items() if callable(value)}
         return {"key": self.key, "settings": settings | dict.fromkeys(code), "code": code}
 

@@ -13,7 +13,7 @@ from dfconf import kernels
 from dfconf._checks import check_integer, check_number
 from dfconf._formula import Design
 from dfconf._report import Summary
-from dfconf._results import RankSettings
+from dfconf._results import RankSettings, RegressionResults
 from dfconf._results.functions import FunctionQueries, function_values, row_values
 from dfconf._runtime import batches, serial_blas
 from dfconf._typing import FloatArray, IntArray, State
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class KernelResults(FunctionQueries):
+class KernelResults(FunctionQueries, RegressionResults):
     """A kernel regression, with an exact confidence set for the true function's values.
 
     A candidate is n coefficients α, one for each row, and stands for the values Kα.
@@ -69,16 +69,6 @@ class KernelResults(FunctionQueries):
     def kernel(self) -> kernels.Kernel:
         """The kernel, with its bandwidth filled in."""
         return self._gram.kernel
-
-    @property
-    def fittedvalues(self) -> pd.Series:
-        """The estimated function at each row used."""
-        return self.predict()
-
-    @property
-    def resid(self) -> pd.Series:
-        """The response less `fittedvalues`."""
-        return self._design.endog - self.fittedvalues
 
     def predict(self, new: Any = None) -> pd.Series:
         """The estimated function at new rows, or at the rows of the fit."""

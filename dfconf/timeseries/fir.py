@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dfconf._checks import check_integer
 from dfconf._formula import NewRows
 from dfconf._quadratic import LeastSquaresFit, Rows, Signs, fit_least_squares
 from dfconf._report import Summary, facts_table, interval_table, percent, pvalue
-from dfconf._results import RankSettings
+from dfconf._results import RankSettings, RegressionResults
 from dfconf._results.least_squares import LeastSquaresResults
 from dfconf._results.least_squares_report import Assumption
 from dfconf._typing import State
@@ -30,7 +29,7 @@ def fit_fir(system: System, settings: RankSettings) -> LeastSquaresFit:
     return fit_least_squares(rows, system.names, signs, workers=settings.workers)
 
 
-class FIRResults(LeastSquaresResults):
+class FIRResults(LeastSquaresResults, RegressionResults):
     """An FIR fit, with all the exact regions and guaranteed bounds of linear SPS."""
 
     saved_kind = "timeseries/fir"
@@ -38,16 +37,6 @@ class FIRResults(LeastSquaresResults):
     def __init__(self, system: System, settings: RankSettings, fit: LeastSquaresFit) -> None:
         super().__init__(system.series.design, settings, fit, _ASSUMPTION)
         self._system = system
-
-    @property
-    def fittedvalues(self) -> pd.Series:
-        """The estimated output of each row used."""
-        return self.predict()
-
-    @property
-    def resid(self) -> pd.Series:
-        """The output less `fittedvalues`."""
-        return self._design.endog[self._system.structure.start :] - self.fittedvalues
 
     def undermodelling(self, extra: int = 3) -> Undermodelling:
         """Test the order against a model with ``extra`` more lags of each input."""

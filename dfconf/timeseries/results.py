@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dfconf._report import Summary, facts_table
-from dfconf._results import RankSettings
+from dfconf._results import RankSettings, RegressionResults
 from dfconf._results.searched import SearchedResults, Spread
 from dfconf._typing import FloatArray, State
 from dfconf.exceptions import InputError
@@ -18,7 +18,7 @@ from dfconf.timeseries.statistic import Resimulation
 from dfconf.timeseries.system import System
 
 
-class SystemResults(SearchedResults):
+class SystemResults(SearchedResults, RegressionResults):
     """An ARX or Box–Jenkins fit with an exact region, searched bounds, and Wald's beside them."""
 
     saved_kind = "timeseries/system"
@@ -32,16 +32,6 @@ class SystemResults(SearchedResults):
     def nobs(self) -> int:
         """The number of rows that have a prediction error; initial values do not count."""
         return self._system.nobs
-
-    @property
-    def fittedvalues(self) -> pd.Series:
-        """The one-step prediction of each row used."""
-        return self.predict()
-
-    @property
-    def resid(self) -> pd.Series:
-        """The prediction errors."""
-        return self._design.endog[self._system.structure.start :] - self.fittedvalues
 
     def predict(self, new: Any = None) -> pd.Series:
         """One-step predictions along a series of outputs and inputs, by default the fit's.
