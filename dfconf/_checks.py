@@ -89,6 +89,18 @@ def float_array(name: str, values: Any, *, finite: bool = True) -> FloatArray:
     return array
 
 
+def float_matrix(name: str, values: Any, *, finite: bool = True) -> FloatArray:
+    """As `float_array`, with two dimensions. A vector becomes one column."""
+    array = np.atleast_1d(float_array(name, values, finite=finite))
+    if array.ndim > 2:
+        raise InputError(f"{name} must have one or two dimensions; got the shape {array.shape}.")
+    return array[:, None] if array.ndim == 1 else array
+
+
+def number_or_array(values: FloatArray) -> Any:
+    return values if np.ndim(values) else float(values)
+
+
 def check_size(what: str, size: float, limit: float, remedy: str) -> None:
     """Refuse a request past a stated limit, before anything is allocated."""
     if size > limit:

@@ -6,18 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dfconf._checks import float_array
 from dfconf._formula.columns import Value
 from dfconf._formula.factors import Factor
 from dfconf._typing import BoolArray, FloatArray
-from dfconf.exceptions import InputError
-
-
-def as_matrix(name: str, values: Any) -> FloatArray:
-    array = np.atleast_1d(float_array(name, values, finite=False))
-    if array.ndim > 2:
-        raise InputError(f"{name} must have one or two dimensions; got the shape {array.shape}.")
-    return array[:, None] if array.ndim == 1 else array
 
 
 def is_clean_matrix(values: Any, width: int) -> bool:

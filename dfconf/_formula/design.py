@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from dfconf._checks import check_size, listing
+from dfconf._checks import check_size, float_matrix, listing
 from dfconf._formula import arrays
 from dfconf._formula.coding import MAX_CELLS, Coding
 from dfconf._formula.columns import Value, as_frame, clean, per_row, subset_rows
@@ -167,7 +168,7 @@ class Design:
         frame = (
             pd.DataFrame(exog)
             if labelled
-            else pd.DataFrame(arrays.as_matrix("exog", exog), copy=False)
+            else pd.DataFrame(float_matrix("exog", exog, finite=False), copy=False)
         )
         if (
             not labelled
@@ -225,7 +226,7 @@ class Design:
     def weights(self) -> FloatArray | None:
         return self.extras["weights"].to_numpy(float) if "weights" in self.extras else None
 
-    @property
+    @cached_property
     def intercept(self) -> int | None:
         """The column that holds the intercept, if one does."""
         if self.encoder:
@@ -245,6 +246,16 @@ class Design:
         if self.encoder:
             return self.encoder.columns_of(self.encoder.formula.factors)
         return list(self.names)
+
+    @property
+    def varying(self) -> list[str]:
+        """The `predictors` that are not constant."""
+        data = self.data
+        return [name for name in self.predictors if data[name].nunique() > 1]
+
+    def penalty(self, size: float) -> FloatArray:
+        """A ridge penalty for each column, which spares the intercept."""
+        return np.where(np.arange(len(self.names)) == self.intercept, 0.0, size)
 
     def inputs(self, exog: FloatArray) -> FloatArray:
         """What a kernel sees of a design matrix: all but a formula's intercept."""
@@ -273,17 +284,11 @@ class Design:
             if response and not (isinstance(new, tuple) and len(new) == 2):
                 raise InputError("This model was made from arrays, so pass (endog, exog).")
             frame = self._array_frame(new[1] if response else new)
-            numeric = arrays.finite_floats(frame) if tuple(frame.columns) == self.names else None
-            names = self.names if numeric is None else ()
-            values = {name: clean(column_of(frame, name)) for name in names}
+            values = {name: clean(column_of(frame, name)) for name in self.names}
             index = frame.index
             target = clean(per_row(new[0], index, None, "endog")) if response else None
             complete = ~missing_rows([*values.values(), *([target] if target else [])], len(index))
-            exog = (
-                arrays.stack(values, index, complete)
-                if numeric is None
-                else arrays.copy_rows(numeric, complete)
-            )
+            exog = arrays.stack(values, index, complete)
         if not response or target is None:
             return NewRows(exog, index, complete)
         outcome = Factor.of(self.response, target, index, complete)
@@ -299,9 +304,9 @@ class Design:
             frame = as_frame(new, "The new data")
             if self.labelled or set(self.names) <= set(frame.columns):
                 return frame
-            index, matrix = frame.index, arrays.as_matrix("The new data", frame)
+            index, matrix = frame.index, float_matrix("The new data", frame, finite=False)
         else:
-            index, matrix = None, arrays.as_matrix("The new data", new)
+            index, matrix = None, float_matrix("The new data", new, finite=False)
             matrix = matrix.T if np.ndim(new) == 1 and d > 1 else matrix
         if matrix.shape[1] != d:
             raise InputError(
@@ -319,7 +324,7 @@ class Design:
         """
         data, at = self.data, at or {}
         if x is None:
-            varying = [name for name in self.predictors if data[name].nunique() > 1]
+            varying = self.varying
             if len(varying) != 1:
                 raise InputError(f"Name the column to plot along, out of {listing(varying, 12)}.")
             (x,) = varying
@@ -338,18 +343,6 @@ class Design:
                 typical = column.quantile(0.5, "lower") if numeric else column.mode().iloc[0]
                 grid[name] = at.get(name, typical)
         return pd.DataFrame(grid)
-
-    def without_rows(self) -> Design:
-        """The labels and the encoder alone, for results that keep no data."""
-        return replace(
-            self,
-            endog=self.endog[:0].copy(),
-            exog=self.exog[:0].copy(),
-            index=self.index[:0].copy(deep=True),
-            positions=self.positions[:0].copy(),
-            extras={name: column.iloc[:0].copy() for name, column in self.extras.items()},
-            frame=None if self.frame is None else self.frame.iloc[:0].copy(),
-        )
 
     def to_state(self) -> State:
         state = {part.name: getattr(self, part.name) for part in fields(self)}

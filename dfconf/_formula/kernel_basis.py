@@ -7,10 +7,10 @@ import numpy as np
 import patsy
 
 from dfconf import kernels
-from dfconf._checks import check_integer, check_size
+from dfconf._checks import check_integer, check_size, float_matrix
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
-from dfconf.kernels.base import MAX_GRAM_CELLS, as_points, distances
+from dfconf.kernels.base import MAX_GRAM_CELLS, distances
 
 MAX_CENTERS = 2000
 
@@ -27,7 +27,7 @@ class KernelBasis:
         counted = isinstance(centers, Real)
         count = check_integer("centers", centers if counted else len(centers), 1, MAX_CENTERS)
         check_size("Rows × centers", len(points) * count, MAX_GRAM_CELLS, "Use fewer centers.")
-        self._centers = _spread(points, count) if counted else as_points("centers", centers)
+        self._centers = _spread(points, count) if counted else float_matrix("centers", centers)
         if kernel is None:
             kernel = kernels.Gaussian(_overlapping(self._centers) if sigma is None else sigma)
         self._kernel = kernels.resolve(kernel, points)
@@ -45,7 +45,7 @@ kernel_basis = patsy.stateful_transform(KernelBasis)
 def _points(columns: tuple[Any, ...]) -> FloatArray:
     if not columns or any(np.ndim(column) == 0 for column in columns):
         raise InputError("Give columns first and options by name: kernel_basis(x, centers=12).")
-    return as_points("The input of kernel_basis", np.column_stack(columns))
+    return float_matrix("The input of kernel_basis", np.column_stack(columns))
 
 
 def _spread(points: FloatArray, count: int) -> FloatArray:

@@ -10,7 +10,7 @@ from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 
 # NIST's Filip set, which is hard but of full rank, has 2e-10 here.
-_COLLINEAR = 1e-13
+COLLINEAR = 1e-13
 # Squares of products must neither overflow nor underflow.
 _MAX_MAGNITUDE = 1e100
 
@@ -68,7 +68,7 @@ def solve(triangle: FloatArray, names: Sequence[str]) -> Basis:
     root = triangle[:d, :d]
     scaled = root / lengths[:d]
     _, singular, directions = np.linalg.svd(scaled)
-    lost = singular < _COLLINEAR * singular[0]
+    lost = singular < COLLINEAR * singular[0]
     if lost.any():
         involved = np.abs(directions[lost]).max(axis=0) > 1e-6
         raise RankError(

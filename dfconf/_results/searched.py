@@ -61,7 +61,7 @@ class SearchedResults(RankResults):
     """An exact region, with bounds that approximate it from inside."""
 
     # The kinds of conf_int: their names in the summary, and what the approximate ones need.
-    _KINDS: ClassVar[dict[str, tuple[str, str]]] = {"asymptotic": ("Wald", "large n")}
+    _KINDS: ClassVar[dict[str, tuple[str, str]]]
 
     @property
     @abstractmethod

@@ -93,9 +93,10 @@ class LinkLikelihood(Likelihood):
             found = optimize.linprog(-gain, -rows, np.zeros(len(rows)), bounds=(-1, 1))
             return np.where(np.abs(found.x) > 1e-7, found.x, 0.0) if found.success else 0 * gain
 
-        if (rows @ best(rows.sum(axis=0))).max() < 1e-6:
+        interior = best(rows.sum(axis=0))
+        if (rows @ interior).max() < 1e-6:
             return np.empty((0, d))
-        rays = np.array([best(gain) for gain in (rows.sum(axis=0), *np.eye(d), *-np.eye(d))])
+        rays = np.array([interior, *map(best, (*np.eye(d), *-np.eye(d)))])
         return rays[rays.any(axis=1)] / lengths
 
     def estimate(self) -> FloatArray:

@@ -168,8 +168,12 @@ class ClassificationResults(SearchedResults, FunctionQueries):
         earlier = self._settings.draws.tie_breaks(self.m)
         return RankTest(statistic, earlier, cost=self._statistic.cost)
 
+    @cached_property
+    def _lenient_test(self) -> RankTest:
+        return self._make_test(strict=False)
+
     def _explored_ranks(self, candidates: FloatArray) -> IntArray:
-        return self._make_test(strict=False).rank(candidates, self._settings.workers)
+        return self._lenient_test.rank(candidates, self._settings.workers)
 
     def _kept(self, alpha: float | None) -> tuple[int, int]:
         low = self._lowest if alpha is None else 1

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dfconf._checks import check_choice, float_array
+from dfconf._checks import check_choice, float_array, number_or_array
 from dfconf._report import plots
 from dfconf._typing import FloatArray
 from dfconf.evidential import formulas
@@ -52,17 +52,17 @@ class GRFN:
     @property
     def mu(self) -> Any:
         """The mean of the mode, and the most plausible value."""
-        return _plain(self._mu)
+        return number_or_array(self._mu)
 
     @property
     def sigma(self) -> Any:
         """The standard deviation of the mode."""
-        return _plain(self._sigma)
+        return number_or_array(self._sigma)
 
     @property
     def h(self) -> Any:
         """The precision."""
-        return _plain(self._h)
+        return number_or_array(self._h)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -184,7 +184,7 @@ class GRFN:
 
     def _answer(self, values: FloatArray, points: FloatArray | float = 0.0) -> Any:
         missing = np.isnan(self._mu) | np.isnan(self._sigma) | np.isnan(self._h) | np.isnan(points)
-        return _plain(np.where(missing, np.nan, values))
+        return number_or_array(np.where(missing, np.nan, values))
 
 
 def _common_shape(what: str, *arrays: FloatArray) -> tuple[int, ...]:
@@ -194,7 +194,3 @@ def _common_shape(what: str, *arrays: FloatArray) -> tuple[int, ...]:
     except ValueError:
         listed = ", ".join(map(str, shapes))
         raise InputError(f"{what} have shapes that do not broadcast: {listed}.") from None
-
-
-def _plain(values: FloatArray) -> Any:
-    return values if np.ndim(values) else float(values)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dfconf._checks import check_choice, check_integer
+from dfconf._checks import check_choice, check_integer, number_or_array
 from dfconf._runtime import progress
 from dfconf._typing import RngLike
 from dfconf.evidential.fuzzy_number import GaussianFuzzyNumber
@@ -104,9 +104,9 @@ class RandomFuzzySet:
         mean = table @ shares
         # The delta method for a ratio; with equal weights it is the usual standard error.
         variance = (table - mean[..., None]) ** 2 @ shares**2 * len(shares) / (len(shares) - 1)
-        parts = np.clip(mean, 0, 1), np.sqrt(variance)
-        value, error = (part if part.ndim else float(part) for part in parts)
-        return Estimate(value, error, seed)
+        return Estimate(
+            number_or_array(np.clip(mean, 0, 1)), number_or_array(np.sqrt(variance)), seed
+        )
 
 
 class _Pooled(RandomFuzzySet):

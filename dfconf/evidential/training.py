@@ -14,12 +14,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize
 
+from dfconf._checks import exact_fraction
 from dfconf._runtime import ordered_map, progress, serial_blas
 from dfconf._typing import FloatArray, IntArray
 from dfconf.evidential import formulas
 from dfconf.evidential.network import Network
 from dfconf.evidential.objective import Objective, Penalties, k_means
 from dfconf.evidential.support import Support
+from dfconf.possibility.calibration import conformal_rank
 from dfconf.ranks import Draws
 
 FOLDS = 5
@@ -256,5 +258,5 @@ def _pooled(candidates: list[_Candidate]) -> FloatArray:
 def _widening(error: FloatArray, radius: FloatArray) -> float:
     """The factor at which the intervals cover their share of one more row."""
     ratios = np.sort(error / radius)
-    rank = min(int(np.ceil(LEVEL * (len(ratios) + 1))), len(ratios))
+    rank = min(conformal_rank(len(ratios), exact_fraction(1 - LEVEL)), len(ratios))
     return max(float(ratios[rank - 1]), _NARROWEST)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dfconf._checks import check_size, float_array
+from dfconf._checks import check_size, float_matrix
 from dfconf._runtime import batches
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
@@ -20,8 +20,8 @@ class Kernel(ABC):
     """``kernel(X, Y=None)`` is the Gram matrix between rows. A vector counts as one column."""
 
     def __call__(self, X: Any, Y: Any = None) -> FloatArray:
-        left = as_points("X", X)
-        right = left if Y is None else as_points("Y", Y)
+        left = float_matrix("X", X)
+        right = left if Y is None else float_matrix("Y", Y)
         if left.shape[1] != right.shape[1]:
             raise InputError(
                 f"X has {left.shape[1]} column(s) and Y has {right.shape[1]}; they must match."
@@ -39,7 +39,7 @@ class Kernel(ABC):
 
     def diagonal(self, X: Any) -> FloatArray:
         """k(x, x) for each row."""
-        points = as_points("X", X)
+        points = float_matrix("X", X)
         kernel = self._settled(points)
         blocks = [kernel(points[part]).diagonal().copy() for part in batches(len(points), 64)]
         return np.concatenate([np.empty(0), *blocks])
@@ -57,13 +57,6 @@ class Kernel(ABC):
 
     @abstractmethod
     def _gram(self, X: FloatArray, Y: FloatArray) -> FloatArray: ...
-
-
-def as_points(name: str, values: Any) -> FloatArray:
-    points = np.atleast_1d(float_array(name, values))
-    if points.ndim > 2:
-        raise InputError(f"{name} must have one or two dimensions; got the shape {points.shape}.")
-    return points[:, None] if points.ndim == 1 else points
 
 
 def spread_sample(points: FloatArray, size: int) -> FloatArray:

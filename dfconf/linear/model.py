@@ -168,7 +168,7 @@ class SPS(Model):
         m = len(given) + 1 if given is not None else 1000 if m is None else m
         settings = RankSettings.of(alpha, m, q, rng, workers)
         group = self._options.group(settings.draws, settings.level.m, given)
-        penalty = self._options.penalty(self.design)
+        penalty = self.design.penalty(self._options.ridge)
         fit = fit_least_squares(
             self._rows, self.design.names, group, penalty=penalty, workers=workers
         )

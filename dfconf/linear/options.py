@@ -5,10 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from dfconf._checks import check_choice, check_integer, check_number
-from dfconf._formula import Design
 from dfconf._quadratic import Permutations, Signs
 from dfconf._results.least_squares_report import Assumption
 from dfconf._typing import FloatArray
@@ -54,12 +51,6 @@ class Options:
         if self.noise == "exchangeable":
             return Permutations(draws, m)
         return Signs(draws, m, None if signs is None else pack_signs(signs))
-
-    def penalty(self, design: Design) -> FloatArray:
-        penalty = np.full(len(design.names), self.ridge)
-        if self.ridge and design.intercept is not None:
-            penalty[design.intercept] = 0.0
-        return penalty
 
     @property
     def assumption(self) -> Assumption:

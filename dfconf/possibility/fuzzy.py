@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dfconf._checks import check_choice, check_number, exact_fraction, float_array
+from dfconf._checks import check_choice, check_number, exact_fraction, float_array, number_or_array
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.possibility import choquet, events, search
@@ -82,7 +82,7 @@ class FuzzySet:
         known = ~np.isnan(points)
         values = np.full(points.shape, np.nan)
         values[known] = self._evaluate(points[known])
-        return _plain(values)
+        return number_or_array(values)
 
     def __call__(self, y: Any) -> Any:
         return self.membership(y)
@@ -99,7 +99,7 @@ class FuzzySet:
         """
         if b is None:
             return float(self._supremum(*events.union_ends(a)).max(initial=0.0))
-        return _plain(self._supremum(*events.interval_ends(a, b)))
+        return number_or_array(self._supremum(*events.interval_ends(a, b)))
 
     def necessity(self, a: Any, b: Any = None) -> Any:
         """One minus the `possibility` of the complement of the interval or union."""
@@ -109,7 +109,7 @@ class FuzzySet:
         far = np.full(low.shape, np.inf)
         left = np.where(low > -far, self._supremum(-far, search.below(low)), 0.0)
         right = np.where(high < far, self._supremum(search.above(high), far), 0.0)
-        return _plain(1 - np.maximum(left, right))
+        return number_or_array(1 - np.maximum(left, right))
 
     def cut(self, alpha: float) -> list[tuple[float, float]]:
         """The points with membership above ``alpha``, as disjoint (lower, upper) pairs in order."""
@@ -270,7 +270,3 @@ class _Derived(FuzzySet):
 def _share(height: float, values: FloatArray) -> FloatArray:
     # A searched height can fall short of the supremum by rounding.
     return np.minimum(values / height, 1.0)
-
-
-def _plain(values: FloatArray) -> Any:
-    return values if np.ndim(values) else float(values)

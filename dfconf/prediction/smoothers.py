@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, cholesky, solve_triangular
 
 from dfconf import kernels
-from dfconf._quadratic.basis import triangle_of
+from dfconf._quadratic.basis import COLLINEAR, triangle_of
 from dfconf._runtime import batches
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
@@ -24,7 +24,6 @@ from dfconf.exceptions import InputError
 Weigher = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
 
 _EPS = float(np.finfo(float).eps)
-_COLLINEAR = 1e-13
 _KERNEL_BLOCK = 2**21
 
 
@@ -74,7 +73,7 @@ def whitener_of(exog: FloatArray, penalty: FloatArray | None = None) -> tuple[Fl
     lengths = np.linalg.norm(root, axis=0)
     lengths[lengths == 0] = 1.0
     _, singular, directions = np.linalg.svd(root / lengths, full_matrices=False)
-    kept = singular > _COLLINEAR * singular[0]
+    kept = singular > COLLINEAR * singular[0]
     condition = singular[0] / singular[kept][-1] if kept.any() else 1.0
     return directions[kept].T / singular[kept] / lengths[:, None], float(condition)
 
@@ -157,10 +156,9 @@ class KernelFit(Smoother):
         return solve_triangular(self._root, right, trans, lower=True, check_finite=False)
 
     def predict(self, exog: FloatArray) -> FloatArray:
-        fitted = np.empty(len(exog))
-        for block in batches(len(exog), _KERNEL_BLOCK // len(self._dual)):
-            fitted[block] = self.kernel(exog[block, self._columns], self._inputs) @ self._dual
-        return self._offset + fitted
+        return self._offset + self.kernel._expansion(
+            exog[:, self._columns], self._inputs, self._dual
+        )
 
     def weigher(self, rows: IntArray) -> Weigher:
         def weigh(exog: FloatArray) -> tuple[FloatArray, FloatArray]:

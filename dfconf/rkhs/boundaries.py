@@ -30,7 +30,7 @@ def plot(
     ax: Axes | None,
 ) -> Axes:
     design, data = results._design, results._design.data
-    varying = [name for name in design.predictors if data[name].nunique() > 1]
+    varying = design.varying
     if x is None and y is None and len(varying) == 2:
         x, y = varying
     if x is None or y is None or x == y:

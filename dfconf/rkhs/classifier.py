@@ -20,7 +20,7 @@ from dfconf._results import RankModel, RankSettings
 from dfconf._results.functions import FunctionQueries, function_values
 from dfconf._results.least_squares import LeastSquaresResults
 from dfconf._results.least_squares_report import Assumption
-from dfconf._typing import FloatArray, State
+from dfconf._typing import State
 from dfconf.ranks import RankTest
 from dfconf.rkhs import boundaries
 from dfconf.rkhs.groups import SignChanges
@@ -33,10 +33,6 @@ if TYPE_CHECKING:
 _ASSUMPTION = Assumption(
     "independent and symmetric about zero, which binary labels rarely are", holds=False
 )
-
-
-def _penalty(design: Design, lam: float) -> FloatArray:
-    return np.where(np.arange(len(design.names)) == design.intercept, 0.0, 1 / (2 * lam))
 
 
 class LSSVCResults(LeastSquaresResults, FunctionQueries):
@@ -69,7 +65,7 @@ class LSSVCResults(LeastSquaresResults, FunctionQueries):
         values, single = function_values("f", f, self._design)
         inverse, exog = self._fit.joint.inverse_root, self._design.exog
         theta = np.linalg.lstsq(exog @ inverse, values.T, rcond=None)[0].T @ inverse.T
-        shifts = theta * _penalty(self._design, self._lam) @ inverse
+        shifts = theta * self._design.penalty(1 / (2 * self._lam)) @ inverse
         rows = np.hstack([2 * self._design.endog - 1 - values, shifts])
         ranks = self._function_test.rank(rows, self._settings.workers)
         return int(ranks[0]) if single else ranks
@@ -168,7 +164,7 @@ class LSSVC(RankModel[LSSVCResults]):
             Rows(design.exog, 2 * design.endog - 1),
             design.names,
             Signs(settings.draws, settings.level.m),
-            penalty=_penalty(design, self._lam),
+            penalty=design.penalty(1 / (2 * self._lam)),
             workers=settings.workers,
         )
         return LSSVCResults(design, settings, fit, self._lam)

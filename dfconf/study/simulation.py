@@ -144,7 +144,7 @@ def coverage_study(
         model._rows,
         design.names,
         model._options,
-        model._options.penalty(design),
+        design.penalty(model._options.ridge),
         truth[0],
         sampler(noise, scale, model._rows, pilot.resid.to_numpy()),
         settings.level,

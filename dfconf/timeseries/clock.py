@@ -55,15 +55,15 @@ def _as_times(index: pd.Index) -> pd.Index:
         return index
     if index.inferred_type == "string" and index.str.match(_DATE_LIKE, na=False).mean() < 0.5:
         return index
+    year_first = str(index[0]).strip()[:4].isdigit()
     with catch_warnings():
         # pandas warns when it guesses a format. Only the right guess gives an orderly series.
         simplefilter("ignore", UserWarning)
         readings = [
             pd.to_datetime(index, dayfirst=first, errors="coerce", utc=True).tz_localize(None)
-            for first in (False, True)
+            for first in ((False,) if year_first else (False, True))
         ]
-    year_first = str(index[0]).strip()[:4].isdigit()
-    times = readings[0] if year_first else min(readings, key=_disorder)
+    times = min(readings, key=_disorder)
     return times if times.notna().mean() >= 0.5 else index
 
 

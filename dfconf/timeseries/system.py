@@ -48,12 +48,12 @@ class System:
         structure = Structure(series.constant, nb=nb, nk=nk, conditional=conditional, **counts)
         if not structure.size:
             raise InputError("The model has no parameters. Add an input, or raise an order.")
-        needed = structure.longest_lag * conditional + structure.size + 1
-        if design.nobs < max(needed, structure.longest_lag + 1):
+        needed = 1 + max(structure.start + structure.size, structure.longest_lag)
+        if design.nobs < needed:
             raise InputError(
                 f"The series is too short for these orders: {structure.size} parameters and lags "
-                f"up to {structure.longest_lag} need at least "
-                f"{max(needed, structure.longest_lag + 1)} rows, and there are {design.nobs}."
+                f"up to {structure.longest_lag} need at least {needed} rows, and there are "
+                f"{design.nobs}."
             )
         check_size(
             "Rows × parameters", design.nobs * structure.size, MAX_CELLS, "Lower the orders."
