@@ -75,7 +75,7 @@ class SearchedResults(RankResults):
         """An interval for each parameter. All kinds are approximate.
 
         ``"search"`` is the range over the members of the exact region that a search found, so it
-        may be a little too short; an unbounded direction is infinite. ``"asymptotic"`` is Wald's
+        may be too short; an unbounded direction is infinite. ``"asymptotic"`` is Wald's
         interval. Classification also has ``"lr"``, from the likelihood ratio.
         """
         kind = "asymptotic" if kind == "wald" else kind
@@ -184,7 +184,7 @@ class SearchedResults(RankResults):
             return ["The search found no member of the region, so the model may be wrong."]
         notes = [
             "The searched bounds are the extremes among the members of the region that were found. "
-            "The true extent may be a little wider; it covers all parameters at once."
+            "The true extent may be wider; it covers all parameters at once."
         ]
         if unbounded := np.array(self._names)[np.isinf(bounds).any(axis=1)].tolist():
             notes.append(

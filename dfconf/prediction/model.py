@@ -31,9 +31,9 @@ class Conformal(Model):
     --------
     >>> x = np.arange(40.0)
     >>> results = Conformal(2 * x + np.sin(x**2), x).fit()
-    >>> results.predict_interval([50.0]).round()
+    >>> results.predict_interval([50.0]).round(1)
        lower  upper
-    0   99.0  101.0
+    0   98.7  101.0
     """
 
     def __init__(

@@ -33,7 +33,8 @@ def band(
         plots.remark(ax, f"no band: the data reject a norm of at most {bound:.4g}")
     else:
         confidence = percent(results._level(alpha).confidence)
-        label = f"{confidence} simultaneous band (guaranteed if the norm is ≤ {bound:.4g})"
+        space = f" in the rank-{results._gram.rank} space" * results._gram.truncated
+        label = f"{confidence} simultaneous band (guaranteed if the norm{space} is ≤ {bound:.4g})"
         plots.draw_band(ax, along, limits, label)
     plots.legend(ax, **plots.BELOW)
     return ax

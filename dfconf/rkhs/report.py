@@ -42,11 +42,12 @@ def band_guarantee(results: KernelResults, bound: float, level: Level) -> str:
     space = "the kernel's space"
     if results._gram.truncated:
         space = f"the span of the {results._gram.rank} kernel functions that the fit kept"
-    return (
+    claim = (
         f"guaranteed: at least {percent(level.confidence)}, at all x at once. "
         f"{assumption(results)} The true function lies in {space}, with a norm of at most "
         f"{bound:g}."
     )
+    return claim + " The group's transformations are linear." * callable(results._noise)
 
 
 def summary(results: KernelResults, level: Level) -> Summary:
@@ -80,7 +81,8 @@ def summary(results: KernelResults, level: Level) -> Summary:
         ["Functions, by contains_function()", f"exact: {confidence}"],
     ]
     if isinstance(objective, Ridge):
-        sets.append(["Band at all x, by band(norm_bound=B)", f"guaranteed: at least {confidence}"])
+        claim = f"guaranteed: at least {confidence}, if the norm is at most B"
+        sets.append(["Band, by band(norm_bound=B)", claim])
     notes = [
         f"The gradient of the objective is ranked among {level.m - 1} copies with transformed "
         "residuals. At any sample size, the set holds the true function's values at the inputs "

@@ -80,8 +80,8 @@ class GARCHResults(SearchedResults):
                 *self._model.initial
             )
         return (
-            "Assumed: the order is right and the innovations are i.i.d., with no moment needed. "
-            f"Initial conditions: {initial}."
+            "Assumed: the order is right, the betas sum to less than 1, and the innovations are "
+            f"i.i.d., with no moment needed. Initial conditions: {initial}."
         )
 
     def _make_test(self) -> RankTest:

@@ -136,3 +136,20 @@ def test_bounds_and_bands_in_ten_dimensions_reach_walds():
     assert (np.ptp(band, axis=1) > 0.9 * np.ptp(expit(wald.bounds(X[:20])), axis=1)).all()
     assert res.band(X[3:5]).to_numpy() == pytest.approx(band[3:5])
     assert res.contains(res._search(None).members[-200:]).all()
+
+
+def largest_gap(exog, labels, p):
+    return abs(np.cumsum(labels - p, axis=1)).max(axis=1)
+
+
+@pytest.mark.parametrize("statistic", ["score", largest_gap])
+def test_a_probit_covers_and_rejects_a_false_slope(statistic, assert_coverage):
+    rng, x, kept = np.random.default_rng(4), np.linspace(-2, 2, 500), []
+    for seed in range(200):
+        model = dc.Classification(
+            rng.random(500) < ndtr(x), x, family="probit", statistic=statistic
+        )
+        kept.append(model.fit(m=20, q=2, rng=seed).contains([[1.0], [0.5]]))
+    true, wrong = np.transpose(kept)
+    assert_coverage(true, 0.9, exact=True)
+    assert wrong.mean() <= 0.1

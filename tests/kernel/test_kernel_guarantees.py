@@ -129,3 +129,25 @@ def test_ls_svc_nearly_covers_on_balanced_gaussian_classes(assert_coverage):
         wrong.append(res.contains([0, 0.2]))
     assert_coverage(hits, 0.9, exact=True)
     assert np.mean(wrong) < 0.05
+
+
+def huber(coef, residuals, K):
+    return (np.clip(residuals, -1, 1) - 0.2 * coef) @ K
+
+
+def signs_of_pairs(rng, n):
+    return np.diag(np.repeat(rng.choice([-1.0, 1.0], n // 2), 2))
+
+
+def test_an_own_gradient_and_group_cover_exactly_and_reject_wrong_functions(assert_coverage):
+    rng, x, kept = np.random.default_rng(5), np.linspace(0, 10, 40), []
+    coef = 0.3 * np.sin(x)
+    own = {"gradient": huber, "solve": lambda K, y: 0 * y, "noise": signs_of_pairs}
+    for seed in range(300):
+        # The two rows of a pair share their sign, so changing single signs would be wrong.
+        noise = 0.2 * abs(rng.standard_cauchy(40)) * np.repeat(rng.choice([-1, 1], 20), 2)
+        model = dc.PerturbedGradient(KERNEL(x) @ coef + noise, x, kernel=KERNEL, **own)
+        kept.append(model.fit(m=20, q=2, rng=seed).contains([coef, -coef]))
+    true, wrong = np.transpose(kept)
+    assert_coverage(true, 0.9, exact=True)
+    assert wrong.mean() <= 0.1

@@ -140,3 +140,14 @@ def test_plots_say_what_they_show(data, ax):
     labels = " ".join(ax.get_legend_handles_labels()[1])
     assert "guaranteed if the norm" in labels
     assert "not a confidence band" in labels
+
+
+def test_a_band_names_its_further_conditions(data, ax):
+    truncated = dc.kernel_ridge("y ~ x", data, max_rank=4).fit(m=40, rng=0)
+    assert "span of the 4 kernel" in truncated.band(data, norm_bound=9).attrs["guarantee"]
+    assert (
+        "rank-4 space"
+        in truncated.plot_band(norm_bound=9, ax=ax).get_legend_handles_labels()[1][-1]
+    )
+    own = dc.kernel_ridge("y ~ x", data, noise=lambda rng, n: np.diag(rng.choice([-1, 1], n)))
+    assert "are linear" in own.fit(m=40, rng=0).band(data, norm_bound=9).attrs["guarantee"]

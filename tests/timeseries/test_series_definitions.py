@@ -177,6 +177,7 @@ def test_garch_equals_arch(order, initial):
     peer = peer.fit(disp="off", backcast=initial, tol=1e-12)
     assert res.params.to_dict() == pytest.approx(peer.params.to_dict(), abs=1e-5)
     assert res.conditional_volatility.values == pytest.approx(peer.conditional_volatility, rel=1e-4)
+    assert res.std_resid.values == pytest.approx(peer.std_resid, rel=1e-4)
 
 
 def test_the_garch_region_does_not_depend_on_the_unit():
