@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from dfconf._caching import cached_property
 from dfconf._checks import check_size, float_matrix, listing
 from dfconf._formula import arrays
 from dfconf._formula.coding import MAX_CELLS, Coding

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, fields
-from functools import cached_property
 
 import numpy as np
 
+from dfconf._caching import cached_property
 from dfconf._checks import check_choice, check_size
 from dfconf._quadratic.basis import RankError, solve, stack_triangles
 from dfconf._quadratic.classical import Classical, Moments

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import pairwise
 from operator import iadd
 from typing import Protocol
 
 import numpy as np
 
+from dfconf._caching import cached_property
 from dfconf._native.bitsums import subset_sums
 from dfconf._quadratic.basis import stack_triangles, triangle_of
 from dfconf._quadratic.classical import Moments

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from dfconf._caching import cached_property
 from dfconf._native.quadratic import squared_radii
 from dfconf._quadratic.sums import EPSILON, PerturbedSums
 from dfconf._runtime import batches, ordered_map

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from dfconf._caching import cached_property
 from dfconf._native.quadratic import quadratic_ranks
 from dfconf._quadratic.basis import Basis
 from dfconf._typing import ByteArray, FloatArray, IntArray

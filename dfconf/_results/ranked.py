@@ -5,12 +5,12 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from dfconf._caching import cached_property
 from dfconf._formula import Design
 from dfconf._report import percent
 from dfconf._results.base import Model, Results

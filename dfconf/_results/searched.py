@@ -5,13 +5,13 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtri, ndtri
 
+from dfconf._caching import cached_property
 from dfconf._checks import check_choice, check_size, listing
 from dfconf._quadratic.basis import triangle_of
 from dfconf._report import Table, interval_table, percent

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 from scipy import optimize, special
 
+from dfconf._caching import cached_property
 from dfconf._runtime import progress
 from dfconf._typing import FloatArray
 from dfconf.binary.families import Family, Logit, OwnFamily, variances

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dfconf._caching import cached_property
 from dfconf._checks import check_choice, check_number, exact_fraction, float_array, number_or_array
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError

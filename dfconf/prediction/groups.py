@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dfconf._caching import cached_property
 from dfconf._checks import listing
 from dfconf._formula import as_frame, clean, codes_of
 from dfconf._formula.columns import per_row

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from dfconf._caching import cached_property
 from dfconf._checks import check_alpha, check_choice
 from dfconf._formula import Design, NewRows
 from dfconf._report import Summary

@@ -9,13 +9,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.linalg import LinAlgError, cholesky, solve_triangular
 
 from dfconf import kernels
+from dfconf._caching import cached_property
 from dfconf._quadratic.basis import COLLINEAR, triangle_of
 from dfconf._runtime import batches
 from dfconf._typing import FloatArray, IntArray

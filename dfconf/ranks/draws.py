@@ -10,11 +10,11 @@ from __future__ import annotations
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral
 
 import numpy as np
 
+from dfconf._caching import cached_property
 from dfconf._checks import check_integer
 from dfconf._native.ranking import shuffles
 from dfconf._typing import ByteArray, FloatArray, IntArray, RngLike, WordArray

@@ -6,12 +6,12 @@ With labels ±1 its loss is ``lam ‖y - Xθ‖²``, so it is ridge regression a
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from dfconf._caching import cached_property
 from dfconf._checks import check_integer, check_number
 from dfconf._formula import Design
 from dfconf._quadratic import LeastSquaresFit, Rows, Signs, fit_least_squares

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
+from dfconf._caching import cached_property
 from dfconf._quadratic.basis import stack_triangles, triangle_of
 from dfconf._runtime import batches
 from dfconf._typing import FloatArray

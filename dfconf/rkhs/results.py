@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from dfconf import kernels
+from dfconf._caching import cached_property
 from dfconf._checks import check_integer, check_number
 from dfconf._formula import Design
 from dfconf._report import Summary
