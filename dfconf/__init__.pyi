@@ -1,5 +1,7 @@
 from . import kernels as kernels
 from . import ranks as ranks
+from ._guarantee import Doubt as Doubt
+from ._guarantee import Guarantee as Guarantee
 from ._loading import load as load
 from ._report import Summary as Summary
 from ._results.comparison import compare as compare
@@ -16,6 +18,7 @@ from .evidential import ennreg as ennreg
 from .exceptions import AssumptionWarning as AssumptionWarning
 from .exceptions import ConvergenceWarning as ConvergenceWarning
 from .exceptions import DfconfWarning as DfconfWarning
+from .exceptions import DoubtWarning as DoubtWarning
 from .exceptions import InputError as InputError
 from .exceptions import InputWarning as InputWarning
 from .linear import SPS as SPS

@@ -41,7 +41,7 @@ def load(path: str | os.PathLike[str], *, eval_env: Any = None) -> Any:
     for results in classes:
         if results.saved_kind == kind:
             try:
-                return results._from_state(state, caller_namespace(eval_env))
+                return results._restored(state, caller_namespace(eval_env))
             except InputError:
                 raise
             except DAMAGE as error:

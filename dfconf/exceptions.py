@@ -21,6 +21,10 @@ class AssumptionWarning(DfconfWarning):
     """The model or the data contradict an assumption behind the guarantee."""
 
 
+class DoubtWarning(AssumptionWarning):
+    """A check of the data failed, so the result is labelled doubtful."""
+
+
 class ConvergenceWarning(DfconfWarning):
     """An optimiser stopped before it converged."""
 

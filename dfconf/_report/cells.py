@@ -65,10 +65,6 @@ def pvalue(value: float) -> Number:
     return Number(f"{value:.3f}", float(value)) if value >= 0.001 else number(value, 2)
 
 
-def percent(fraction: float) -> str:
-    return f"{100 * fraction:.6g}%"
-
-
 def plain(cell: object) -> str:
     """One line, without control characters."""
     return re.sub(r"[\x00-\x1f\x7f]", " ", str(cell))

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dfconf._report.cells import percent, plain
+from dfconf._guarantee import percent
+from dfconf._report.cells import plain
 from dfconf._typing import FloatArray, IntArray
 from dfconf.ranks import Level
 
@@ -138,7 +139,13 @@ def draw_forest(
 
 
 def draw_curves(
-    ax: Axes, x: FloatArray, curves: FloatArray, ranks: IntArray, inside: Any, level: Level
+    ax: Axes,
+    x: FloatArray,
+    curves: FloatArray,
+    ranks: IntArray,
+    inside: Any,
+    level: Level,
+    kind: str,
 ) -> None:
     """Sampled candidates, coloured by rank. Those outside the region are dotted."""
     from matplotlib import colormaps
@@ -159,6 +166,8 @@ def draw_curves(
     ax.add_collection(lines)
     ax.autoscale_view()
     ax.figure.colorbar(lines, ax=ax, label=f"rank among {level.m} (high rejects)")
-    ax.plot([], [], color=GREY, lw=0.9, label=f"samples in the {percent(level.confidence)} set")
+    ax.plot(
+        [], [], color=GREY, lw=0.9, label=f"samples in the {percent(level.confidence)} set ({kind})"
+    )
     ax.plot([], [], color=GREY, lw=0.9, ls=":", label="samples outside it")
     remark(ax, "samples are not a confidence band")

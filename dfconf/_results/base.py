@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from typing import Any, ClassVar, TypeVar
 
 import pandas as pd
 
 from dfconf._formula import Design
+from dfconf._guarantee import Doubt, Guarantee
 from dfconf._report import Summary
 from dfconf._typing import State
+from dfconf.exceptions import DoubtWarning, warn
 
 AnyModel = TypeVar("AnyModel", bound="Model")
+AnyResults = TypeVar("AnyResults", bound="Results")
 
 
 class Model:
@@ -63,6 +67,7 @@ class Results(ABC):
 
     # "family/name" in saved files; it must never change.
     saved_kind: ClassVar[str]
+    _known_doubts: tuple[Doubt, ...] | None = None
 
     def __init__(self, design: Design) -> None:
         self._design = design
@@ -82,6 +87,27 @@ class Results(ABC):
         """The number of rows dropped for a missing value or a zero weight."""
         return self._design.dropped
 
+    @property
+    @abstractmethod
+    def guarantee(self) -> Guarantee:
+        """What ``conf_int`` or ``predict_interval`` promises by default; or else the region."""
+
+    def _find_doubts(self) -> Iterable[Doubt | None]:
+        """The outcome of each check of the data against the assumptions."""
+        return ()
+
+    @property
+    def _doubts(self) -> tuple[Doubt, ...]:
+        if self._known_doubts is None:
+            self._known_doubts = tuple(filter(None, self._find_doubts()))
+        return self._known_doubts
+
+    def _examined(self: AnyResults) -> AnyResults:
+        """These results, after one warning of all their doubts."""
+        if self._doubts:
+            warn(" ".join(map(str, self._doubts)), DoubtWarning)
+        return self
+
     @abstractmethod
     def summary(self) -> Summary:
         """Tables and notes that say what is guaranteed, and under what assumption."""
@@ -90,7 +116,8 @@ class Results(ABC):
         """Write the results to one file, which `dfconf.load` reads back."""
         from dfconf._storage import write
 
-        write(path, self.saved_kind, self._to_state())
+        doubts = [asdict(doubt) for doubt in self._doubts]
+        write(path, self.saved_kind, self._to_state() | {"doubts": doubts})
 
     @abstractmethod
     def _to_state(self) -> State:
@@ -100,6 +127,15 @@ class Results(ABC):
     @abstractmethod
     def _from_state(cls, state: State, namespace: Mapping[str, Any]) -> Results:
         """``namespace`` supplies the user's own functions, which are not saved."""
+
+    @classmethod
+    def _restored(cls, state: State, namespace: Mapping[str, Any]) -> Results:
+        results = cls._from_state(state, namespace)
+        if "doubts" not in state:
+            # Format 1 knew no doubts.
+            return results._examined()
+        results._known_doubts = tuple(Doubt(**doubt) for doubt in state["doubts"])
+        return results
 
     def _data_facts(self) -> dict[str, object]:
         """The lines that open the head of every summary."""

@@ -59,7 +59,7 @@ def compare(
         "Dep. Variable": [fit._design.response for fit in fits],
         "No. Observations": [fit.nobs for fit in fits],
         "Level": [percent(fit._level(alpha).confidence) for fit in fits],
-        "Intervals": [guarantee.partition(":")[0] for guarantee in guarantees],
+        "Intervals": [fit.guarantee.kind for fit in fits],
         "m, q": [f"{fit.m}, {fit._level(alpha).q}" for fit in fits],
         "Seed": [fit.seed for fit in fits],
     }
@@ -68,6 +68,8 @@ def compare(
     for guarantee in dict.fromkeys(guarantees):
         columns = [str(h) for h, own in zip(headings, guarantees, strict=True) if own == guarantee]
         notes.append(f"The intervals of {', '.join(columns)} are {guarantee}")
+    for heading, fit in zip(headings, fits, strict=True):
+        notes += [f"{heading} {doubt}" for doubt in fit.guarantee.doubts]
     if any(bounds.abs().eq(float("inf")).any(axis=None) for bounds in intervals):
         notes.append(
             "An infinite end is one that the data cannot bound; the fit's summary says why."

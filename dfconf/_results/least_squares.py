@@ -12,6 +12,7 @@ import pandas as pd
 from dfconf._checks import check_choice
 from dfconf._formula import Design, NewRows
 from dfconf._formula.hypotheses import describe, restrictions
+from dfconf._guarantee import Guarantee
 from dfconf._quadratic import LeastSquaresFit
 from dfconf._report import Table, interval_table, percent
 from dfconf._results import least_squares_plots as plots
@@ -38,7 +39,20 @@ class LeastSquaresResults(RankResults):
     ) -> None:
         super().__init__(design, settings, fit.joint.estimate, fit.names)
         self._fit = fit
-        self._assumption = assumption
+        self._stated = assumption
+
+    @property
+    def _assumption(self) -> Assumption:
+        return replace(self._stated, doubts=self._doubts)
+
+    @property
+    def _premise(self) -> Guarantee:
+        return self._assumption.premise
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """What `conf_int` promises by default."""
+        return self._assumption.guarantee("marginal", self._settings.level)
 
     def _make_test(self) -> RankTest:
         return self._fit.rank_test(self._settings.draws)
@@ -58,7 +72,9 @@ class LeastSquaresResults(RankResults):
     def pvalues(self) -> pd.Series:
         """Guaranteed p-values that each coefficient is zero. They agree with `conf_int`."""
         d = len(self._names)
-        return pd.Series(self._fit.pvalues(np.eye(d), np.zeros(d)), index=list(self._names))
+        series = pd.Series(self._fit.pvalues(np.eye(d), np.zeros(d)), index=list(self._names))
+        series.attrs["guarantee"] = str(self._premise.implies("guaranteed"))
+        return series
 
     def conf_int(self, alpha: float | None = None, kind: str = "marginal") -> pd.DataFrame:
         """An interval for each coefficient. An end is infinite if the data cannot bound it.
@@ -85,13 +101,13 @@ class LeastSquaresResults(RankResults):
         """
         level = self._level(alpha)
         ellipsoid = self._fit.outer_ellipsoid(level, solver)
-        return replace(ellipsoid, guarantee=self._assumption.guarantee("ellipsoid", level))
+        return replace(ellipsoid, guarantee=str(self._assumption.guarantee("ellipsoid", level)))
 
     def asymptotic_ellipsoid(self, alpha: float | None = None, kind: str = "chi2") -> Ellipsoid:
         """An approximate region: ``"chi2"``, ``"f"``, ``"hc3"``, or ``"cluster"`` with clusters."""
         level = self._level(alpha)
         ellipsoid = self._fit.asymptotic_ellipsoid(level, kind)
-        return replace(ellipsoid, guarantee=self._assumption.guarantee(kind, level))
+        return replace(ellipsoid, guarantee=str(self._assumption.guarantee(kind, level)))
 
     def test(self, hypothesis: Any, values: Any = None) -> HypothesisTest:
         """Test linear restrictions on the coefficients.
@@ -131,9 +147,7 @@ class LeastSquaresResults(RankResults):
             for term, (start, stop) in self._terms().items()
         }
         frame = pd.DataFrame.from_dict(rows, orient="index", columns=["df", "pvalue"])
-        frame.attrs["guarantee"] = (
-            f"{self._assumption.word('guaranteed')}. {self._assumption.sentence}"
-        )
+        frame.attrs["guarantee"] = str(self._premise.implies("guaranteed"))
         return frame
 
     def predict(self, new: Any = None) -> pd.Series:
@@ -151,7 +165,7 @@ class LeastSquaresResults(RankResults):
         """
         rows, level = self._rows(new), self._level(alpha)
         limits = self._fit.intervals(rows.exog, level, kind)
-        return rows.bounds(limits, self._assumption.guarantee(kind, level))
+        return rows.bounds(limits, str(self._assumption.guarantee(kind, level)))
 
     def plot_region(
         self, x: Any = None, y: Any = None, *, alpha: float | None = None, ax: Axes | None = None

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dfconf._checks import listing
+from dfconf._guarantee import Doubt, Guarantee, Kind
 from dfconf._quadratic import LeastSquaresFit
 from dfconf._quadratic.fit import GUARANTEED_KINDS
 from dfconf._report import Number, Table, number, percent
@@ -44,26 +45,28 @@ class Assumption:
     condition: str = "independent across rows and symmetric about zero"
     units: str = "rows"
     holds: bool = True
+    doubts: tuple[Doubt, ...] = ()
+
+    @property
+    def premise(self) -> Guarantee:
+        assumes = f"the model is right, and given the regressors the noise is {self.condition}"
+        return Guarantee("exact" if self.holds else "approximate", None, assumes, self.doubts)
 
     @property
     def sentence(self) -> str:
-        return (
-            f"Assumed: the model is right, and given the regressors the noise is {self.condition}."
-        )
+        return self.premise.assumption
 
-    def word(self, earned: str) -> str:
-        return earned if self.holds else "approximate"
+    def word(self, earned: Kind) -> Kind:
+        return self.premise.implies(earned).kind
 
-    def word_for(self, kind: str) -> str:
+    def word_for(self, kind: str) -> Kind:
         return self.word("guaranteed") if kind in GUARANTEED_KINDS else "approximate"
 
-    def guarantee(self, kind: str, level: Level) -> str:
-        confidence = percent(level.confidence)
+    def guarantee(self, kind: str, level: Level) -> Guarantee:
         if kind not in GUARANTEED_KINDS:
-            return f"approximate: about {confidence}, given {_NEEDS[kind]}."
-        claim = "guaranteed: at least" if self.holds else "approximate: nominally"
+            return Guarantee("approximate", level.confidence, _NEEDS[kind])
         scope = "each by itself" if kind == "marginal" else "all at once"
-        return f"{claim} {confidence}, {scope}. {self.sentence}"
+        return self.premise.implies("guaranteed", level.confidence, scope)
 
 
 def comparison_kinds(fit: LeastSquaresFit) -> tuple[str, ...]:
@@ -72,7 +75,6 @@ def comparison_kinds(fit: LeastSquaresFit) -> tuple[str, ...]:
 
 
 def regions_table(fit: LeastSquaresFit, level: Level, assumption: Assumption) -> Table:
-    confidence = percent(level.confidence)
     kinds = ("chi2", "f", fit.interval_kinds[-1]) if fit.classical else ()
     approximate = {kind: fit.asymptotic_ellipsoid(level, kind) for kind in kinds}
     outer = fit.outer_ellipsoid(level)
@@ -84,14 +86,18 @@ def regions_table(fit: LeastSquaresFit, level: Level, assumption: Assumption) ->
         with np.errstate(over="ignore"):
             return number(np.exp(log_volume - reference), 3)
 
-    exactly, at_least = f"exact: {confidence}", f"guaranteed: at least {confidence}"
     rows: list[list[object]] = [
-        ["SPS region, by contains()", "", "", assumption.word(exactly)],
+        [
+            "SPS region, by contains()",
+            "",
+            "",
+            assumption.premise.implies("exact", level.confidence).label,
+        ],
         [
             KIND_NAMES["ellipsoid"],
             number(outer.radius),
             ratio(outer.log_volume),
-            assumption.word(at_least),
+            assumption.guarantee("ellipsoid", level).label,
         ],
     ]
     rows += [
@@ -112,7 +118,7 @@ def notes(
         else "the SPS intervals cover all the coefficients at once"
     )
     method = f"SPS ranks the data among {level.m - 1} copies made by {change} at random."
-    if assumption.holds:
+    if assumption.premise.holds:
         method += (
             f" At any sample size, {scope} with probability at least {confidence}, and the joint "
             f"region covers with probability exactly {confidence}."
@@ -135,6 +141,7 @@ def notes(
                 'doubt. Transform the response, or use noise="exchangeable", which allows skew but '
                 "needs independent rows with one noise distribution."
             )
+    found[:0] = map(str, assumption.doubts)
     return found + _infinity_notes(fit, level, assumption, bounds)
 
 

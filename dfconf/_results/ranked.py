@@ -12,6 +12,7 @@ import pandas as pd
 
 from dfconf._caching import cached_property
 from dfconf._formula import Design
+from dfconf._guarantee import Guarantee
 from dfconf._report import percent
 from dfconf._results.base import Model, Results
 from dfconf._runtime import thread_count
@@ -65,6 +66,19 @@ class RankResults(Results):
     @abstractmethod
     def _make_test(self) -> RankTest:
         """The family's statistic, with ``self._settings.draws.tie_breaks(self.m)``."""
+
+    @property
+    @abstractmethod
+    def _premise(self) -> Guarantee:
+        """The kind of the region, its assumption and its doubts. Every other claim follows."""
+
+    def _region_claim(self, level: Level) -> Guarantee:
+        return self._premise.implies("exact", level.confidence)
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """What ``conf_int`` promises by default; or else the region."""
+        return self._region_claim(self._settings.level)
 
     @cached_property
     def _test(self) -> RankTest:
@@ -134,11 +148,12 @@ class RankResults(Results):
         return self._settings.level.at(alpha)
 
     def _interval_frame(
-        self, bounds: FloatArray, guarantee: str, names: Sequence[str] | None = None
+        self, bounds: FloatArray, guarantee: Guarantee, names: Sequence[str] | None = None
     ) -> pd.DataFrame:
         """Bounds as statsmodels lays them out, with their guarantee in ``attrs``."""
         frame = pd.DataFrame(np.array(bounds), index=list(names or self._names))
-        frame.attrs["guarantee"] = guarantee
+        frame.attrs["guarantee"] = str(guarantee)
+        frame.attrs["kinds"] = dict.fromkeys(frame.index, guarantee.kind)
         return frame
 
     def _side_by_side(self, frames: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -181,7 +196,7 @@ class RankModel(Model, Generic[Fitted]):
         workers : int, optional
             Threads; by default all processors. The results do not depend on it.
         """
-        return self._fit(RankSettings.of(alpha, m, q, rng, workers))
+        return self._fit(RankSettings.of(alpha, m, q, rng, workers))._examined()
 
     def _fit(self, settings: RankSettings) -> Fitted:
         raise NotImplementedError

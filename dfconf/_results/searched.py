@@ -13,6 +13,7 @@ from scipy.special import chdtri, ndtri
 
 from dfconf._caching import cached_property
 from dfconf._checks import check_choice, check_size, listing
+from dfconf._guarantee import Guarantee
 from dfconf._quadratic.basis import triangle_of
 from dfconf._report import Table, interval_table, percent
 from dfconf._results import searched_plots as plots
@@ -64,9 +65,9 @@ class SearchedResults(RankResults):
     _KINDS: ClassVar[dict[str, tuple[str, str]]]
 
     @property
-    @abstractmethod
-    def _assumption(self) -> str:
-        """A sentence that begins with "Assumed:"."""
+    def guarantee(self) -> Guarantee:
+        """What `conf_int` promises by default."""
+        return self._search_claim(self._settings.level)
 
     @abstractmethod
     def _make_spread(self) -> Spread: ...
@@ -82,7 +83,7 @@ class SearchedResults(RankResults):
         level = self._level(alpha)
         if check_choice("kind", kind, ("search", *self._KINDS)) == "search":
             return self._interval_frame(self._search(alpha).bounds(), self._search_claim(level))
-        claim = f"approximate: about {percent(level.confidence)}, given {self._KINDS[kind][1]}."
+        claim = Guarantee("approximate", level.confidence, self._KINDS[kind][1])
         return self._interval_frame(self._approximate_bounds(kind, level), claim)
 
     def compare(self, alpha: float | None = None) -> pd.DataFrame:
@@ -142,14 +143,12 @@ class SearchedResults(RankResults):
     def _wald_ellipsoid(self, level: Level, df: int) -> Ellipsoid:
         radius = float(chdtri(df, level.alpha)) if self._spread.valid else np.inf
         root = triangle_of(np.linalg.inv(self._spread.root))
-        claim = f"approximate: about {percent(level.confidence)}, given large n."
+        claim = str(Guarantee("approximate", level.confidence, "large n"))
         return Ellipsoid(self._estimate, root, radius, self._names, claim)
 
-    def _search_claim(self, level: Level) -> str:
-        return (
-            f"approximate: found by search, from inside the exact {percent(level.confidence)} "
-            f"region. Its true extent covers everything at once. {self._assumption}"
-        )
+    def _search_claim(self, level: Level) -> Guarantee:
+        scope = "found by search, from inside the region whose true extent covers all at once"
+        return self._premise.implies("approximate", level.confidence, scope)
 
     def _summary_parts(self, alpha: float | None, method: str) -> tuple[list[Table], list[str]]:
         """``method`` completes "The data is ranked among m - 1 copies ..."."""
@@ -158,18 +157,23 @@ class SearchedResults(RankResults):
             (name, "approximate", self._approximate_bounds(kind, level))
             for kind, (name, _) in self._KINDS.items()
         ]
-        sets = [["Joint region, by contains()", f"exact: {confidence}"]]
+        region, searched = self._region_claim(level), self._search_claim(level).kind
+        sets = [["Joint region, by contains()", region.label]]
+        exactly = (
+            " At any sample size, the joint region covers the true parameters with probability "
+            f"exactly {confidence}."
+        )
         notes = [
-            f"The data is ranked among {level.m - 1} copies {method}. At any sample size, the "
-            f"joint region covers the true parameters with probability exactly {confidence}.",
-            self._assumption,
+            *map(str, region.doubts),
+            f"The data is ranked among {level.m - 1} copies {method}.{exactly * region.holds}",
+            region.assumption,
         ]
         if len(self._names) > MAX_SEARCHED:
             notes.append(f"The region is not searched with more than {MAX_SEARCHED} parameters.")
         else:
             bounds = self._search(alpha).bounds()
-            columns.insert(0, (f"Searched {confidence}", "approximate", bounds))
-            sets.append(["Its extent, by conf_int()", "approximate: searched from inside"])
+            columns.insert(0, (f"Searched {confidence}", searched, bounds))
+            sets.append(["Its extent, by conf_int()", f"{searched}: searched from inside"])
             notes += self._search_notes(bounds)
         needs = "; ".join(dict.fromkeys(need for _, need in self._KINDS.values()))
         notes.append(f"The other intervals are for one parameter at a time, and need {needs}.")

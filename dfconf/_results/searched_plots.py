@@ -45,7 +45,9 @@ def region(results: SearchedResults, x: Any, y: Any, alpha: float | None, ax: Ax
     title = f"{percent(level.confidence)} confidence regions"
     ax = plots.axes(ax, names[pair[0]], names[pair[1]], title)
     sliced = len(names) > 2
-    plots.draw_region(ax, across, up, inside, "a slice of the " * sliced + "exact region")
+    plots.draw_region(
+        ax, across, up, inside, "a slice of the " * sliced + f"{results._premise.kind} region"
+    )
     if sliced:
         first, second = results._search(alpha).members[:, pair].T
         ax.scatter(first, second, s=2, color=plots.BLUE, lw=0, label="members found, projected")
@@ -71,7 +73,7 @@ def ranks(results: SearchedResults, x: Any, y: Any, alpha: float | None, ax: Axe
     title = "Ranks" if len(names) == 2 else "Ranks on a slice through the region"
     ax = plots.axes(ax, names[pair[0]], names[pair[1]], title)
     inside = results._accepts(values, alpha)
-    plots.draw_ranks(ax, across, up, values, inside, results._level(alpha), "exact")
+    plots.draw_ranks(ax, across, up, values, inside, results._level(alpha), results._premise.kind)
     plots.draw_estimate(ax, results._estimate[pair])
     plots.legend(ax, **plots.BELOW)
     return ax

@@ -12,7 +12,7 @@ from dfconf._storage.values import decode, encode
 from dfconf._typing import State
 from dfconf.exceptions import InputError
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST = "manifest.json"
 DAMAGE = (zipfile.BadZipFile, EOFError, LookupError, ValueError, TypeError, AttributeError)
 

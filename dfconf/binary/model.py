@@ -118,7 +118,7 @@ class Classification(Model):
             raise InputError('statistic="embedding" needs m of at least 3.')
         check_labels(m, self.design.nobs)
         with serial_blas:
-            return ClassificationResults(self.design, settings, self._options, lowest)
+            return ClassificationResults(self.design, settings, self._options, lowest)._examined()
 
 
 classification = Classification.from_formula

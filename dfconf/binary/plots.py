@@ -35,7 +35,7 @@ def band(
 ) -> Axes:
     ax, grid = _start(results, x, at, ax)
     confidence = percent(results._level(alpha).confidence)
-    label = f"{confidence} band (approximate: searched from inside)"
+    label = f"{confidence} band ({results.guarantee.kind}: searched from inside)"
     plots.draw_band(ax, grid.iloc[:, 0].to_numpy(), results.band(grid, alpha).to_numpy(), label)
     plots.legend(ax, **plots.BELOW)
     return ax
@@ -56,6 +56,14 @@ def candidates(
     curves = rows.spread(results._options.family.probabilities(rows.exog, thetas, False).T).T
     ranks = results._explored_ranks(thetas)
     inside, level = results._accepts(ranks, alpha), results._level(alpha)
-    plots.draw_curves(ax, grid.iloc[:, 0].to_numpy(), np.asarray(curves), ranks, inside, level)
+    plots.draw_curves(
+        ax,
+        grid.iloc[:, 0].to_numpy(),
+        np.asarray(curves),
+        ranks,
+        inside,
+        level,
+        results._premise.kind,
+    )
     plots.legend(ax, **plots.BELOW)
     return ax

@@ -12,6 +12,7 @@ from dfconf import kernels
 from dfconf._caching import cached_property
 from dfconf._checks import check_integer
 from dfconf._formula import Design
+from dfconf._guarantee import Guarantee
 from dfconf._report import Summary, facts_table
 from dfconf._results import RankSettings
 from dfconf._results.functions import FunctionQueries, function_values
@@ -37,10 +38,6 @@ class ClassificationResults(SearchedResults, FunctionQueries):
 
     saved_kind = "classification/binary"
     _KINDS: ClassVar = {"asymptotic": ("Wald", "large n"), "lr": ("Likelihood ratio", "large n")}
-    _assumption = (
-        "Assumed: the model is right, and given the inputs the labels are independent. The inputs "
-        "may have any distribution."
-    )
 
     def __init__(
         self,
@@ -100,7 +97,7 @@ class ClassificationResults(SearchedResults, FunctionQueries):
         """
         rows = self._design.encode(new)
         limits = searched_band(self._options.family, self._search(alpha), rows.exog)
-        return rows.bounds(limits, self._search_claim(self._level(alpha)))
+        return rows.bounds(limits, str(self._search_claim(self._level(alpha))))
 
     def summary(self, alpha: float | None = None) -> Summary:
         """The searched bounds beside Wald's and the likelihood ratio's, and what is exact."""
@@ -178,6 +175,14 @@ class ClassificationResults(SearchedResults, FunctionQueries):
     def _kept(self, alpha: float | None) -> tuple[int, int]:
         low = self._lowest if alpha is None else 1
         return low, low - 1 + self._level(alpha).highest_rank
+
+    @property
+    def _premise(self) -> Guarantee:
+        assumes = (
+            "the model is right, and given the inputs the labels are independent. The inputs may "
+            "have any distribution"
+        )
+        return Guarantee("exact", None, assumes, self._doubts)
 
     def _make_spread(self) -> Spread:
         spread = Spread.of(self._likelihood.information_rows(self._estimate))

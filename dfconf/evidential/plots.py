@@ -12,7 +12,7 @@ import pandas as pd
 from dfconf._checks import check_alpha, check_number
 from dfconf._report import percent, plots
 from dfconf._results.sweep import sweep_axes
-from dfconf.evidential.report import WORDS
+from dfconf.evidential.report import KINDS
 from dfconf.exceptions import InputError
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def comparison(
     ax, grid = _sweep(results, x, at, extend, ax)
     _draw_bands(results, grid, [level], results._kind(None), [plots.FILL], ax)
     theirs = conformal.predict_interval(grid, alpha)
-    word = theirs.attrs["guarantee"].partition(":")[0]
+    word = conformal.guarantee.kind
     lines = ax.plot(grid.iloc[:, 0].to_numpy(), theirs.to_numpy(), color=plots.ORANGE, ls="--")
     lines[0].set_label(f"conformal, α = {float(level):g} ({word})")
     plots.legend(ax, **plots.BELOW)
@@ -88,7 +88,7 @@ def contour(results: ENNregResults, row: Any, conformal: Any, ax: Axes | None) -
     ax.plot(y, beyond, color=plots.BLUE, label="ENNreg: this far out or further (approximate)")
     ax.plot(y, one.contour(y), color="black", ls=":", label="ENNreg: this value")
     if conformal is not None:
-        label = f"conformal contour ({theirs.guarantee.partition(':')[0]})"
+        label = f"conformal contour ({conformal.guarantee.kind})"
         ax.plot(y, theirs(y), color=plots.ORANGE, ls="--", label=label)
     ax.set_ylim(0, 1.04)
     plots.legend(ax, **plots.BELOW)
@@ -102,7 +102,7 @@ def calibration(results: ENNregResults, data: Any, ax: Axes | None) -> Axes:
     else:
         exog, endog = results._labelled_rows(data, "plot_calibration")
         predicted = results._trained.predict(exog)
-        kinds, title = list(WORDS)[: 1 + bool(results.n_calibration)], f"On {len(endog):,} rows"
+        kinds, title = list(KINDS)[: 1 + bool(results.n_calibration)], f"On {len(endog):,} rows"
     ax = plots.axes(ax, "level of the interval", "share of rows covered", title)
     p = np.linspace(0, 1, 101)
     error = 2 * np.sqrt(p * (1 - p) / len(endog))
@@ -112,7 +112,12 @@ def calibration(results: ENNregResults, data: Any, ax: Axes | None) -> Axes:
         limits = (results._limits(predicted, 1 - level, kind).T for level in _LEVELS)
         covered = [np.mean((lower <= endog) & (endog <= upper)) for lower, upper in limits]
         style: dict[str, Any] = {"color": color, "ls": line, "marker": marker, "ms": 4}
-        ax.plot(np.array(_LEVELS, float), covered, label=f"{kind} ({WORDS[kind]})", **style)
+        ax.plot(
+            np.array(_LEVELS, float),
+            covered,
+            label=f"{kind} ({results._claim(kind).kind})",
+            **style,
+        )
     ax.set(xlim=(0, 1), ylim=(0, 1.02))
     plots.legend(ax, loc="upper left")
     return ax
@@ -156,7 +161,7 @@ def _draw_bands(
     ax.plot(along, results._trained.mean(predicted), color="black", lw=1.3, label="ENNreg's mean")
     for alpha, color in zip(alphas, colors, strict=True):
         limits = np.clip(results._limits(predicted, alpha, kind), *view)
-        label = f"{percent(float(1 - alpha))} {kind} interval ({WORDS[kind]})"
+        label = f"{percent(float(1 - alpha))} {kind} interval ({results._claim(kind).kind})"
         ax.fill_between(along, *limits.T, color=color, lw=0, label=label, zorder=0)
     ax.margins(x=0)
 

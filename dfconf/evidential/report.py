@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dfconf._guarantee import Doubt, Guarantee
 from dfconf._report import Summary, Table, facts_table, number, numbers, percent
 from dfconf.evidential.training import FOLDS, LEVEL
 from dfconf.possibility.calibration import shortage_note
@@ -14,22 +15,19 @@ from dfconf.possibility.calibration import shortage_note
 if TYPE_CHECKING:
     from dfconf.evidential.results import ENNregResults
 
-WORDS = {"belief": "approximate", "calibrated": "guaranteed"}
+KINDS = ("belief", "calibrated")
 VACUOUS = "An interval is the whole line where the row is far from every prototype."
 _INPUTS_NAMED = 8
 
 
-def guarantee(kind: str, alpha: Fraction) -> str:
-    level = percent(float(1 - alpha))
+def guarantee(kind: str, alpha: Fraction, doubts: tuple[Doubt, ...]) -> Guarantee:
     if kind == "belief":
-        return (
-            f"approximate: it has no coverage guarantee. Its belief is {level}, and "
-            "its coverage is near that only if the model fits and new rows resemble the old"
-        )
-    return (
-        f"guaranteed: it covers at least {level} of new responses, on average over x and over the "
-        "calibration rows, if those and the new row are exchangeable and were not used in the fit"
-    )
+        assumes = "the model fits, and new rows resemble the old"
+        scope = "which is its belief; it has no coverage guarantee"
+        return Guarantee("approximate", float(1 - alpha), assumes, scope=scope)
+    assumes = "the calibration rows and the new row are exchangeable, and were not used in the fit"
+    scope = "on average over x and over the calibration rows"
+    return Guarantee("guaranteed", float(1 - alpha), assumes, doubts, scope)
 
 
 def summary(results: ENNregResults, alpha: Fraction, new: Any) -> Summary:
@@ -48,8 +46,9 @@ def summary(results: ENNregResults, alpha: Fraction, new: Any) -> Summary:
         "Optimiser steps": record.steps,
         "Converged": "yes" if record.converged else "no",
     }
-    kinds = list(WORDS)[: 1 + bool(results.n_calibration)]
-    notes = [f"The {kind} interval is {guarantee(kind, alpha)}." for kind in kinds]
+    kinds = list(KINDS)[: 1 + bool(results.n_calibration)]
+    notes = [str(doubt) for doubt in results._doubts]
+    notes += [f"The {kind} interval is {results._claim(kind, alpha)}" for kind in kinds]
     if not results.n_calibration:
         notes.append("For guaranteed intervals, call calibrate on held-out rows.")
     elif shortage := shortage_note(results.n_calibration, alpha):
@@ -94,6 +93,6 @@ def _predictions(results: ENNregResults, alpha: Fraction, kinds: list[str], new:
         lines.append([label, mean, number(sigma * scale, 3), number(h / scale / scale, 3), *cells])
     groups = [
         [("", 4), *((f"{percent(float(1 - alpha))} {kind}", 2) for kind in kinds)],
-        [("", 4), *((f"({WORDS[kind]})", 2) for kind in kinds)],
+        [("", 4), *((f"({results._claim(kind, alpha).kind})", 2) for kind in kinds)],
     ]
     return Table(lines, ["row", "mu", "sigma", "h", *["[lower", "upper]"] * len(kinds)], groups)

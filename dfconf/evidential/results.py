@@ -11,6 +11,7 @@ import pandas as pd
 
 from dfconf._checks import check_alpha, check_choice
 from dfconf._formula import Design
+from dfconf._guarantee import Guarantee
 from dfconf._report import Summary
 from dfconf._results import RegressionResults
 from dfconf._results.held_out import labelled_rows, warn_if_trained_on
@@ -36,6 +37,11 @@ class ENNregResults(RegressionResults):
     def __init__(self, design: Design, trained: Trained, scores: FloatArray | None = None) -> None:
         super().__init__(design)
         self._trained, self._scores = trained, scores
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """What `predict_interval` promises by default."""
+        return self._claim(self._kind(None))
 
     @property
     def seed(self) -> int:
@@ -106,7 +112,7 @@ class ENNregResults(RegressionResults):
         level, kind = check_alpha(alpha), self._kind(kind)
         rows = self._design.encode(new)
         limits = self._limits(self._trained.predict(rows.exog), level, kind)
-        frame = rows.bounds(limits, report.guarantee(kind, level))
+        frame = rows.bounds(limits, str(self._claim(kind, level)))
         if kind == "calibrated" and (note := shortage_note(self.n_calibration, level)):
             warn(note, InputWarning)
             frame.attrs["note"] = note
@@ -124,7 +130,7 @@ class ENNregResults(RegressionResults):
         exog, endog = self._labelled_rows(data, "calibrate")
         warn_if_trained_on((exog, endog), (self._design.exog, self._design.endog))
         scores = self._trained.scores(self._trained.predict(exog), endog)
-        return ENNregResults(self._design, self._trained, np.sort(scores))
+        return ENNregResults(self._design, self._trained, np.sort(scores))._examined()
 
     def summary(self, alpha: float = 0.1, *, new: Any = None) -> Summary:
         """The training, what is guaranteed, and predictions at ``new`` or at typical rows."""
@@ -167,6 +173,9 @@ class ENNregResults(RegressionResults):
     ) -> Axes:
         """ENNreg's interval along ``x``, with that of `dfconf.conformal` on the same data."""
         return plots.comparison(self, conformal, x, at, alpha, extend, ax)
+
+    def _claim(self, kind: str, alpha: Fraction = Fraction(1, 10)) -> Guarantee:
+        return report.guarantee(kind, alpha, self._doubts)
 
     def _kind(self, kind: str | None) -> str:
         if kind is None:

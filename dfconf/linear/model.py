@@ -172,7 +172,7 @@ class SPS(Model):
         fit = fit_least_squares(
             self._rows, self.design.names, group, penalty=penalty, workers=workers
         )
-        return SPSResults(self.design, settings, fit, self._options, given is not None)
+        return SPSResults(self.design, settings, fit, self._options, given is not None)._examined()
 
     def _checked_signs(self, signs: Any, m: int | None) -> FloatArray:
         if self._options.noise == "exchangeable":

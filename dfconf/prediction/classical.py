@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from dfconf._formula import Design
-from dfconf._report import percent
+from dfconf._guarantee import Guarantee
 from dfconf._typing import FloatArray
 from dfconf.prediction.fitting import MAX_COLUMNS
 from dfconf.prediction.smoothers import LinearFit
@@ -28,11 +28,12 @@ class Classical:
         return cls(fit) if fit.rank == d else None
 
     @staticmethod
-    def claim(alpha: Fraction) -> str:
-        return (
-            f"approximate: {percent(float(1 - alpha))} if the mean is linear in the model's "
-            "columns and the noise is normal with one variance. More rows do not mend a failure."
+    def claim(alpha: Fraction) -> Guarantee:
+        assumes = (
+            "the mean is linear in the model's columns and the noise is normal with one variance. "
+            "More rows do not mend a failure"
         )
+        return Guarantee("approximate", float(1 - alpha), assumes)
 
     def bounds(self, exog: FloatArray, alpha: Fraction) -> FloatArray:
         df = len(self.fit.resid) - self.fit.rank

@@ -8,6 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from dfconf._guarantee import Doubt, Guarantee, Kind
 from dfconf._report import percent
 from dfconf._typing import IntArray
 from dfconf.prediction.groups import Groups
@@ -22,17 +23,25 @@ NAMES = {
 
 
 @dataclass(frozen=True)
-class Guarantee:
-    """Coverage is at least ``1 - factor·α - excess``; ``proven`` unless CV+ has uneven folds."""
+class Coverage:
+    """Coverage is at least ``1 - factor·α - excess``; ``proven`` unless it is approximate."""
 
     factor: int
     excess: float
     proven: bool
     scope: str
     assumption: str
+    doubts: tuple[Doubt, ...]
 
     @classmethod
-    def of(cls, trainer: Trainer, folds: IntArray, groups: Groups, calibrated: bool) -> Guarantee:
+    def of(
+        cls,
+        trainer: Trainer,
+        folds: IntArray,
+        groups: Groups,
+        calibrated: bool,
+        doubts: tuple[Doubt, ...],
+    ) -> Coverage:
         method = "split" if calibrated else trainer.options.method
         excess, proven = 0.0, True
         for members in groups.members if method == "cv+" else ():
@@ -42,7 +51,7 @@ class Guarantee:
             proven &= bool(sizes.min() == sizes.max())
         scope = "on average over x, not at each x"
         rows = "the calibration rows" if calibrated or trainer.options.prefit else "the rows"
-        assumption = f"Assumed: {rows} and the new row are exchangeable (i.i.d. will do)"
+        assumption = f"{rows} and the new row are exchangeable (i.i.d. will do)"
         if groups.labels is not None:
             scope, assumption = f"in each group, {scope}", f"{assumption} within each group"
         if calibrated or trainer.options.prefit:
@@ -57,35 +66,28 @@ class Guarantee:
                 f" What was learnt from the predictors ({', '.join(learnt)}) counts as fixed in "
                 "advance; give it explicitly, or use calibrate, to drop that condition."
             )
-        return cls(1 if method in ("full", "split") else 2, excess, proven, scope, assumption)
-
-    @property
-    def word(self) -> str:
-        return "guaranteed" if self.proven else "approximate"
-
-    @property
-    def formula(self) -> str:
-        return "1 − α" if self.factor == 1 else "1 − 2α" + self._term("−")
-
-    def coverage(self, alpha: Fraction) -> str:
-        level = max(float(1 - self.factor * alpha) - self.excess, 0.0)
-        # Rounding must not promise more than holds.
-        shown = percent(math.floor(1000 * level) / 1000 if self.excess else level)
-        return f"at least {shown}" if self.proven else f"about {shown} or more"
-
-    def at(self, alpha: Fraction) -> str:
-        claim = f"{self.word}: {self.coverage(alpha)} ({self.formula}), {self.scope}."
-        if self.factor == 2:
-            claim += f" With a stable model it is usually near {percent(float(1 - alpha))}."
-        if not self.proven:
-            claim += " The bound is proven only for folds of equal size."
-        return f"{claim} {self.assumption}"
-
-    def of_contour(self) -> str:
-        bound = "α" if self.factor == 1 else "2α" + self._term("+")
-        return (
-            f"{self.word}: P(π(Y | X) ≤ α) ≤ {bound} for every α, {self.scope}. {self.assumption}"
+        return cls(
+            1 if method in ("full", "split") else 2, excess, proven, scope, assumption, doubts
         )
+
+    def at(self, alpha: Fraction) -> Guarantee:
+        level = max(float(1 - self.factor * alpha) - self.excess, 0.0)
+        formula = "1 − α" if self.factor == 1 else "1 − 2α" + self._term("−")
+        scope = f"({formula}), {self.scope}"
+        if self.factor == 2:
+            scope += f". With a stable model it is usually near {percent(float(1 - alpha))}"
+        if not self.proven:
+            scope += ". The bound is proven only for folds of equal size"
+        # Rounding must not promise more than holds.
+        return self._claim(math.floor(1000 * level) / 1000 if self.excess else level, scope)
+
+    def of_contour(self) -> Guarantee:
+        bound = "α" if self.factor == 1 else "2α" + self._term("+")
+        return self._claim(None, f"P(π(Y | X) ≤ α) ≤ {bound} for every α, {self.scope}")
+
+    def _claim(self, level: float | None, scope: str) -> Guarantee:
+        kind: Kind = "guaranteed" if self.proven else "approximate"
+        return Guarantee(kind, level, self.assumption, self.doubts, scope)
 
     def _term(self, sign: str) -> str:
         return f" {sign} {self.excess:.2g}" if self.excess else ""

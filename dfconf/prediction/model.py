@@ -142,7 +142,7 @@ class Conformal(Model):
         thread_count(workers)
         trainer = Trainer(self.design, self._options, Draws.from_rng(rng))
         folds = assign_folds(self.design, self._options, trainer.draws)
-        return ConformalResults(trainer, folds, fit_method(trainer, folds), workers)
+        return ConformalResults(trainer, folds, fit_method(trainer, folds), workers)._examined()
 
 
 conformal = Conformal.from_formula

@@ -96,5 +96,4 @@ def contours_over(
 
 
 def _label(results: ConformalResults, alpha: Fraction, what: str) -> str:
-    guarantee = results._guarantee
-    return f"{NAMES[results.method]} {what} ({guarantee.word}: {guarantee.coverage(alpha)})"
+    return f"{NAMES[results.method]} {what} ({results._coverage.at(alpha).label})"

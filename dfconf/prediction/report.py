@@ -65,10 +65,13 @@ def infinite_ends(
 
 def summary(results: ConformalResults, alpha: Fraction, new: Any, groups: Any) -> Summary:
     exog, codes, labels = _rows(results, new, groups)
-    guarantee, classical, name = results._guarantee, results._classical, NAMES[results.method]
+    guarantee, classical = results._coverage.at(alpha), results._classical
+    name = NAMES[results.method]
     limits = results._bounds(exog, codes, alpha)
-    kinds = [(name, guarantee.word, guarantee.coverage(alpha), limits)]
-    notes = [f"{name} is {guarantee.at(alpha)}"]
+    kinds: list[tuple[str, str, str, FloatArray]] = [
+        (name, guarantee.kind, guarantee.coverage, limits)
+    ]
+    notes = [*map(str, guarantee.doubts), f"{name} is {guarantee}"]
     if classical is not None:
         nominal = f"{percent(float(1 - alpha))} if linear and normal"
         kinds.append(("Classical t", "approximate", nominal, classical.bounds(exog, alpha)))

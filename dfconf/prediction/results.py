@@ -12,6 +12,7 @@ import pandas as pd
 from dfconf._caching import cached_property
 from dfconf._checks import check_alpha, check_choice
 from dfconf._formula import Design, NewRows
+from dfconf._guarantee import Guarantee
 from dfconf._report import Summary
 from dfconf._results import RegressionResults
 from dfconf._results.held_out import warn_if_trained_on
@@ -24,7 +25,7 @@ from dfconf.prediction import plots, report
 from dfconf.prediction.classical import Classical
 from dfconf.prediction.fitting import fit_method
 from dfconf.prediction.groups import Groups
-from dfconf.prediction.guarantee import Guarantee
+from dfconf.prediction.guarantee import Coverage
 from dfconf.prediction.held_out import HeldOut, predictors_of
 from dfconf.prediction.methods import Intervals, Method, Split
 from dfconf.prediction.options import Options
@@ -69,6 +70,11 @@ class ConformalResults(RegressionResults):
         return "split" if self._held else self._options.method
 
     @property
+    def guarantee(self) -> Guarantee:
+        """What `predict_interval` promises by default."""
+        return self._coverage.at(Fraction(1, 10))
+
+    @property
     def seed(self) -> int:
         """``fit(rng=seed)`` repeats the fit."""
         return self._trainer.draws.seed
@@ -105,10 +111,12 @@ class ConformalResults(RegressionResults):
                     "The classical interval needs more rows than columns, and none collinear."
                 )
             rows = self._design.encode(new)
-            return rows.bounds(self._classical.bounds(rows.exog, level), Classical.claim(level))
+            return rows.bounds(
+                self._classical.bounds(rows.exog, level), str(Classical.claim(level))
+            )
         rows, codes = self._new_rows(new, groups)
         limits = self._bounds(rows.exog, codes, level)
-        frame = rows.bounds(limits, self._guarantee.at(level))
+        frame = rows.bounds(limits, str(self._coverage.at(level)))
         frame.attrs["note"] = report.infinite_ends(self, limits, codes, level)
         if frame.attrs["note"]:
             warn(frame.attrs["note"], InputWarning)
@@ -122,7 +130,7 @@ class ConformalResults(RegressionResults):
         if not rows.complete[0] or codes[0] < 0:
             raise InputError("The row has a missing value, so it has no contour.")
         ((_, steps),) = self._steps(rows.exog, codes)
-        return Contour(steps, self._guarantee.of_contour(), self._design.response)
+        return Contour(steps, str(self._coverage.of_contour()), self._design.response)
 
     def pvalue(self, data: Any, *, groups: Any = None) -> pd.Series:
         """π(y | x) for new rows with their responses. A small value marks a surprising row.
@@ -138,7 +146,7 @@ class ConformalResults(RegressionResults):
             y = rows.endog[row]
             values[row] = (1 + np.count_nonzero((low <= y) & (y <= high))) / (n + 1)
         series = rows.series(values)
-        series.attrs["guarantee"] = self._guarantee.of_contour()
+        series.attrs["guarantee"] = str(self._coverage.of_contour())
         return series
 
     def calibrate(self, data: Any, *, groups: Any = None) -> ConformalResults:
@@ -150,7 +158,7 @@ class ConformalResults(RegressionResults):
         held = HeldOut.read(self._design, data, source, self._groups.labels is not None)
         trained = self._design.exog[self._trained], self._design.endog[self._trained]
         warn_if_trained_on((held.exog, held.endog), trained)
-        return self._calibrated(held)
+        return self._calibrated(held)._examined()
 
     def summary(self, alpha: float = 0.1, *, new: Any = None, groups: Any = None) -> Summary:
         """The guarantee, and intervals beside the classical ones, at ``new`` or at typical rows."""
@@ -179,8 +187,9 @@ class ConformalResults(RegressionResults):
         return plots.contours_over(self, x, at, check_alpha(alpha), group, ax)
 
     @cached_property
-    def _guarantee(self) -> Guarantee:
-        return Guarantee.of(self._trainer, self._folds, self._groups, self._held is not None)
+    def _coverage(self) -> Coverage:
+        held = self._held is not None
+        return Coverage.of(self._trainer, self._folds, self._groups, held, self._doubts)
 
     @cached_property
     def _classical(self) -> Classical | None:

@@ -55,7 +55,9 @@ def plot(
         label = plots.literal(f"{design.response} = {results.classes[code]}")
         ax.scatter(own[x], own[y], s=16, color=color, marker=marker, lw=0, label=label)
     ax.plot([], [], color="black", lw=2, label="estimate")
-    label = f"samples from the {percent(level.confidence)} set (approximate; not a band)"
+    label = (
+        f"samples from the {percent(level.confidence)} set ({results._premise.kind}; not a band)"
+    )
     ax.plot([], [], color=plots.BLUE, lw=0.5, label=label)
     plots.legend(ax, **plots.BELOW)
     return ax

@@ -34,7 +34,8 @@ def band(
     else:
         confidence = percent(results._level(alpha).confidence)
         space = f" in the rank-{results._gram.rank} space" * results._gram.truncated
-        label = f"{confidence} simultaneous band (guaranteed if the norm{space} is ≤ {bound:.4g})"
+        kind = results._premise.implies("guaranteed").kind
+        label = f"{confidence} simultaneous band ({kind} if the norm{space} is ≤ {bound:.4g})"
         plots.draw_band(ax, along, limits, label)
     plots.legend(ax, **plots.BELOW)
     return ax
@@ -60,7 +61,9 @@ def candidates(
     curves = rows.spread(results.intercept + gram.predict(design.inputs(rows.exog), coef.T))
     along = grid.iloc[:, 0].to_numpy()
     ranks = results.rank(coef, intercept=results.intercept)
-    plots.draw_curves(ax, along, curves.T, ranks, ranks <= level.highest_rank, level)
+    plots.draw_curves(
+        ax, along, curves.T, ranks, ranks <= level.highest_rank, level, results._premise.kind
+    )
     ax.plot(along, results.predict(grid), color=plots.ORANGE, lw=2, label="estimate")
     plots.legend(ax, **plots.BELOW)
     return ax

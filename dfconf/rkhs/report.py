@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dfconf import kernels
+from dfconf._guarantee import Guarantee
 from dfconf._report import Summary, Table, facts_table, number, percent
 from dfconf._usercode import name_of
 from dfconf.ranks import Level
-from dfconf.rkhs.groups import condition_of
 from dfconf.rkhs.objectives import Insensitive, Lasso, Objective, Ridge
 
 if TYPE_CHECKING:
@@ -34,25 +35,19 @@ def no_band(objective: Objective) -> str:
     return f"No finite band exists for {objective.title} as it is: {_WHY_UNBOUNDED}. {_TWO_WAYS}"
 
 
-def assumption(results: KernelResults) -> str:
-    return f"Assumed: given the inputs, the noise is {condition_of(results._noise)}."
-
-
-def band_guarantee(results: KernelResults, bound: float, level: Level) -> str:
+def band_guarantee(results: KernelResults, bound: float, level: Level) -> Guarantee:
     space = "the kernel's space"
     if results._gram.truncated:
         space = f"the span of the {results._gram.rank} kernel functions that the fit kept"
-    claim = (
-        f"guaranteed: at least {percent(level.confidence)}, at all x at once. "
-        f"{assumption(results)} The true function lies in {space}, with a norm of at most "
-        f"{bound:g}."
-    )
-    return claim + " The group's transformations are linear." * callable(results._noise)
+    claim = results._premise.implies("guaranteed", level.confidence, "at all x at once")
+    bounded = f". The true function lies in {space}, with a norm of at most {bound:g}"
+    linear = ". The group's transformations are linear" * callable(results._noise)
+    return replace(claim, assumes=claim.assumes + bounded + linear)
 
 
 def summary(results: KernelResults, level: Level) -> Summary:
     objective, gram, noise = results._objective, results._gram, results._noise
-    confidence = percent(level.confidence)
+    confidence, region = percent(level.confidence), results._region_claim(level)
     left = results._data_facts() | {"Noise": name_of(noise) if callable(noise) else noise}
     right = results._rank_facts(level)
 
@@ -77,17 +72,21 @@ def summary(results: KernelResults, level: Level) -> Summary:
     }
 
     sets = [
-        ["Coefficients, by contains()", f"exact: {confidence}"],
-        ["Functions, by contains_function()", f"exact: {confidence}"],
+        ["Coefficients, by contains()", region.label],
+        ["Functions, by contains_function()", region.label],
     ]
     if isinstance(objective, Ridge):
-        claim = f"guaranteed: at least {confidence}, if the norm is at most B"
+        claim = f"{region.implies('guaranteed', level.confidence).label}, if the norm is at most B"
         sets.append(["Band, by band(norm_bound=B)", claim])
+    exactly = (
+        " At any sample size, the set holds the true function's values at the inputs with "
+        f"probability exactly {confidence}."
+    )
     notes = [
+        *map(str, region.doubts),
         f"The gradient of the objective is ranked among {level.m - 1} copies with transformed "
-        "residuals. At any sample size, the set holds the true function's values at the inputs "
-        f"with probability exactly {confidence}.",
-        f"{assumption(results)} No particular distribution is assumed, and the function need not "
+        f"residuals.{exactly * region.holds}",
+        f"{region.assumption} No particular distribution is assumed, and the function need not "
         "lie in the kernel's space.",
         TUNING,
         f"A band needs one more assumption: {_WHY_UNBOUNDED}. {_TWO_WAYS}",

@@ -12,6 +12,7 @@ from dfconf import kernels
 from dfconf._caching import cached_property
 from dfconf._checks import check_integer, check_number
 from dfconf._formula import Design
+from dfconf._guarantee import Guarantee
 from dfconf._report import Summary
 from dfconf._results import RankSettings, RegressionResults
 from dfconf._results.functions import FunctionQueries, function_values, row_values
@@ -23,7 +24,7 @@ from dfconf.ranks import RankTest
 from dfconf.rkhs import plots, report
 from dfconf.rkhs.band import Ellipsoids
 from dfconf.rkhs.gram import Gram
-from dfconf.rkhs.groups import group_of
+from dfconf.rkhs.groups import condition_of, group_of
 from dfconf.rkhs.objectives import Objective, Ridge
 
 if TYPE_CHECKING:
@@ -121,7 +122,7 @@ class KernelResults(FunctionQueries, RegressionResults):
                 f"norm {self._norm:.4g}; a bound chosen from that has no guarantee.",
                 AssumptionWarning,
             )
-        return rows.bounds(limits, report.band_guarantee(self, bound, level))
+        return rows.bounds(limits, str(report.band_guarantee(self, bound, level)))
 
     def summary(self, alpha: float | None = None) -> Summary:
         """The fit, and what each set guarantees."""
@@ -151,6 +152,11 @@ class KernelResults(FunctionQueries, RegressionResults):
         """Sampled curves near the estimate, coloured by rank. They do not form a band."""
         count = check_integer("count", count, 1, 1000)
         return plots.candidates(self, x, count, at, self._level(alpha), ax)
+
+    @property
+    def _premise(self) -> Guarantee:
+        assumes = f"given the inputs, the noise is {condition_of(self._noise)}"
+        return Guarantee("exact", None, assumes, self._doubts)
 
     @property
     def _norm(self) -> float:

@@ -119,10 +119,15 @@ class Undermodelling:
         """The p-value, and an interval for each added lag."""
         added = ~self._own
         bounds = self.larger.conf_int()[added]
-        column = (f"SPS {percent(self.larger.level)}", "guaranteed", bounds.to_numpy())
+        claim = self.larger.guarantee
+        column = (f"SPS {percent(self.larger.level)}", claim.kind, bounds.to_numpy())
         table = interval_table(list(bounds.index), self.larger._estimate[added], [column])
-        title = f"Test of undermodelling: p-value {pvalue(self.pvalue)} (guaranteed)"
-        notes = ["A small p-value says that the added lags matter.", _ASSUMPTION.sentence]
+        title = f"Test of undermodelling: p-value {pvalue(self.pvalue)} ({claim.kind})"
+        notes = [
+            "A small p-value says that the added lags matter.",
+            claim.assumption,
+            *map(str, claim.doubts),
+        ]
         return Summary(title, [table], notes)
 
     def __repr__(self) -> str:

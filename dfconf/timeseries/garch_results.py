@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from dfconf._guarantee import Guarantee, Kind
 from dfconf._report import Summary, facts_table
 from dfconf._results import RankSettings
 from dfconf._results.searched import SearchedResults, Spread
@@ -70,7 +71,7 @@ class GARCHResults(SearchedResults):
         return Summary("GARCH Results", [facts_table(left, right), *tables], notes)
 
     @property
-    def _assumption(self) -> str:
+    def _premise(self) -> Guarantee:
         initial = (
             "the process is stationary and starts from its long-run variance. Any other start "
             "makes the level approximate, by an error that fades with time; pass initial= if known"
@@ -79,10 +80,12 @@ class GARCHResults(SearchedResults):
             initial = "x^2 = {:g} and sigma^2 = {:g} before the first row".format(
                 *self._model.initial
             )
-        return (
-            "Assumed: the order is right, the betas sum to less than 1, and the innovations are "
-            f"i.i.d., with no moment needed. Initial conditions: {initial}."
+        assumes = (
+            "the order is right, the betas sum to less than 1, and the innovations are "
+            f"i.i.d., with no moment needed. Initial conditions: {initial}"
         )
+        kind: Kind = "exact" if self._model.initial else "approximate"
+        return Guarantee(kind, None, assumes, self._doubts)
 
     def _make_test(self) -> RankTest:
         draws = self._settings.draws

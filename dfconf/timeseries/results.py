@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 import pandas as pd
 
+from dfconf._guarantee import Guarantee
 from dfconf._report import Summary, facts_table
 from dfconf._results import RankSettings, RegressionResults
 from dfconf._results.searched import SearchedResults, Spread
@@ -69,7 +70,7 @@ class SystemResults(SearchedResults, RegressionResults):
         return Summary(title, [head, *tables], notes)
 
     @property
-    def _assumption(self) -> str:
+    def _premise(self) -> Guarantee:
         structure = self._system.structure
         outside = "the inputs"
         if self._system.loop:
@@ -77,10 +78,11 @@ class SystemResults(SearchedResults, RegressionResults):
         initial = "every signal and filter is at zero before the first row"
         if structure.conditional:
             initial = f"the first {structure.start} row(s) are taken as given"
-        return (
-            "Assumed: the orders are right; the noise is symmetric about zero and independent "
-            f"over time and of {outside}. Its variance may change. Initial conditions: {initial}."
+        assumes = (
+            "the orders are right; the noise is symmetric about zero and independent "
+            f"over time and of {outside}. Its variance may change. Initial conditions: {initial}"
         )
+        return Guarantee("exact", None, assumes, self._doubts)
 
     def _make_test(self) -> RankTest:
         system, draws = self._system, self._settings.draws

@@ -212,7 +212,7 @@ def test_bad_requests(call, message):
         ({"method": "split", "groups": "g"}, "guaranteed: at least 90% (1 − α), in each group"),
         ({"method": "jackknife+"}, "guaranteed: at least 80% (1 − 2α)"),
         ({"method": "cv+"}, "guaranteed: at least 72% (1 − 2α − 0.08)"),
-        ({"method": "cv+", "folds": 7}, "approximate: about 68.5% or more"),
+        ({"method": "cv+", "folds": 7}, "approximate: about 68.5% (1 − 2α"),
     ],
 )
 def test_each_method_states_its_own_guarantee(options, claim):

@@ -130,7 +130,7 @@ def test_damage_is_reported_or_harmless(tmp_path):
 
 def test_newer_and_incomplete_files(tmp_path):
     with zipfile.ZipFile(tmp_path / "newer", "w") as archive:
-        archive.writestr("manifest.json", json.dumps({"format": 2}))
+        archive.writestr("manifest.json", json.dumps({"format": 99}))
     _storage.write(tmp_path / "kind", "linear/other", {})
     _storage.write(tmp_path / "empty", "linear/sps", {})
     for name, message in (("newer", "Upgrade"), ("kind", "Upgrade"), ("empty", "damaged")):

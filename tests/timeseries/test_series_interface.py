@@ -163,7 +163,8 @@ def test_other_bad_requests(data):
 def test_summary_plots_and_saving(model, data, tmp_path, ax):
     res = model(data).fit(m=40, rng=0, workers=1)
     text = str(res.summary())
-    assert "Initial conditions" in " ".join(text.split()) and "exact: 95%" in text
+    assert "Initial conditions" in " ".join(text.split())
+    assert ("approximate: about 95%" if isinstance(res, dc.GARCHResults) else "exact: 95%") in text
     assert res.plot_region(*res.params.index[:2], ax=ax).get_xlabel() == res.params.index[0]
     res.save(tmp_path / "fit")
     for copy in (dc.load(tmp_path / "fit"), pickle.loads(pickle.dumps(res))):

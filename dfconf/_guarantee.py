@@ -1,0 +1,109 @@
+"""What a result promises, as data. Every label that a user reads is made from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+from dfconf._checks import check_choice
+
+Kind = Literal["exact", "guaranteed", "approximate", "doubtful"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+_BEFORE_LEVEL = dict(zip(KINDS, ("", "at least ", "about ", "nominally "), strict=True))
+
+
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:.6g}%"
+
+
+def weakest(kinds: Iterable[Kind]) -> Kind:
+    return max(kinds, key=KINDS.index)
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A way in which the data contradict an assumption.
+
+    Attributes
+    ----------
+    check : str
+        The name of the check that raised it, such as ``"lag"`` or ``"skew"``.
+    cause, evidence : str
+        What is wrong, and what in the data shows it.
+    remedy, left : str
+        What to do, and what still holds of the present result.
+    """
+
+    check: str
+    cause: str
+    evidence: str
+    remedy: str
+    left: str
+
+    def __str__(self) -> str:
+        return f"In doubt: {self.cause} ({self.evidence}). {self.remedy} {self.left}".rstrip()
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """How often a set covers the truth, and under what assumption.
+
+    Attributes
+    ----------
+    kind : {"exact", "guaranteed", "approximate", "doubtful"}
+        The coverage equals the level; is at least the level; is not proven at any sample size;
+        or rests on an assumption that the data contradict. With any doubt it is the last.
+    level : float or None
+        The coverage that is claimed. A p-value has none.
+    assumes : str
+    doubts : tuple of Doubt
+    scope : str
+        What is covered, such as "each by itself" or "all at once".
+
+    Examples
+    --------
+    >>> print(Guarantee("guaranteed", 0.95, "symmetric noise", scope="each by itself"))
+    guaranteed: at least 95%, each by itself. Assumed: symmetric noise.
+    """
+
+    kind: Kind
+    level: float | None
+    assumes: str
+    doubts: tuple[Doubt, ...] = ()
+    scope: str = ""
+
+    def __post_init__(self) -> None:
+        check_choice("kind", self.kind, KINDS)
+        if self.doubts:
+            object.__setattr__(self, "kind", "doubtful")
+
+    def implies(self, kind: Kind, level: float | None = None, scope: str = "") -> Guarantee:
+        """Another claim on the same assumption. It is no stronger than this one."""
+        return replace(self, kind=weakest([self.kind, kind]), level=level, scope=scope)
+
+    @property
+    def holds(self) -> bool:
+        """Whether it is exact or guaranteed."""
+        return self.kind in KINDS[:2]
+
+    @property
+    def coverage(self) -> str:
+        """The level in words, such as "at least 95%"."""
+        return "" if self.level is None else _BEFORE_LEVEL[self.kind] + percent(self.level)
+
+    @property
+    def label(self) -> str:
+        """The kind and the level, for a table or a legend."""
+        return f"{self.kind}: {self.coverage}" if self.coverage else self.kind
+
+    @property
+    def assumption(self) -> str:
+        """`assumes` as a sentence."""
+        return f"Assumed: {self.assumes.rstrip('.')}."
+
+    def __str__(self) -> str:
+        claim = ", ".join(filter(None, [self.coverage, self.scope])) or "at every level"
+        claim = claim.replace(", (", " (", 1)
+        doubted = "".join(f" In doubt: {doubt.cause}." for doubt in self.doubts)
+        return f"{self.kind}: {claim}. {self.assumption}{doubted}"
