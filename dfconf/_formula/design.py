@@ -17,7 +17,7 @@ from dfconf._formula.columns import Value, as_frame, clean, per_row, subset_rows
 from dfconf._formula.encoder import Encoder, column_of, gather, hinting, missing_rows
 from dfconf._formula.environment import caller_namespace
 from dfconf._formula.expression import Evaluator
-from dfconf._formula.factors import Factor, warn_if_two_valued
+from dfconf._formula.factors import Factor
 from dfconf._formula.selection import extra_values, require_rows, usable_rows, warn_of_total_row
 from dfconf._formula.syntax import parse
 from dfconf._typing import BoolArray, FloatArray, IntArray, State
@@ -358,10 +358,7 @@ class Design:
 def _read_response(factor: Factor, kind: Response) -> tuple[FloatArray, tuple[Any, Any] | None]:
     if kind == "binary":
         return factor.binary_response()
-    endog = factor.numeric_response()
-    if kind == "numeric":
-        warn_if_two_valued(endog, factor.code)
-    return endog, None
+    return factor.numeric_response(), None
 
 
 def _kept(value: Value, keep: BoolArray) -> pd.Series:

@@ -134,13 +134,6 @@ def notes(
         if not fit.asymptotic_ellipsoid(level, robust).is_bounded:
             cause = "a row has leverage 1" if robust == "hc3" else "there are too few clusters"
             found[-1] += f" It is infinite, as that covariance has no inverse ({cause})."
-        if fit.classical.skew and fit.joint.symmetric:
-            side = "right" if fit.classical.skew > 0 else "left"
-            found.append(
-                f"The residuals are clearly skewed to the {side}, so the symmetry assumption is in "
-                'doubt. Transform the response, or use noise="exchangeable", which allows skew but '
-                "needs independent rows with one noise distribution."
-            )
     found[:0] = map(str, assumption.doubts)
     return found + _infinity_notes(fit, level, assumption, bounds)
 

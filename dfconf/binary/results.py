@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -11,8 +11,9 @@ import pandas as pd
 from dfconf import kernels
 from dfconf._caching import cached_property
 from dfconf._checks import check_integer
+from dfconf._doubts import lagged_response
 from dfconf._formula import Design
-from dfconf._guarantee import Guarantee
+from dfconf._guarantee import Doubt, Guarantee
 from dfconf._report import Summary, facts_table
 from dfconf._results import RankSettings
 from dfconf._results.functions import FunctionQueries, function_values
@@ -197,6 +198,9 @@ class ClassificationResults(SearchedResults, FunctionQueries):
         with serial_blas:
             errors = np.linalg.norm(self._spread.root, axis=1)
             return self._likelihood.ratio_bounds(level.alpha, errors)
+
+    def _find_doubts(self) -> Iterable[Doubt | None]:
+        yield lagged_response(self._design, "Leave the lag out, or keep one row of each series.")
 
     def _to_state(self) -> State:
         return {

@@ -144,7 +144,7 @@ class ENNreg(Model):
         trained = Trained(
             network, support, inputs, response, record, held_out, draws.seed, self._given
         )
-        return ENNregResults(self.design, trained)
+        return ENNregResults(self.design, trained)._examined()
 
 
 ennreg = ENNreg.from_formula

@@ -24,7 +24,7 @@ def guarantee(kind: str, alpha: Fraction, doubts: tuple[Doubt, ...]) -> Guarante
     if kind == "belief":
         assumes = "the model fits, and new rows resemble the old"
         scope = "which is its belief; it has no coverage guarantee"
-        return Guarantee("approximate", float(1 - alpha), assumes, scope=scope)
+        return Guarantee("approximate", float(1 - alpha), assumes, doubts, scope)
     assumes = "the calibration rows and the new row are exchangeable, and were not used in the fit"
     scope = "on average over x and over the calibration rows"
     return Guarantee("guaranteed", float(1 - alpha), assumes, doubts, scope)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from dfconf._checks import check_alpha, check_choice
+from dfconf._doubts import Residuals, exchangeability_doubts, two_valued
 from dfconf._formula import Design
-from dfconf._guarantee import Guarantee
+from dfconf._guarantee import Doubt, Guarantee
 from dfconf._report import Summary
 from dfconf._results import RegressionResults
 from dfconf._results.held_out import labelled_rows, warn_if_trained_on
@@ -129,8 +130,12 @@ class ENNregResults(RegressionResults):
         """
         exog, endog = self._labelled_rows(data, "calibrate")
         warn_if_trained_on((exog, endog), (self._design.exog, self._design.endog))
-        scores = self._trained.scores(self._trained.predict(exog), endog)
-        return ENNregResults(self._design, self._trained, np.sort(scores))._examined()
+        predicted = self._trained.predict(exog)
+        scores = self._trained.scores(predicted, endog)
+        results = ENNregResults(self._design, self._trained, np.sort(scores))
+        found = self._order_doubts(exog, endog, predicted)
+        results._known_doubts = tuple(filter(None, found)) or results._doubts
+        return results._examined()
 
     def summary(self, alpha: float = 0.1, *, new: Any = None) -> Summary:
         """The training, what is guaranteed, and predictions at ``new`` or at typical rows."""
@@ -173,6 +178,20 @@ class ENNregResults(RegressionResults):
     ) -> Axes:
         """ENNreg's interval along ``x``, with that of `dfconf.conformal` on the same data."""
         return plots.comparison(self, conformal, x, at, alpha, extend, ax)
+
+    def _find_doubts(self) -> Iterable[Doubt | None]:
+        exog, endog, predicted = self._design.exog, self._design.endog, self._trained.held_out
+        if self.n_calibration:
+            return self._order_doubts(exog, endog, predicted)
+        residuals = Residuals.of(endog, exog, endog - self._trained.mean(predicted), True)
+        return [two_valued(residuals, "The mean still estimates the probability.")]
+
+    def _order_doubts(
+        self, exog: FloatArray, endog: FloatArray, predicted: FloatArray
+    ) -> Iterable[Doubt | None]:
+        scores = Residuals.of(endog, exog, self._trained.scores(predicted, endog)).values
+        residuals = Residuals.of(endog, exog, endog - self._trained.mean(predicted))
+        return exchangeability_doubts(self._design, residuals, scores)
 
     def _claim(self, kind: str, alpha: Fraction = Fraction(1, 10)) -> Guarantee:
         return report.guarantee(kind, alpha, self._doubts)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,9 @@ from dfconf._quadratic import Rows, fit_least_squares
 from dfconf._quadratic.rows import RowSource
 from dfconf._results import Model, RankSettings
 from dfconf._typing import FloatArray, RngLike
-from dfconf.exceptions import AssumptionWarning, InputError, warn
+from dfconf.exceptions import InputError
 from dfconf.linear.options import Options
 from dfconf.linear.results import SPSResults
-
-_LAGGING = re.compile(r"\b(shift|diff|lag\w*|roll|rolling|pct_change|ewm|expanding)\s*\(")
 
 
 class SPS(Model):
@@ -123,7 +120,6 @@ class SPS(Model):
         design = Design.from_formula(
             formula, data, subset=subset, missing=missing, eval_env=eval_env, extras=extras
         )
-        _warn_of_lagged_response(design)
         return cls._from_design(design, block_size, ridge, noise)
 
     def _setup(self, design: Design, block_size: int | None, ridge: float, noise: str) -> None:
@@ -187,25 +183,3 @@ class SPS(Model):
 
 
 sps = SPS.from_formula
-
-
-def _warn_of_lagged_response(design: Design) -> None:
-    assert design.encoder is not None
-    own = set(design.encoder.columns_of([design.response]))
-    lagged = [
-        code
-        for code in design.encoder.formula.factors
-        if _LAGGING.search(f"{code} {design.response}")
-        and own & set(design.encoder.columns_of([code]))
-    ]
-    head = design.endog[:64]
-    if len(set(head.tolist())) > 5:
-        # A lag that was made before the call shows only in the numbers.
-        copies = (design.exog[1 : len(head)] == head[:-1, None]).all(axis=0)
-        lagged += [name for name, copy in zip(design.names, copies, strict=True) if copy]
-    if lagged:
-        warn(
-            f"{lagged[0]} is a lag of the response, so it depends on the noise and the guarantee "
-            "of dfconf.sps does not hold. Use dfconf.arx, which is exact for such models.",
-            AssumptionWarning,
-        )

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from dfconf._doubts import linear_doubts
 from dfconf._formula import Design, NewRows, codes_of
+from dfconf._guarantee import Doubt
 from dfconf._quadratic import LeastSquaresFit
 from dfconf._report import Summary, facts_table, percent, plots
 from dfconf._results import RankSettings, RegressionResults
 from dfconf._results.least_squares import LeastSquaresResults
 from dfconf._results.least_squares_report import KIND_NAMES
 from dfconf._results.sweep import sweep_axes
-from dfconf._typing import State
+from dfconf._typing import IntArray, State
 from dfconf.exceptions import InputError
 from dfconf.linear.options import Options
 
@@ -55,9 +57,7 @@ class SPSResults(LeastSquaresResults, RegressionResults):
         model = OLS(endog, exog) if design.weights is None else WLS(endog, exog, design.weights)
         if self._options.clusters is None:
             return model.fit()
-        size = self._options.block_size
-        clusters = np.arange(self.nobs) // size if size else codes_of(design.extras["groups"])[0]
-        return model.fit(cov_type="cluster", cov_kwds={"groups": clusters})
+        return model.fit(cov_type="cluster", cov_kwds={"groups": self._clusters(design)})
 
     def summary(self, alpha: float | None = None, kind: str = "marginal") -> Summary:
         """The coefficients and the joint regions, with notes on what each guarantees.
@@ -103,6 +103,17 @@ class SPSResults(LeastSquaresResults, RegressionResults):
         plots.draw_band(ax, along, limits, label)
         plots.legend(ax)
         return ax
+
+    def _clusters(self, design: Design) -> IntArray | None:
+        if size := self._options.block_size:
+            return np.arange(design.nobs) // size
+        return codes_of(design.extras["groups"])[0] if "groups" in design.extras else None
+
+    def _find_doubts(self) -> Iterable[Doubt | None]:
+        # A penalty leaves a part of the mean in the residuals.
+        estimate = (self._fit.plain or self._fit.joint).estimate
+        symmetric = self._options.noise == "symmetric"
+        return linear_doubts(self._design, estimate, symmetric, self._clusters(self._design))
 
     def _design_with_rows(self) -> Design:
         if self._design.nobs != self.nobs:

@@ -46,6 +46,12 @@ class Method(ABC):
         bounds[bounds[:, 0] > bounds[:, 1]] = np.inf, -np.inf
         return bounds
 
+    def signed_scores(
+        self, exog: FloatArray, endog: FloatArray, picks: slice | IntArray
+    ) -> FloatArray:
+        """For some scored rows, which these are, how far above its prediction each lies."""
+        return endog - self.scorer.predict(exog)
+
     @abstractmethod
     def _bounds(
         self, exog: FloatArray, members: IntArray, k: int, workers: int | None
@@ -123,6 +129,11 @@ class _ClosedForm(Method):
         self._fit: Smoother = scorer.models[0]
         self._signed = self._residuals()
         super().__init__(scorer, np.abs(self._signed))
+
+    def signed_scores(
+        self, exog: FloatArray, endog: FloatArray, picks: slice | IntArray
+    ) -> FloatArray:
+        return self._fit.resid[picks]
 
     @abstractmethod
     def _residuals(self) -> FloatArray: ...

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +11,9 @@ import pandas as pd
 
 from dfconf._caching import cached_property
 from dfconf._checks import check_alpha, check_choice
+from dfconf._doubts import Residuals, examined_rows, exchangeability_doubts
 from dfconf._formula import Design, NewRows
-from dfconf._guarantee import Guarantee
+from dfconf._guarantee import Doubt, Guarantee
 from dfconf._report import Summary
 from dfconf._results import RegressionResults
 from dfconf._results.held_out import warn_if_trained_on
@@ -199,6 +200,14 @@ class ConformalResults(RegressionResults):
     def _trained(self) -> IntArray:
         """The rows behind the point prediction."""
         return np.flatnonzero((self._folds < 0) | (self._options.method != "split"))
+
+    def _find_doubts(self) -> Iterable[Doubt | None]:
+        source, scores = self._held or self._design, self._method.scores
+        scored = np.arange(len(scores)) if self._held else np.flatnonzero(self._folds >= 0)
+        picks = examined_rows(len(scores))
+        endog, exog = source.endog[scored[picks]], source.exog[scored[picks]]
+        values = self._method.signed_scores(exog, endog, picks)
+        return exchangeability_doubts(self._design, Residuals(endog, exog, values), scores[picks])
 
     def _calibrated(self, held: HeldOut) -> ConformalResults:
         scorer = self._method.scorer

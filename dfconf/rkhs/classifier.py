@@ -5,7 +5,7 @@ With labels ±1 its loss is ``lam ‖y - Xθ‖²``, so it is ridge regression a
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,9 @@ import pandas as pd
 
 from dfconf._caching import cached_property
 from dfconf._checks import check_integer, check_number
+from dfconf._doubts import lagged_response
 from dfconf._formula import Design
+from dfconf._guarantee import Doubt
 from dfconf._quadratic import LeastSquaresFit, Rows, Signs, fit_least_squares
 from dfconf._report import Summary, facts_table
 from dfconf._results import RankModel, RankSettings
@@ -104,6 +106,9 @@ class LSSVCResults(LeastSquaresResults, FunctionQueries):
         group = SignChanges(self._settings.draws, self.m, self.nobs)
         statistic = ShiftedNorm(group, self._design.exog @ self._fit.joint.inverse_root)
         return RankTest(statistic, self._test.earlier, cost=statistic.cost)
+
+    def _find_doubts(self) -> Iterable[Doubt | None]:
+        yield lagged_response(self._design, "Leave the lag out, or keep one row of each series.")
 
     def _to_state(self) -> State:
         return {

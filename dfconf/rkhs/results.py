@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,8 +11,9 @@ import pandas as pd
 from dfconf import kernels
 from dfconf._caching import cached_property
 from dfconf._checks import check_integer, check_number
+from dfconf._doubts import Residuals, curve_doubts, examined_rows
 from dfconf._formula import Design
-from dfconf._guarantee import Guarantee
+from dfconf._guarantee import Doubt, Guarantee
 from dfconf._report import Summary
 from dfconf._results import RankSettings, RegressionResults
 from dfconf._results.functions import FunctionQueries, function_values, row_values
@@ -152,6 +153,12 @@ class KernelResults(FunctionQueries, RegressionResults):
         """Sampled curves near the estimate, coloured by rank. They do not form a band."""
         count = check_integer("count", count, 1, 1000)
         return plots.candidates(self, x, count, at, self._level(alpha), ax)
+
+    def _find_doubts(self) -> Iterable[Doubt | None]:
+        design, factor, rows = self._design, self._gram.factor, examined_rows(self.nobs)
+        fitted = self._intercept + factor[rows] @ (self._estimate @ factor)
+        endog, exog = design.endog[rows], design.exog[rows]
+        return curve_doubts(design, Residuals.of(endog, exog, endog - fitted, True), self._noise)
 
     @property
     def _premise(self) -> Guarantee:
