@@ -13,6 +13,7 @@ import pandas as pd
 
 from dfconf._checks import check_integer
 from dfconf._typing import State
+from dfconf.exceptions import InputError
 
 
 def caller_namespace(eval_env: Any) -> Mapping[str, Any]:
@@ -59,4 +60,9 @@ def variables_to_state(variables: Mapping[str, Any]) -> State:
 
 
 def variables_from_state(state: State) -> dict[str, Any]:
-    return {**state["values"], **{k: import_module(v) for k, v in state["modules"].items()}}
+    try:
+        return {**state["values"], **{k: import_module(v) for k, v in state["modules"].items()}}
+    except ImportError as error:
+        raise InputError(
+            f"The saved formula uses a module that cannot be imported here ({error}). Install it."
+        ) from error

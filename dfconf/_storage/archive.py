@@ -1,10 +1,14 @@
 """A zip file with a JSON manifest and one .npy file per array."""
 
+import hashlib
 import json
 import os
 import secrets
+import stat
 import zipfile
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +18,17 @@ from dfconf.exceptions import InputError
 
 FORMAT = 2
 _MANIFEST = "manifest.json"
-DAMAGE = (zipfile.BadZipFile, EOFError, LookupError, ValueError, TypeError, AttributeError)
+DAMAGE = (
+    zipfile.BadZipFile,
+    EOFError,
+    LookupError,
+    ValueError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    AssertionError,
+    RecursionError,
+)
 
 
 def write(path: str | os.PathLike[str], kind: str, state: State) -> None:
@@ -22,12 +36,16 @@ def write(path: str | os.PathLike[str], kind: str, state: State) -> None:
     arrays: list[np.ndarray] = []
     content = encode(state, arrays)
     manifest = {"format": FORMAT, "kind": kind, "arrays": len(arrays), "state": content}
+    manifest["digest"] = _digest(content)
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {str(target.parent)!r} to save in.")
     draft = target.with_name(f".dfconf-{secrets.token_hex(8)}.tmp")
+    mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+    # The draft is never open to more people than the file that it replaces.
+    opener = partial(os.open, mode=0o666 if mode is None else mode & 0o700)
     try:
-        with draft.open("xb") as file:
+        with open(draft, "xb", opener=opener) as file:
             with zipfile.ZipFile(file, "w") as archive:
                 archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
                 for number, array in enumerate(arrays):
@@ -35,6 +53,8 @@ def write(path: str | os.PathLike[str], kind: str, state: State) -> None:
                         np.save(member, array, allow_pickle=False)
             file.flush()
             os.fsync(file.fileno())
+        if mode is not None:
+            draft.chmod(mode)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
@@ -49,6 +69,8 @@ def read(path: str | os.PathLike[str]) -> tuple[str, State]:
                 if manifest["format"] <= FORMAT:
                     if archive.testzip():
                         raise zipfile.BadZipFile("a checksum is wrong")
+                    if "digest" in manifest and manifest["digest"] != _digest(manifest["state"]):
+                        raise ValueError("its manifest was changed after it was saved")
                     members = (archive.open(f"{j}.npy") for j in range(manifest["arrays"]))
                     arrays = [np.load(member, allow_pickle=False) for member in members]
                     return manifest["kind"], decode(manifest["state"], arrays)
@@ -58,6 +80,11 @@ def read(path: str | os.PathLike[str]) -> tuple[str, State]:
         f"{os.fspath(path)!r} has format {manifest['format']}, from a newer dfconf; this one reads "
         f"up to format {FORMAT}. Upgrade dfconf."
     )
+
+
+def _digest(content: Any) -> str:
+    """A zip tool mends the zip's own checksums after an edit, but not this one."""
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
 def damaged(path: str | os.PathLike[str], error: Exception) -> InputError:

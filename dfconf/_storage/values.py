@@ -50,7 +50,9 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
         case pd.Index():
             return tagged("index", _column(value), value.name)
         case pd.Categorical():
-            return tagged("categorical", value.codes, value.categories, value.ordered)
+            # A level that no row has belongs to rows that the fit left out.
+            used = value.remove_unused_categories()
+            return tagged("categorical", used.codes, used.categories, used.ordered)
         case pd.api.extensions.ExtensionArray():
             return tagged("extension", str(value.dtype), value.astype(object).tolist())
         case _ if value is pd.NA or value is pd.NaT:

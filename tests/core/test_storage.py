@@ -1,8 +1,10 @@
 import copy
 import json
+import os
 import pickle
 import subprocess
 import sys
+import types
 import zipfile
 from pathlib import Path
 
@@ -136,3 +138,59 @@ def test_newer_and_incomplete_files(tmp_path):
     for name, message in (("newer", "Upgrade"), ("kind", "Upgrade"), ("empty", "damaged")):
         with pytest.raises(dc.InputError, match=message):
             dc.load(tmp_path / name)
+
+
+def labelled_frame():
+    labels = pd.Categorical(["b", "a", "secret"] * 10, ["secret", "b", "a"], ordered=True)
+    frame = pd.DataFrame({"g": labels, "x": np.cos(range(30)), "y": np.sin(np.arange(30) ** 2)})
+    return frame.set_index(pd.CategoricalIndex(labels, name="row"))
+
+
+@pytest.mark.parametrize("terms", ["g", "C(g) + x", "I(x * g.map(g.value_counts()).astype(float))"])
+def test_nothing_of_the_excluded_rows_is_saved(terms, tmp_path):
+    data = labelled_frame()
+    kept = (data.g != "secret").to_numpy()
+    res = dc.conformal(f"y ~ {terms}", data, subset=kept, groups="g").fit()
+    res.save(tmp_path / "fit")
+    content = (tmp_path / "fit").read_bytes()
+    assert b"secret" not in content and "secret".encode("utf-32-le") not in content
+    loaded = dc.load(tmp_path / "fit")
+    assert loaded.predict_interval(data[kept]).equals(res.predict_interval(data[kept]))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs file modes")
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o444])
+def test_a_save_keeps_the_mode_of_the_file(mode, tmp_path):
+    path = tmp_path / "fit"
+    path.touch()
+    path.chmod(mode)
+    dc.conformal("y ~ x", labelled_frame()).fit().save(path)
+    assert path.stat().st_mode & 0o777 == mode
+
+
+def test_an_absent_module_is_named(tmp_path):
+    module = types.ModuleType("no_longer_installed")
+    module.twice = lambda x: 2 * x
+    dc.conformal("y ~ m.twice(x)", labelled_frame(), eval_env={"m": module}).fit().save(
+        tmp_path / "fit"
+    )
+    with pytest.raises(dc.InputError, match="no_longer_installed"):
+        dc.load(tmp_path / "fit")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('"seed", 5', '"seed", 6'), ('"full"', '"cv+"'), ('"arrays": ', '"arrays": -'), ("{", "[")],
+)
+def test_an_edited_manifest_is_refused(old, new, tmp_path):
+    dc.conformal("y ~ x", labelled_frame()).fit(rng=5).save(tmp_path / "fit")
+    with (
+        zipfile.ZipFile(tmp_path / "fit") as source,
+        zipfile.ZipFile(tmp_path / "new", "w") as copy,
+    ):
+        for name in source.namelist():
+            content = source.read(name)
+            edited = name == "manifest.json"
+            copy.writestr(name, content.replace(old.encode(), new.encode()) if edited else content)
+    with pytest.raises(dc.InputError, match="damaged"):
+        dc.load(tmp_path / "new")
