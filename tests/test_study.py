@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from scipy import stats
 
 import dfconf as dc
@@ -64,3 +65,14 @@ def test_options(options, assert_coverage):
 def test_bad_input(options, message):
     with pytest.raises(dc.InputError, match=message):
         study(**options)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*")
+@pytest.mark.parametrize("noise", ["normal", "residuals", "leverage", stats.t(5)])
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
+def test_any_joblib_backend_gives_the_same_study(backend, noise):
+    data = {"x": np.arange(20.0), "y": np.sin(np.arange(20.0) ** 2)}
+    options = {"noise": noise, "replications": 45, "m": 40, "rng": 0}
+    with parallel_config(backend, n_jobs=2):
+        study = dc.coverage_study("y ~ x", data, **options)
+    assert study.frame.equals(dc.coverage_study("y ~ x", data, **options).frame)

@@ -113,7 +113,7 @@ def coverage_study(
     >>> list(study.frame.columns)
     ['coverage', 'mc_error', 'width', 'infinite', 'guarantee']
     """
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
 
     settings = RankSettings.of(alpha, m, None, rng, workers)
     replications = check_integer("replications", replications)
@@ -146,17 +146,21 @@ def coverage_study(
         model._options,
         design.penalty(model._options.ridge),
         truth[0],
-        sampler(noise, scale, model._rows, pilot.resid.to_numpy()),
+        # The multiprocessing backend cannot send a closure or a user's lambda by itself.
+        wrap_non_picklable_objects(sampler(noise, scale, model._rows, pilot.resid.to_numpy())),
         settings.level,
         settings.draws.seed,
     )
 
     outcomes = []
-    jobs = (delayed(experiment.run)(span) for span in batches(replications, _BATCH))
-    with progress(replications, "Simulating") as advance:
-        for batch in Parallel(n_jobs=workers, return_as="generator")(jobs):
-            outcomes += batch
-            advance(len(batch))
+    spans = batches(replications, _BATCH)
+    # Not every backend can yield results as they come, so the bar moves between rounds.
+    with Parallel(n_jobs=workers) as parallel, progress(replications, "Simulating") as advance:
+        jobs = max(effective_n_jobs(workers), 1)
+        for turn in batches(len(spans), 1 if jobs == 1 else 4 * jobs):
+            for batch in parallel(delayed(experiment.run)(span) for span in spans[turn]):
+                outcomes += batch
+                advance(len(batch))
     intervals, regions = zip(*outcomes, strict=True)
     return CoverageStudy(
         names=design.names,
