@@ -17,7 +17,9 @@ from dfconf._typing import FloatArray, State
 from dfconf.exceptions import InputError
 
 MAX_COLUMNS = 10_000
+MAX_LEVELS = 2500
 MAX_CELLS = 500_000_000
+_ID_LEVELS = 1000
 _REMEDY = "Use fewer columns; a factor gives one for each of its levels."
 
 
@@ -35,7 +37,14 @@ class Coding:
     blocks: list[list[tuple[str, FloatArray | None]]]
 
     @classmethod
-    def choose(cls, terms: Sequence[Sequence[str]], factors: Mapping[str, Factor]) -> Coding:
+    def choose(
+        cls,
+        terms: Sequence[Sequence[str]],
+        factors: Mapping[str, Factor],
+        rows: int = 0,
+        max_levels: int = MAX_LEVELS,
+    ) -> Coding:
+        """Columns are counted before any is built, for a design of so many ``rows``."""
         levels = {
             code: factor.levels() for code, factor in factors.items() if not factor.is_numeric
         }
@@ -45,11 +54,22 @@ class Coding:
                     f"{code} has only the level {listing(found)} in the rows used, so it has no "
                     "effect to estimate. Drop it from the formula."
                 )
+            if factors[code].declared is None and _ID_LEVELS < len(found) > rows / 2 > 0:
+                raise InputError(
+                    f"{code} has {len(found):,} levels in {rows:,} rows, so it looks like an id or "
+                    f"a name. Drop it; if a column for each is meant, write C({code})."
+                )
+            check_size(
+                f"The number of levels of {code}", len(found), max_levels,
+                "Each would be a column. Drop it from the formula, or merge its rare levels.",
+            )  # fmt: skip
         widths = {code: int(np.prod(factor.data.shape[1:])) for code, factor in factors.items()}
         widths |= {code: len(found) for code, found in levels.items()}
         for term in terms:
             width = math.prod(widths[code] for code in term)
             check_size(f"The number of columns for {':'.join(term)}", width, MAX_COLUMNS, _REMEDY)
+        fewest = sum(math.prod(widths[code] - (code in levels) for code in term) for term in terms)
+        check_size("Rows × columns of the design", rows * fewest, MAX_CELLS, _REMEDY)
 
         # One stand-in row is all that patsy needs to see.
         sample: dict[str, Any] = {code: np.zeros((1, widths[code])) for code in factors}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -141,11 +142,23 @@ def refuse_numbers_as_text(column: pd.Series, code: str) -> None:
     )
 
 
+def _folded(label: str) -> str:
+    return _MARKUP.sub("", _as_seen(html.unescape(label)).casefold()).strip()
+
+
+def _unpunctuated(label: str) -> str:
+    """Signs that tell grades and amounts apart, as in A+, A- and .5, are kept."""
+    return label.lstrip(' "“').rstrip(' .,;:"”') or label
+
+
 def warn_of_odd_labels(labels: pd.Index, code: str) -> None:
     text = pd.Series([label for label in labels if isinstance(label, str)], dtype=object)
-    folded = text.map(lambda label: _MARKUP.sub("", label.casefold()))
+    folded = text.map(_folded)
     for odd, problem in (
-        (text[folded.duplicated(keep=False)], "differ only in case or markup"),
+        (
+            text[folded.map(_unpunctuated).duplicated(keep=False)],
+            "differ only in case or markup, or in stray spaces or punctuation",
+        ),
         (text[folded.isin(_PLACEHOLDERS)], "look like marks for a missing value"),
     ):
         if len(odd):

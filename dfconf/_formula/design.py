@@ -12,7 +12,7 @@ import pandas as pd
 from dfconf._caching import cached_property
 from dfconf._checks import check_size, float_matrix, listing
 from dfconf._formula import arrays
-from dfconf._formula.coding import MAX_CELLS, Coding
+from dfconf._formula.coding import MAX_CELLS, MAX_LEVELS, Coding
 from dfconf._formula.columns import Value, as_frame, clean, per_row, subset_rows
 from dfconf._formula.encoder import Encoder, column_of, gather, hinting, missing_rows
 from dfconf._formula.environment import caller_namespace
@@ -104,6 +104,7 @@ class Design:
         eval_env: Any = None,
         response: Response = "numeric",
         extras: Mapping[str, Any] | None = None,
+        max_levels: int = MAX_LEVELS,
     ) -> Design:
         frame, extras = as_frame(data), extras or {}
         named = [value for value in extras.values() if isinstance(value, str)]
@@ -130,7 +131,7 @@ class Design:
         endog, classes = _read_response(outcome, response)
         if not parsed.terms:
             raise InputError(f"The formula {formula!r} has no terms.")
-        coding = Coding.choose(parsed.terms, factors)
+        coding = Coding.choose(parsed.terms, factors, len(endog), max_levels)
         exog = coding.matrix(factors, len(endog))
         encoder = Encoder(parsed, tuple(columns), variables, evaluator.memory, coding)
         columns |= {extras[name]: v for name, v in beside.items() if isinstance(extras[name], str)}
@@ -265,10 +266,11 @@ class Design:
             raise InputError("A kernel needs at least one predictor beside the intercept.")
         return np.delete(exog, self.intercept, axis=1)
 
-    def encode(self, new: Any = None, *, response: bool = False) -> NewRows:
+    def encode(self, new: Any = None, *, response: bool = False, along: bool = False) -> NewRows:
         """The design matrix of new data (``None``: the rows in use), with its response if asked.
 
-        A model from arrays takes ``(endog, exog)`` when the response is asked for.
+        A model from arrays takes ``(endog, exog)`` when the response is asked for. With ``along``
+        the rows are a stretch of a series, so terms such as ``u.diff()`` may read their neighbours.
         """
         if new is None:
             return NewRows(self.exog, self.index, np.ones(self.nobs, dtype=bool), self.endog)
@@ -276,7 +278,7 @@ class Design:
             return NewRows(new.copy(), pd.RangeIndex(len(new)), np.ones(len(new), dtype=bool))
         if self.encoder:
             codes = [self.response] * response + self.encoder.formula.factors
-            values, index = self.encoder.evaluate(codes, new)
+            values, index = self.encoder.evaluate(codes, new, self.frame, along)
             complete = ~missing_rows(values.values(), len(index))
             exog = self.encoder.matrix(values, index, complete)
             target = values.get(self.response)

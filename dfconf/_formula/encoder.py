@@ -14,6 +14,12 @@ import pandas as pd
 from dfconf._checks import listing
 from dfconf._formula.coding import Coding
 from dfconf._formula.columns import Value, as_frame, clean, per_row
+from dfconf._formula.dependence import (
+    dependent_term,
+    names_other_rows,
+    reads_other_rows,
+    reads_the_whole_series,
+)
 from dfconf._formula.environment import snapshot, variables_from_state, variables_to_state
 from dfconf._formula.expression import Evaluator
 from dfconf._formula.factors import Factor
@@ -21,6 +27,8 @@ from dfconf._formula.functions import FUNCTIONS, RESERVED
 from dfconf._formula.syntax import Formula, names_in, quoting_hint, unknown_name
 from dfconf._typing import BoolArray, FloatArray, IntArray, State
 from dfconf.exceptions import InputError
+
+_PROBE_ROWS = 512
 
 
 def column_names(frame: pd.DataFrame) -> set[str]:
@@ -109,6 +117,10 @@ def missing_rows(values: Iterable[Value], n: int) -> BoolArray:
     return missing
 
 
+def _spread_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.iloc[:: len(frame) // _PROBE_ROWS + 1]
+
+
 @dataclass(eq=False)
 class Encoder:
     """The right-hand side of a fitted formula."""
@@ -119,26 +131,67 @@ class Encoder:
     memory: dict[str, State]
     coding: Coding
     _trained: dict[str, Any] = field(default_factory=dict, repr=False)
+    _verdicts: dict[tuple[str, bool], bool] = field(default_factory=dict, repr=False)
 
     def columns_of(self, codes: Iterable[str]) -> list[str]:
         names = (name for code in codes for name in names_in(code)[0])
         return [name for name in dict.fromkeys(names) if name in self.columns]
 
-    def evaluate(self, codes: list[str], data: Any) -> tuple[dict[str, Value], pd.Index]:
-        """The factors on other rows. Only ``data`` can supply a column, never a variable."""
+    def evaluate(
+        self, codes: list[str], data: Any, fitted: pd.DataFrame | None = None, along: bool = False
+    ) -> tuple[dict[str, Value], pd.Index]:
+        """The factors on other rows. Only ``data`` can supply a column, never a variable.
+
+        A factor that reads other rows is refused; the ``fitted`` rows show that even for one new
+        row. ``along`` a series, it may read its neighbours.
+        """
         frame = as_frame(data, "The new data")
         needed = self.columns_of(codes)
         labels = column_names(frame)
         if absent := [name for name in needed if name not in labels]:
             raise InputError(f"The new data lacks the column(s) {listing(absent)}.")
-        columns = {name: clean(column_of(frame, name)) for name in needed}
-        evaluator = Evaluator(
-            columns, frame.index, self.variables, self.memory, None, self._trained
-        )
-        values = {code: evaluator.factor(code) for code in codes}
+        evaluator, values = self._evaluator(needed, frame), {}
+        for code in codes:
+            if not code.isidentifier() and self._is_dependent(code, fitted, along):
+                raise dependent_term(code)
+            evaluator.opaque = False
+            values[code] = evaluator.factor(code)
+            if evaluator.opaque and not along and self._moves_among(code, frame, fitted):
+                raise dependent_term(code)
         if constant := [code for code, value in values.items() if value.missing is None]:
             raise InputError(f"{constant[0]} reads no column, so it has no value on new data.")
         return values, frame.index
+
+    def _evaluator(self, names: Iterable[str], frame: pd.DataFrame) -> Evaluator:
+        columns = {name: clean(column_of(frame, name)) for name in names}
+        return Evaluator(columns, frame.index, self.variables, self.memory, None, self._trained)
+
+    def _is_dependent(self, code: str, fitted: pd.DataFrame | None, along: bool) -> bool:
+        """What the code and the rows of the fit show. It is worked out once."""
+        if (code, along) not in self._verdicts:
+            names, verdict = self.columns_of([code]), None
+            if not along and names_other_rows(code, self.memory):
+                verdict = True
+            elif fitted is not None and set(names) <= set(fitted.columns):
+                test = reads_the_whole_series if along else reads_other_rows
+                verdict = test(self._evaluator(names, _spread_rows(fitted)), code)
+                if verdict is None:
+                    verdict = test(self._evaluator(names, fitted), code)
+            self._verdicts[code, along] = bool(verdict)
+        return self._verdicts[code, along]
+
+    def _moves_among(self, code: str, new: pd.DataFrame, fitted: pd.DataFrame | None) -> bool:
+        """Whether new rows and old change each other's values, as a first outlier or gap can."""
+        names = self.columns_of([code])
+        if not names or not len(new):
+            return False
+        rows, old = _spread_rows(new), 0
+        pooled = pd.concat([column_of(rows, name) for name in names], axis=1, keys=names)
+        if fitted is not None and set(names) <= set(fitted.columns):
+            pooled = pd.concat([_spread_rows(fitted)[names], pooled])
+            old = len(pooled) - len(rows)
+        parts = np.split(np.arange(len(pooled)), [old, old + len(rows) // 2])
+        return bool(reads_other_rows(self._evaluator(names, pooled), code, parts))
 
     def matrix(self, values: Mapping[str, Value], index: pd.Index, keep: BoolArray) -> FloatArray:
         if not keep.any():

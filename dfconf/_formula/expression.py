@@ -21,7 +21,7 @@ import patsy
 from dfconf._formula import functions
 from dfconf._formula.columns import Value, clean, per_row, refuse_numbers_as_text
 from dfconf._formula.environment import is_plain, snapshot
-from dfconf._formula.splines import ExtendedBS
+from dfconf._formula.splines import ExtendedBS, check_basis_size
 from dfconf._formula.syntax import quoted_name, unknown_name
 from dfconf._typing import BoolArray, State
 from dfconf.exceptions import InputError
@@ -58,12 +58,23 @@ def _kind(data: Any) -> str:
     return getattr(getattr(data, "dtype", None), "kind", "")
 
 
+def _without_absent_levels(learnt: Any, operands: Sequence[Any]) -> Any:
+    """A table by level lists a categorical's unused levels, which belong to rows not in use."""
+    if not (isinstance(learnt, pd.Series) and isinstance(learnt.index, pd.CategoricalIndex)):
+        return learnt
+    for column in operands:
+        if isinstance(column, pd.Series) and learnt.index.dtype == column.dtype:
+            return learnt[learnt.index.isin(column)]
+    return learnt
+
+
 @dataclass(eq=False)
 class Evaluator:
     """Evaluates factors on one set of rows.
 
     While ``learn_from`` marks rows, transforms and reductions learn from those rows into
-    ``memory``, under their code. Otherwise they apply what is there.
+    ``memory``, under their code. Otherwise they apply what is there. ``opaque`` turns true once
+    code has run that may have read other rows.
     """
 
     columns: Mapping[str, Value]
@@ -72,6 +83,7 @@ class Evaluator:
     memory: dict[str, State]
     learn_from: BoolArray | None = None
     trained: dict[str, Any] = field(default_factory=dict)
+    opaque: bool = False
 
     def factor(self, code: str) -> Value:
         if code in self.columns and code.isidentifier():
@@ -92,6 +104,11 @@ class Evaluator:
     def _has_rows(self, data: Any) -> bool:
         arrays = pd.Series | pd.DataFrame | np.ndarray | pd.Categorical | pd.Index
         return isinstance(data, arrays) and data.ndim in (1, 2) and len(data) == len(self.index)
+
+    def _holds_columns(self, data: Any) -> bool:
+        """A list or dict of columns is no summary of the rows, so there is nothing to learn."""
+        items = list(data.values()) if isinstance(data, dict) else data
+        return isinstance(items, list | tuple) and any(map(self._has_rows, items))
 
     def _lookup(self, name: str) -> Value:
         if name in self.columns:
@@ -133,10 +150,39 @@ class Evaluator:
                 parts = [self._value(owner), self._value(key)]
                 return self._apply(node, operator.getitem, parts)
             case ast.List(elts=items) | ast.Tuple(elts=items):
-                parts = [self._value(item) for item in items]
+                parts = self._unpacked(items)
                 sequence = (list if isinstance(node, ast.List) else tuple)(p.data for p in parts)
                 return Value(sequence, _union([part.missing for part in parts]))
         return self._python(node)
+
+    def _unpacked(self, nodes: Sequence[ast.expr]) -> list[Value]:
+        """The values of arguments or items, with each ``*sequence`` spread out."""
+        values = []
+        for node in nodes:
+            if not isinstance(node, ast.Starred):
+                values.append(self._value(node))
+            elif isinstance(node.value, ast.List | ast.Tuple):
+                values += self._unpacked(node.value.elts)
+            else:
+                packed = self._value(node.value)
+                values += [self._item(item, packed) for item in packed.data]
+        return values
+
+    def _named(self, keywords: Sequence[ast.keyword]) -> dict[str, Value]:
+        """The values of keyword arguments, with each ``**mapping`` spread out."""
+        pairs = []
+        for keyword in keywords:
+            value = self._value(keyword.value)
+            if keyword.arg is None:
+                pairs += [(word, self._item(item, value)) for word, item in value.data.items()]
+            else:
+                pairs.append((keyword.arg, value))
+        if len(dict(pairs)) < len(pairs):
+            raise TypeError("a keyword argument is given twice")
+        return dict(pairs)
+
+    def _item(self, item: Any, packed: Value) -> Value:
+        return Value(item, packed.missing if self._has_rows(item) else None)
 
     def _python(self, node: ast.expr) -> Value:
         """Lambdas, comprehensions and the like are left to Python."""
@@ -184,8 +230,8 @@ class Evaluator:
     def _call(self, node: ast.Call) -> Value:
         if (quoted := quoted_name(node)) is not None:
             return self._lookup(quoted)
-        operands = [self._value(a) for a in (*node.args, *(k.value for k in node.keywords))]
-        keywords = [str(keyword.arg) for keyword in node.keywords]
+        options = self._named(node.keywords)
+        operands, keywords = [*self._unpacked(node.args), *options.values()], list(options)
         function: Any = None
         name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
         if isinstance(node.func, ast.Name):
@@ -247,15 +293,16 @@ class Evaluator:
             return Value(function(*(value.data for value in operands)))
         key = ast.unparse(node)
         if self.learn_from is None and key in self.memory:
+            self.opaque |= not pd.api.types.is_scalar(self.memory[key]["value"])
             return Value(self.memory[key]["value"])
+        self.opaque |= not arithmetic
         result = self._without_overflow(function, [value.data for value in operands])
         if not self._has_rows(result):
-            if self.learn_from is None or not is_plain(result):
+            if self.learn_from is None or not is_plain(result) or self._holds_columns(result):
                 return Value(result, missing)
             rows = self.learn_from & ~missing
-            result = function(
-                *(v.data[rows] if self._has_rows(v.data) else v.data for v in operands)
-            )
+            chosen = [v.data[rows] if self._has_rows(v.data) else v.data for v in operands]
+            result = _without_absent_levels(function(*chosen), chosen)
             self.memory[key] = {"value": result}
             return Value(result)
         if isinstance(result, pd.Series) and not result.index.equals(self.index):
@@ -327,6 +374,7 @@ class Evaluator:
         code = {word: value.data for word, value in named if callable(value.data)}
         if self.learn_from is not None:
             rows &= self.learn_from
+            check_basis_size(key, arguments(rows), int(rows.sum()))
             self.memory[key] = arguments(rows)
             # Code cannot be saved, so it is taken from the formula each time.
             self.memory[key]["kwargs"].update(dict.fromkeys(code))

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from patsy import PatsyError
-from patsy.constraint import linear_constraint
+from patsy import DesignInfo, PatsyError
 
 from dfconf._checks import float_array, listing
 from dfconf._typing import FloatArray
@@ -58,9 +57,8 @@ def _parse(text: str, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
     pattern = "|".join(map(loosely, sorted(names, key=len, reverse=True)))
     plain = re.sub(pattern, lambda match: f" _{position_of(match[0], names)}_ ", text)
     try:
-        constraint = linear_constraint(
-            plain.replace("==", "="), [f"_{j}_" for j in range(len(names))]
-        )
+        stand_ins = DesignInfo([f"_{j}_" for j in range(len(names))])
+        constraint = stand_ins.linear_constraint(plain.replace("==", "="))
     except (PatsyError, ValueError) as error:
         raise InputError(
             f"Cannot read the hypothesis {text!r}: {getattr(error, 'message', error)}. The "

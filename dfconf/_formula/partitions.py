@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,14 +13,15 @@ import pandas as pd
 
 from dfconf._formula.coding import MAX_COLUMNS, Coding
 from dfconf._formula.columns import Value, clean, codes_of
+from dfconf._formula.dependence import names_other_rows, reads_other_rows
 from dfconf._formula.design import Design
 from dfconf._formula.encoder import Encoder, column_of, gather, hinting
-from dfconf._formula.expression import ACROSS_ROWS, Evaluator
+from dfconf._formula.expression import Evaluator
 from dfconf._formula.factors import Factor, warn_if_two_valued
 from dfconf._formula.functions import moments_of
 from dfconf._formula.selection import extra_values, usable_rows
 from dfconf._formula.syntax import Formula, parse
-from dfconf._typing import BoolArray, FloatArray, IntArray, State
+from dfconf._typing import BoolArray, FloatArray, State
 from dfconf.exceptions import InputError
 
 _PROBE_ROWS = 64
@@ -58,6 +60,7 @@ class Survey:
     samples: dict[str, Factor]
     outcomes: FloatArray
     groups: pd.Series | None
+    order: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +91,7 @@ class Recipe:
         for name in (*columns, *extras.values()):
             column_of(empty, name)
         for code in codes:
-            if ACROSS_ROWS & {getattr(node, "attr", "") for node in ast.walk(ast.parse(code))}:
+            if names_other_rows(code, {}):
                 raise _unlearnable(code)
         return cls(parsed, tuple(columns), variables, extras, missing, {})
 
@@ -131,8 +134,9 @@ class Recipe:
         endog = factors[self.formula.response].numeric_response()
         samples = {code: _sample(factors[code]) for code in self.formula.factors}
         groups = extras["groups"].drop_duplicates() if "groups" in extras else None
+        outcomes = pd.unique(endog[:9999])[:3]
         return Survey(
-            len(endog), len(part) - len(endog), samples, pd.unique(endog[:9999])[:3], groups
+            len(endog), len(part) - len(endog), samples, outcomes, groups, order_mark(endog)
         )
 
     def design(self, surveys: Sequence[Survey]) -> Design:
@@ -167,7 +171,9 @@ class Recipe:
         self, part: pd.DataFrame, coding: Coding
     ) -> tuple[FloatArray, FloatArray, dict[str, pd.Series]]:
         """The design matrix, the response and the extras of a partition's usable rows."""
-        factors, extras = self._factors(part)
+        factors, extras = self._factors(part) if len(part) else ({}, {})
+        if not factors:
+            return np.empty((0, len(coding.names))), np.empty(0), {}
         endog = factors[self.formula.response].numeric_response()
         predictors = {code: factors[code] for code in self.formula.factors}
         return coding.matrix(predictors, len(endog)), endog, extras
@@ -194,25 +200,14 @@ class Recipe:
 
     def _require_row_by_row(self, probe: pd.DataFrame) -> None:
         """A user's function may read other rows, which shows when it is given only half of them."""
-        half = len(probe) // 2
-        if not half or not self.may_learn:
-            return
-        pieces = [probe, probe.iloc[:half], probe.iloc[half:]]
-        evaluators = [self._evaluator(piece) for piece in pieces]
-        for code in self.codes:
-            whole, *halves = (_comparable(evaluator, code) for evaluator in evaluators)
-            try:
-                pd.testing.assert_frame_equal(
-                    whole, pd.concat(halves, ignore_index=True), check_dtype=False, atol=0
-                )
-            except AssertionError:
-                raise _unlearnable(code) from None
+        for code in self.codes if self.may_learn else ():
+            if reads_other_rows(self._evaluator(probe), code):
+                raise _unlearnable(code)
 
 
-def _comparable(evaluator: Evaluator, code: str) -> pd.DataFrame:
-    everywhere = np.ones(len(evaluator.index), dtype=bool)
-    data = Factor.of(code, evaluator.factor(code), evaluator.index, everywhere).data
-    return pd.DataFrame(np.asarray(data))
+def order_mark(endog: FloatArray) -> int:
+    """A checksum that changes with the order of the rows, but hardly with their rounding."""
+    return zlib.crc32((endog.view(np.uint64) >> np.uint64(32)).tobytes())
 
 
 def _sample(factor: Factor) -> Factor:
@@ -228,12 +223,19 @@ def _pool(samples: Sequence[Any]) -> Any:
     if samples[0].ndim == 2:
         return samples[0]
     if all(isinstance(sample.dtype, pd.CategoricalDtype) for sample in samples):
-        return pd.Series(pd.api.types.union_categoricals(list(samples), ignore_order=True))
+        pooled = pd.concat([sample.astype(object) for sample in samples], ignore_index=True)
+        return pooled.astype(pd.CategoricalDtype(_categories([s.cat.categories for s in samples])))
     return pd.concat(samples, ignore_index=True)
 
 
-def group_codes(surveys: Sequence[Survey]) -> tuple[list[IntArray], int]:
-    """The codes of each partition's groups in order of appearance, and the number of groups."""
-    labels = [survey.groups for survey in surveys if survey.groups is not None]
-    codes, levels = codes_of(_pool(labels))
-    return np.split(codes, np.cumsum([len(part) for part in labels])[:-1]), len(levels)
+def _categories(lists: Sequence[pd.Index]) -> pd.Index:
+    """The order that pandas would give. Partitions that found their own levels each sorted them."""
+    met = lists[0].append(list(lists[1:])).unique()
+    if len(longest := max(lists, key=len)) == len(met):
+        return longest
+    return met.sort_values() if all(part.is_monotonic_increasing for part in lists) else met
+
+
+def group_labels(surveys: Sequence[Survey]) -> pd.Index:
+    """The label of each cluster, in the order of the codes that they would get in memory."""
+    return codes_of(_pool([survey.groups for survey in surveys if survey.groups is not None]))[1]

@@ -8,13 +8,13 @@ import keyword
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from tokenize import TokenError
 from typing import Any
 
-from patsy import ModelDesc, PatsyError
-from patsy.desc import Evaluator
-from patsy.parse_formula import parse_formula
+from patsy import PatsyError
 
 from dfconf._checks import listing
+from dfconf._formula.terms import read_terms
 from dfconf.exceptions import InputError
 
 _STRING = r"\"[^\"]*\"|'[^']*'"
@@ -102,23 +102,17 @@ def parse(text: str, columns: Sequence[Any], reserved: Iterable[str] = ()) -> Fo
             )
         if "#" in bare:
             raise InputError("# would hide the rest of the formula.")
-        tree = parse_formula(_expand_dot(text, columns, reserved))
-        if len(tree.args) != 2 or tree.args[0].type != "PYTHON_EXPR":
-            raise InputError("The left of ~ must be one response. Put arithmetic in I(...).")
-        _refuse_silent_operators(tree.args[1])
-        description = ModelDesc.from_formula(tree)
-        terms = tuple(tuple(f.code for f in term.factors) for term in description.rhs_termlist)
-        formula = Formula(text, description.lhs_termlist[0].factors[0].code, terms)
+        formula = Formula(text, *read_terms(_expand_dot(text, columns, reserved)))
         for code in (formula.response, *formula.factors):
             if keyword.iskeyword(code):
                 raise InputError(f"{code!r} is a Python keyword.")
             names_in(code)
-    except (PatsyError, SyntaxError, InputError) as error:
+    except (PatsyError, SyntaxError, TokenError, InputError) as error:
         cause = str(getattr(error, "message", None) or getattr(error, "msg", error)).rstrip(".")
         raise InputError(
             f"Cannot read the formula {text!r}: {cause}.{quoting_hint(text, columns)}"
         ) from None
-    if (formula.response,) in terms:
+    if (formula.response,) in formula.terms:
         raise InputError(f"The response {formula.response} is also on the right of ~.")
     return formula
 
@@ -137,26 +131,3 @@ def _expand_dot(text: str, columns: Sequence[Any], reserved: Iterable[str]) -> s
         return f" ({' + '.join(map(spelled, others)) or '1'})"
 
     return _DOT.sub(replacement, text)
-
-
-def _refuse_silent_operators(tree: Any) -> None:
-    """Formula operators that look like arithmetic, and that change nothing."""
-    pending = [tree]
-    while pending:
-        node = pending.pop()
-        pending.extend(node.args)
-        if node.type not in ("**", "*", ":", "/", "-") or len(node.args) != 2:
-            continue
-        left = set(Evaluator().eval(node.args[0]).terms)
-        right = left if node.type == "**" else set(Evaluator().eval(node.args[1]).terms)
-        idle = (
-            bool(right) and not right & left
-            if node.type == "-"
-            else len(left) == 1 and left == right
-        )
-        if idle:
-            source = node.origin.relevant_code()
-            raise InputError(
-                f"In a formula, {node.type} acts on terms, and in {source!r} it does nothing. For "
-                "arithmetic use I(...), as in I(x**2) or I(a - b)."
-            )

@@ -3,60 +3,74 @@
 from __future__ import annotations
 
 import copy
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from operator import iadd
-from typing import Any
+from operator import iadd, methodcaller
+from typing import Any, NamedTuple
 
 import dask
 import numpy as np
 import pandas as pd
 
-from dfconf._formula import Design
+from dfconf._formula import Design, codes_of
 from dfconf._formula.coding import Coding
 from dfconf._formula.columns import is_dask
-from dfconf._formula.partitions import Recipe, group_codes
+from dfconf._formula.partitions import Recipe, group_labels, order_mark
 from dfconf._quadratic import Permutations, Rows, Signs
 from dfconf._quadratic.basis import stack_triangles
 from dfconf._quadratic.rows import Totals
-from dfconf._runtime import batches, on_terminal
-from dfconf._typing import FloatArray, IntArray
-from dfconf.exceptions import InputError
+from dfconf._runtime import batches, on_terminal, progress
+from dfconf._typing import FloatArray
+from dfconf.exceptions import InputError, InputWarning, warn
 
 _FAN_IN = 8
+_CHANGED = "The Dask frame changed between two passes. Call .persist() on it."
+_REORDERED = (
+    "Dask gives the rows in another order at each pass, as it does after a merge or shuffle"
+)
+
+
+class _Outcome(NamedTuple):
+    """What some partitions add up to, their rows, and whether these kept their order."""
+
+    value: Any
+    rows: int
+    in_order: bool
 
 
 @dataclass(frozen=True, eq=False)
 class _Share:
-    """One partition's place among the usable rows."""
+    """One partition's place among the usable rows, as the first pass found it."""
 
     recipe: Recipe
     coding: Coding
     offset: int
     count: int
+    order: int
     total: int
-    groups: IntArray | None
     block_size: int | None
 
-    def rows(self, part: pd.DataFrame) -> Rows:
+    def run(
+        self, work: Callable[[Rows], Any], part: pd.DataFrame, labels: pd.Index | None
+    ) -> _Outcome:
         exog, endog, extras = self.recipe.arrays(part, self.coding)
-        if len(endog) != self.count:
-            raise InputError("The Dask frame changed between two passes. Call .persist() on it.")
+        # A cluster's sign follows its label, so its rows may turn up in any partition.
+        if labels is None and len(endog) != self.count:
+            raise InputError(_CHANGED)
+        if not len(endog):
+            return _Outcome(None, 0, True)
         weights = extras["weights"].to_numpy(float) if "weights" in extras else None
         clusters = None
-        if self.groups is not None:
-            clusters = self.groups[pd.factorize(extras["groups"])[0]]
+        if labels is not None:
+            codes, found = codes_of(extras["groups"])
+            clusters = labels.get_indexer(found).astype(np.int64)[codes]
+            if clusters.min() < 0:
+                raise InputError(_CHANGED)
         elif self.block_size is not None:
             clusters = (self.offset + np.arange(self.count)) // self.block_size
-        return Rows(exog, endog, weights, clusters, self.offset, self.total)
-
-    def triangle(self, part: pd.DataFrame) -> FloatArray:
-        return self.rows(part).triangle(1)
-
-    def totals(self, whitener: FloatArray, group: Signs, part: pd.DataFrame) -> Totals:
-        return self.rows(part).totals(whitener, group, 1)
+        rows = Rows(exog, endog, weights, clusters, self.offset, self.total)
+        return _Outcome(work(rows), len(endog), order_mark(endog) == self.order)
 
 
 class PartitionedRows:
@@ -79,7 +93,7 @@ class PartitionedRows:
             if not is_dask(subset) or subset.dtype.kind != "b":
                 raise InputError("With a Dask frame, subset must be a mask such as data.x > 0.")
             data = data[subset]
-        recipe = Recipe.of(formula, data._meta, namespace, given, missing)
+        recipe = Recipe.of(formula, pd.DataFrame(columns=data.columns), namespace, given, missing)
         used = {*recipe.columns, *given.values()}
         parts = data[
             [label for label in data.columns if {str(label), str(label).strip()} & used]
@@ -91,35 +105,61 @@ class PartitionedRows:
         self.design: Design = recipe.design(surveys)
         assert self.design.encoder is not None
         self.weighted = "weights" in given
-        self._parts = [part for part, survey in zip(parts, surveys, strict=True) if survey.used]
-        counts = [survey.used for survey in surveys if survey.used]
+        counts = [survey.used for survey in surveys]
         self.n = sum(counts)
-        codes: Sequence[IntArray | None] = [None] * len(counts)
-        self.groups: int | None = None
-        if "groups" in given:
-            codes, self.groups = group_codes(surveys)
+        labels = group_labels(surveys) if "groups" in given else None
+        self.groups = None if labels is None else len(labels)
+        # As one task, the labels travel once to each worker.
+        self._labels = None if labels is None else dask.delayed(labels, traverse=False)
+        self._parts, self._in_blocks = parts, block_size is not None
         coding, offsets = self.design.encoder.coding, np.cumsum([0, *counts[:-1]]).tolist()
         self._shares = [
-            _Share(recipe, coding, offset, count, self.n, groups, block_size)
-            for offset, count, groups in zip(offsets, counts, codes, strict=True)
+            _Share(recipe, coding, offset, survey.used, survey.order, self.n, block_size)
+            for offset, survey in zip(offsets, surveys, strict=True)
         ]
 
     def triangle(self, workers: int | None) -> FloatArray:
-        return self._fold([s.triangle for s in self._shares], stack_triangles, "Least squares")
+        return self._fold(methodcaller("triangle", 1), stack_triangles, "Least squares").value
 
     def totals(
         self, whitener: FloatArray, group: Signs | Permutations, workers: int | None
     ) -> Totals:
         assert isinstance(group, Signs)
-        tasks = [partial(share.totals, whitener, group) for share in self._shares]
-        return self._fold(tasks, _add, "Perturbed sums")
+        outcome = self._fold(methodcaller("totals", whitener, group, 1), _add, "Perturbed sums")
+        if self.groups is None and not outcome.in_order:
+            if self._in_blocks or group.given is not None:
+                raise InputError(
+                    f"{_REORDERED}, and block_size and signs go by position. Sort the frame by a "
+                    "column without ties, or pass a column that names the blocks as groups."
+                )
+            warn(
+                f"{_REORDERED}. The guarantee holds, but the seed will not repeat these intervals. "
+                "Sort the frame by a column without ties, or pass a row id as groups.",
+                InputWarning,
+            )
+        return outcome.value
 
-    def _fold(self, functions: Sequence[Any], combine: Callable[..., Any], label: str) -> Any:
+    def _fold(
+        self, work: Callable[[Rows], Any], combine: Callable[..., Any], label: str
+    ) -> _Outcome:
         """Combine in a fixed tree, so that neither scheduling nor a lost worker moves a digit."""
-        tasks = [dask.delayed(f)(part) for f, part in zip(functions, self._parts, strict=True)]
+        tasks = leaves = [
+            dask.delayed(partial(share.run, work))(part, self._labels)
+            for share, part in zip(self._shares, self._parts, strict=True)
+        ]
         while len(tasks) > 1:
-            tasks = _map(combine, [tasks[span] for span in batches(len(tasks), _FAN_IN)])
-        return _compute(tasks, label)[0]
+            spans = batches(len(tasks), _FAN_IN)
+            tasks = _map(partial(_merge, combine), [tasks[span] for span in spans])
+        (outcome,) = _compute(tasks, label, leaves)
+        if outcome.rows != self.n:
+            raise InputError(_CHANGED)
+        return outcome
+
+
+def _merge(combine: Callable[..., Any], parts: Sequence[_Outcome]) -> _Outcome:
+    values = [part.value for part in parts if part.rows]
+    count, in_order = sum(part.rows for part in parts), all(part.in_order for part in parts)
+    return _Outcome(combine(values) if values else None, count, in_order)
 
 
 def _add(parts: Sequence[Totals]) -> Totals:
@@ -134,15 +174,31 @@ def _map(function: Callable[..., Any], parts: Sequence[Any]) -> list[Any]:
     return [task(part) for part in parts]
 
 
-def _compute(tasks: list[Any], label: str) -> Sequence[Any]:
+def _client() -> Any:
+    """The distributed client that Dask is set to use, if any."""
+    scheduler = dask.config.get("scheduler", None)
+    if scheduler in ("dask.distributed", "distributed"):
+        from distributed import get_client
+
+        return get_client()
+    return scheduler if hasattr(scheduler, "gather") else None
+
+
+def _compute(tasks: list[Any], label: str, steps: Sequence[Any] = ()) -> Sequence[Any]:
+    """``steps`` are earlier tasks in the same graph, which show how far a cluster has come."""
     if not on_terminal():
         return dask.compute(*tasks)
-    client = getattr(dask.base.get_scheduler(), "__self__", None)
-    if client is None:
+    if (client := _client()) is None:
         from tqdm.dask import TqdmCallback
 
         with TqdmCallback(desc=label, delay=1.0, leave=False):
             return dask.compute(*tasks)
-    futures = client.compute(tasks)
-    sys.modules["distributed"].progress(futures, notebook=False, out=sys.stderr)
+    from distributed import as_completed
+
+    futures = client.compute([*tasks, *steps])
+    # Forgetting each step's future once it is done lets its worker free the result.
+    finished, futures = as_completed(futures), futures[: len(tasks)]
+    with progress(len(tasks) + len(steps), label) as advance:
+        for _ in finished:
+            advance(1)
     return client.gather(futures)

@@ -97,8 +97,8 @@ class Series:
             new = predictors = frame = as_frame(
                 new.to_frame() if isinstance(new, pd.Series) else new
             )
-        inputs = design.encode(predictors)
-        rows = design.encode(new, response=True) if response else inputs
+        inputs = design.encode(predictors, along=True)
+        rows = design.encode(new, response=True, along=True) if response else inputs
         positions = np.flatnonzero(rows.complete)
         self._checked(frame, positions)
         first, stop = (positions[0], positions[-1] + 2) if len(positions) else (0, 0)

@@ -1,6 +1,8 @@
 import os
 import time
+from contextlib import nullcontext
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -114,7 +116,7 @@ def test_a_cluster_that_loses_a_worker_mid_run(data, client, tmp_path):
 
     with client.as_current():
         lazy = dd.read_parquet(tmp_path / "data")
-        lazy = lazy.map_partitions(stop_a_worker_once, meta=lazy._meta)
+        lazy = lazy.map_partitions(stop_a_worker_once, meta=lazy)
         model = dc.sps(FORMULA, lazy, weights="w", groups="firm")
         calm = model.fit(m=100, rng=3)
         armed.touch()
@@ -129,3 +131,60 @@ def test_a_coverage_study_on_a_cluster(data, client):
     with client.as_current(), parallel_config("dask"):
         remote = dc.coverage_study("y ~ x", data[:40], **options)
     assert remote.frame.equals(dc.coverage_study("y ~ x", data[:40], **options).frame)
+
+
+def restless(frame, partitions, across):
+    """Rows come in a new order at each pass; ``across`` partitions too."""
+    rng, spans = np.random.default_rng(0), np.array_split(np.arange(len(frame)), partitions)
+    if across:
+        whole = dd.from_map(lambda _: frame.iloc[rng.permutation(len(frame))], [0], meta=frame[:0])
+        return whole.repartition(npartitions=partitions)
+    return dd.from_map(
+        lambda j: frame.iloc[rng.permutation(spans[j])], range(partitions), meta=frame[:0]
+    )
+
+
+def assert_same_intervals(lazy, data):
+    fits = [
+        dc.sps("y ~ center(x) + g", frame, weights="w", groups="firm").fit(m=100, rng=3)
+        for frame in (lazy, data)
+    ]
+    pd.testing.assert_frame_equal(*(res.conf_int() for res in fits), rtol=1e-9)
+
+
+@pytest.mark.parametrize("across", [False, True])
+def test_clusters_follow_their_labels_when_rows_move(data, across):
+    assert_same_intervals(restless(data, 5, across), data)
+
+
+@pytest.mark.parametrize("method", ["disk", "tasks", "p2p"])
+def test_clusters_after_a_merge_or_a_shuffle(data, client, method):
+    lazy = dd.from_pandas(data, npartitions=4)
+    table = dd.from_pandas(pd.DataFrame({"w": range(5), "other": 1.0}), npartitions=2)
+    scheduler = client.as_current() if method == "p2p" else dask.config.set(scheduler="threads")
+    with scheduler, dask.config.set({"dataframe.shuffle.method": method}):
+        assert_same_intervals(lazy.merge(table, on="w", broadcast=False), data)
+        assert_same_intervals(lazy.shuffle("z").repartition(npartitions=6), data)
+
+
+def test_what_goes_by_position_notices_that_rows_move(data):
+    with pytest.raises(dc.InputError, match="go by position"):
+        dc.sps("y ~ x", restless(data, 3, False), block_size=5).fit(m=40)
+    with pytest.warns(dc.InputWarning, match="seed will not repeat"):
+        res = dc.sps("y ~ x", restless(data, 3, False)).fit(m=40, rng=0)
+    pd.testing.assert_series_equal(res.params, dc.sps("y ~ x", data).fit(m=40, rng=0).params)
+
+
+def test_levels_that_each_partition_finds_are_ordered_as_in_pandas(data):
+    data = data.assign(firm="f" + data.firm)
+    kinds = {"g": "category", "firm": "category"}
+    assert_same_intervals(cut(data, [10, 1000, 2000]).astype(kinds), data.astype(kinds))
+
+
+def test_progress_on_a_cluster_stays_off_standard_output(data, client, monkeypatch, capsys):
+    steps = []
+    monkeypatch.setattr("dfconf.linear.partitioned.on_terminal", lambda: True)
+    monkeypatch.setattr("dfconf.linear.partitioned.progress", lambda *_: nullcontext(steps.append))
+    with client.as_current():
+        assert_same_intervals(dd.from_pandas(data, npartitions=4), data)
+    assert len(steps) >= 16 and not capsys.readouterr().out
