@@ -85,12 +85,13 @@ def _by_value(x: FloatArray, y: FloatArray, ordered: FloatArray) -> str:
     """Finely measured values do not recur by chance, so the order of the rows is not needed."""
     gaps = np.diff(ordered)
     distinct = np.unique(x[x != y])
-    if len(distinct) < max(8, len(x) / 4) or np.count_nonzero(gaps) < 0.8 * len(gaps):
+    if len(distinct) < max(5, len(x) / 4) or np.count_nonzero(gaps) < 0.8 * len(gaps):
         return ""
     share, grid = _among(distinct, ordered).mean(), gaps[gaps > 0].min()
     # On a crowded grid, as of ranks or years, the next value is as likely to be found.
     chance = _among(distinct + grid, ordered, grid / 100).mean()
-    clear = share >= _LEAST_SHARE + 2 * chance and share * len(distinct) >= 8
+    enough = share * len(distinct) >= 12 or (share == 1 and grid < 1e-3 * np.ptp(ordered) / len(x))
+    clear = enough and share >= _LEAST_SHARE + 2 * chance
     return f"{share:.0%} of its values are the responses of other rows" * bool(clear)
 
 
@@ -98,7 +99,7 @@ def _by_position(
     x: FloatArray, y: FloatArray, units: Callable[[], Mapping[str, FloatArray]]
 ) -> str:
     n = len(x)
-    chance = min(0.5, 2 * np.unique(y, return_counts=True)[1].max() / n)
+    chance = min(0.5, 1.5 * np.unique(y, return_counts=True)[1].max() / n)
 
     def copies(values: FloatArray, own: FloatArray, other: FloatArray) -> IntArray:
         """Which columns of ``other`` the values repeat. Sorting by y makes them repeat ``own``."""
@@ -106,7 +107,7 @@ def _by_position(
         hits, tries = (match & differs).sum(axis=0), differs.sum(axis=0)
         rest = (match & ~differs).sum(axis=0) >= 0.75 * (own == other).sum(axis=0) - 2
         z = (hits - chance * tries) / np.sqrt(chance * (1 - chance) * (tries + 1))
-        return np.flatnonzero(rest & (hits >= 0.7 * tries) & (hits >= 8) & (z > 4.2))
+        return np.flatnonzero(rest & (hits >= 0.7 * tries) & (hits >= 6) & (z > 4.2))
 
     head = min(n, 512)
     padded = np.concatenate([np.full(_LONGEST, np.nan), y[:head], np.full(_LONGEST, np.nan)])

@@ -59,10 +59,10 @@ def asymmetry(residuals: Residuals, remedy: str, left: str) -> Doubt | None:
             )
         z = influence.sum() / (np.sqrt(influence @ influence) + 1e-300)
         lopsided = u @ sizes / (u @ u + 1e-300)
-        if abs(z) < 3.1 or abs(lopsided) < 0.12:
+        # The second margin is met from a skewness of about 0.8.
+        if abs(z) < 3.1 or abs(lopsided) < 0.08:
             return ""
-        side = "right" if z > 0 else "left"
-        return f"the {side} side holds {(1 + abs(lopsided)) / 2:.0%} of their variance, z = {z:.1f}"
+        return f"their long tail is on the {'right' if z > 0 else 'left'}, z = {abs(z):.1f}"
 
     evidence = residuals.confirmed(test)
     cause = "the residuals are clearly skewed"

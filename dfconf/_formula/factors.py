@@ -19,7 +19,7 @@ from dfconf._formula.columns import (
 )
 from dfconf._formula.functions import Categories
 from dfconf._typing import BoolArray, FloatArray, IntArray
-from dfconf.exceptions import AssumptionWarning, InputError, warn
+from dfconf.exceptions import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,13 +133,3 @@ class Factor:
         whole = levels.dtype.kind == "f" and levels.isin([-1, 0, 1]).all()
         negative, positive = (levels.astype(int) if whole else levels).tolist()
         return self.codes(levels).astype(np.float64), (negative, positive)
-
-
-def warn_if_two_valued(endog: FloatArray, name: str) -> None:
-    # A handful of rows can take two values by chance. The first rows usually spare us a full pass.
-    if len(endog) > 5 and len(set(endog[:16].tolist())) <= 2 and len(pd.unique(endog)) == 2:
-        warn(
-            f"The response {name} takes only two values, so its noise cannot be symmetric unless "
-            "both are equally likely. Use dfconf.classification for a binary outcome.",
-            AssumptionWarning,
-        )

@@ -17,7 +17,7 @@ from dfconf._formula.dependence import names_other_rows, reads_other_rows
 from dfconf._formula.design import Design
 from dfconf._formula.encoder import Encoder, column_of, gather, hinting
 from dfconf._formula.expression import Evaluator
-from dfconf._formula.factors import Factor, warn_if_two_valued
+from dfconf._formula.factors import Factor
 from dfconf._formula.functions import moments_of
 from dfconf._formula.selection import extra_values, usable_rows
 from dfconf._formula.syntax import Formula, parse
@@ -58,7 +58,6 @@ class Survey:
     used: int
     dropped: int
     samples: dict[str, Factor]
-    outcomes: FloatArray
     groups: pd.Series | None
     order: int = 0
 
@@ -129,15 +128,12 @@ class Recipe:
     def survey(self, part: pd.DataFrame) -> Survey:
         factors, extras = self._factors(part) if len(part) else ({}, {})
         if not factors:
-            return Survey(0, len(part), {}, np.empty(0), None)
+            return Survey(0, len(part), {}, None)
         self._require_row_by_row(part.iloc[:_PROBE_ROWS])
         endog = factors[self.formula.response].numeric_response()
         samples = {code: _sample(factors[code]) for code in self.formula.factors}
         groups = extras["groups"].drop_duplicates() if "groups" in extras else None
-        outcomes = pd.unique(endog[:9999])[:3]
-        return Survey(
-            len(endog), len(part) - len(endog), samples, outcomes, groups, order_mark(endog)
-        )
+        return Survey(len(endog), len(part) - len(endog), samples, groups, order_mark(endog))
 
     def design(self, surveys: Sequence[Survey]) -> Design:
         """A design that holds no rows, but encodes as one made from all of them would."""
@@ -147,9 +143,6 @@ class Recipe:
             raise InputError(f"There are no rows to fit ({dropped} were dropped).")
         if not self.formula.terms:
             raise InputError(f"The formula {self.formula.text!r} has no terms.")
-        outcomes = pd.unique(np.concatenate([survey.outcomes for survey in filled]))
-        rows = min(sum(survey.used for survey in filled), 16)
-        warn_if_two_valued(np.resize(outcomes, rows), self.formula.response)
         factors = {
             code: replace(first, data=_pool([survey.samples[code].data for survey in filled]))
             for code, first in filled[0].samples.items()

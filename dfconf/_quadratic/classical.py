@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,6 @@ import numpy as np
 from dfconf._quadratic.basis import triangle_of
 from dfconf._typing import FloatArray, IntArray
 
-_RESIDUAL_SAMPLE = 10_000
 _FULL_LEVERAGE = 1 - 1e-10
 
 
@@ -26,13 +24,10 @@ class Moments:
     hc3: FloatArray
     pinned: FloatArray  # UᵀU over rows of leverage 1, where HC3 is 0/0
     cluster_scores: list[tuple[IntArray, FloatArray]]
-    residual_sample: list[FloatArray]
 
     @classmethod
-    def of(
-        cls, whitened: FloatArray, numbers: IntArray, total: int, clusters: IntArray | None
-    ) -> Moments:
-        """For rows with these ``numbers`` out of ``total``, sorted by cluster if there are any."""
+    def of(cls, whitened: FloatArray, clusters: IntArray | None) -> Moments:
+        """For rows that are sorted by cluster, if there are any."""
         basis, residual = whitened[:, :-1], whitened[:, -1]
         leverage = np.einsum("tj,tj->t", basis, basis)
         pinned = leverage > _FULL_LEVERAGE
@@ -41,14 +36,12 @@ class Moments:
             scores.T @ scores,
             basis[pinned].T @ basis[pinned],
             [] if clusters is None else [_sum_runs(clusters, basis * residual[:, None])],
-            [residual[numbers % -(-total // _RESIDUAL_SAMPLE) == 0]],
         )
 
     def __iadd__(self, other: Moments) -> Moments:
         self.hc3 += other.hc3
         self.pinned += other.pinned
         self.cluster_scores += other.cluster_scores
-        self.residual_sample += other.residual_sample
         return self
 
     def merge_clusters(self) -> None:
@@ -57,23 +50,6 @@ class Moments:
             codes, scores = map(np.concatenate, zip(*self.cluster_scores, strict=True))
             order = np.argsort(codes, kind="stable")
             self.cluster_scores = [_sum_runs(codes[order], scores[order])]
-
-
-def _clear_skew(residuals: FloatArray) -> int:
-    """+1 or -1 if the residuals are clearly skewed to the right or left, otherwise 0.
-
-    Moments would raise false alarms under heavy symmetric tails. So this asks whether the quarter
-    of the residuals farthest from the median is lopsided beyond chance, and by a margin that
-    matters.
-    """
-    count = len(residuals) // 4
-    if count < 10:
-        return 0
-    centered = np.sort(residuals) - np.median(residuals)
-    balance = np.sign(centered[np.argsort(-np.abs(centered), kind="stable")[:count]]).sum()
-    low, high = centered[len(centered) // 10], centered[-1 - len(centered) // 10]
-    lopsided = abs(balance) > 3.2 * math.sqrt(count) and abs(high + low) > 0.15 * (high - low)
-    return int(np.sign(balance)) if lopsided else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +61,9 @@ class Classical:
     hc3: FloatArray
     pinned: FloatArray
     cluster: FloatArray | None
-    skew: int
 
     @classmethod
-    def of(cls, moments: Moments, n: int, residual_square: float, rounding: float) -> Classical:
+    def of(cls, moments: Moments, n: int, residual_square: float) -> Classical:
         df_resid = n - len(moments.hc3)
         cluster = None
         if moments.cluster_scores:
@@ -96,9 +71,7 @@ class Classical:
             ((_, scores),) = moments.cluster_scores
             # The small-sample factor of statsmodels and Stata.
             cluster = scores.T @ scores * len(scores) / (len(scores) - 1) * (n - 1) / df_resid
-        perfect_fit = math.sqrt(residual_square) <= rounding
-        skew = 0 if perfect_fit else _clear_skew(np.concatenate(moments.residual_sample))
-        return cls(df_resid, residual_square / df_resid, moments.hc3, moments.pinned, cluster, skew)
+        return cls(df_resid, residual_square / df_resid, moments.hc3, moments.pinned, cluster)
 
     def covariance(self, kind: str) -> FloatArray:
         if kind == "cluster" and self.cluster is not None:

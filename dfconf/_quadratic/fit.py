@@ -63,7 +63,7 @@ def fit_least_squares(
                     "than coefficients."
                 )
             plain, moments = perturb(triangle, np.empty((0, d + 1)))
-            classical = Classical.of(moments, rows.n, plain.residual_square, plain.rounding)
+            classical = Classical.of(moments, rows.n, plain.residual_square)
     return LeastSquaresFit(tuple(names), rows.n, penalized, plain, classical, workers)
 
 
@@ -177,7 +177,9 @@ class LeastSquaresFit:
         d = len(state["names"])
         if any(part and part.products.shape[1:] != (d + 1, d + 1) for part in sums):
             raise ValueError("the sums do not match the coefficients")
-        classical = state["classical"] and Classical(**state["classical"])
+        classical = state["classical"] and Classical(
+            *(state["classical"][part.name] for part in fields(Classical))
+        )
         return cls(tuple(state["names"]), state["n"], sums[0], sums[1], classical)
 
     def _ellipsoid(self, sums: PerturbedSums, squared_length: float) -> Ellipsoid:

@@ -115,7 +115,7 @@ class Rows:
             starts = np.searchsorted(units, np.arange(64 * first, 64 * stop + 1))
             sums = subset_sums(whitened, left, right, starts, group.words(first, stop))
             clusters = None if self.clusters is None else units
-            return Totals(sums, Moments.of(whitened, numbers, self.total or self.n, clusters))
+            return Totals(sums, Moments.of(whitened, clusters))
 
         blocks = self._sign_blocks(group.m * len(left))
         return reduce(iadd, ordered_map(block_totals, blocks, workers, "Perturbed sums"))
@@ -131,7 +131,7 @@ class Rows:
 
         parts = batches(group.m, 2**18 // whitened.size)
         sums = np.concatenate(list(ordered_map(products, parts, workers, "Perturbed sums")))
-        return Totals(sums, Moments.of(whitened, np.arange(self.n), self.n, None))
+        return Totals(sums, Moments.of(whitened, None))
 
     @cached_property
     def _order(self) -> IntArray | None:

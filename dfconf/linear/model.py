@@ -168,7 +168,9 @@ class SPS(Model):
         fit = fit_least_squares(
             self._rows, self.design.names, group, penalty=penalty, workers=workers
         )
-        return SPSResults(self.design, settings, fit, self._options, given is not None)._examined()
+        excerpt = getattr(self._rows, "excerpt", None)
+        results = SPSResults(self.design, settings, fit, self._options, given is not None, excerpt)
+        return results._examined()
 
     def _checked_signs(self, signs: Any, m: int | None) -> FloatArray:
         if self._options.noise == "exchangeable":

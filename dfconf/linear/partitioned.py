@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import iadd, methodcaller
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ import dask
 import numpy as np
 import pandas as pd
 
+from dfconf._doubts import examined_rows
 from dfconf._formula import Design, codes_of
 from dfconf._formula.coding import Coding
 from dfconf._formula.columns import is_dask
@@ -119,7 +120,17 @@ class PartitionedRows:
         ]
 
     def triangle(self, workers: int | None) -> FloatArray:
-        return self._fold(methodcaller("triangle", 1), stack_triangles, "Least squares").value
+        triangle, self._excerpt = self._fold(_first_pass, _stack, "Least squares").value
+        return triangle
+
+    @property
+    def excerpt(self) -> Design:
+        """The few rows that the checks of the data look at, as the last fit found them."""
+        exog, (endog, weights, groups) = self._excerpt[:, :-3], self._excerpt[:, -3:].T
+        extras = {"weights": pd.Series(weights)}
+        if groups.min() >= 0:
+            extras["groups"] = pd.Series(groups)
+        return replace(self.design, endog=endog, exog=exog, extras=extras)
 
     def totals(
         self, whitener: FloatArray, group: Signs | Permutations, workers: int | None
@@ -154,6 +165,21 @@ class PartitionedRows:
         if outcome.rows != self.n:
             raise InputError(_CHANGED)
         return outcome
+
+
+def _first_pass(rows: Rows) -> tuple[FloatArray, FloatArray]:
+    wanted = examined_rows(rows.total or rows.n)
+    if not isinstance(wanted, slice):
+        wanted = wanted[(rows.offset <= wanted) & (wanted < rows.offset + rows.n)] - rows.offset
+    endog = rows.endog[wanted]
+    weights = np.ones_like(endog) if rows.weights is None else rows.weights[wanted]
+    clusters = -np.ones_like(endog) if rows.clusters is None else rows.clusters[wanted]
+    return rows.triangle(1), np.column_stack([rows.exog[wanted], endog, weights, clusters])
+
+
+def _stack(parts: Sequence[tuple[FloatArray, FloatArray]]) -> tuple[FloatArray, FloatArray]:
+    triangles, excerpts = zip(*parts, strict=True)
+    return stack_triangles(triangles), np.vstack(excerpts)
 
 
 def _merge(combine: Callable[..., Any], parts: Sequence[_Outcome]) -> _Outcome:

@@ -38,10 +38,13 @@ class SPSResults(LeastSquaresResults, RegressionResults):
         fit: LeastSquaresFit,
         options: Options,
         signs_given: bool,
+        excerpt: Design | None = None,
     ) -> None:
         super().__init__(design, settings, fit, options.assumption)
         self._options = options
         self._signs_given = signs_given
+        if excerpt is not None:
+            self._known_doubts = tuple(filter(None, self._doubts_from(excerpt)))
 
     @property
     def ols(self) -> Any:
@@ -105,15 +108,18 @@ class SPSResults(LeastSquaresResults, RegressionResults):
         return ax
 
     def _clusters(self, design: Design) -> IntArray | None:
-        if size := self._options.block_size:
-            return np.arange(design.nobs) // size
-        return codes_of(design.extras["groups"])[0] if "groups" in design.extras else None
+        if "groups" in design.extras:
+            return codes_of(design.extras["groups"])[0]
+        return np.arange(design.nobs) // size if (size := self._options.block_size) else None
 
     def _find_doubts(self) -> Iterable[Doubt | None]:
+        return self._doubts_from(self._design)
+
+    def _doubts_from(self, design: Design) -> Iterable[Doubt | None]:
         # A penalty leaves a part of the mean in the residuals.
         estimate = (self._fit.plain or self._fit.joint).estimate
         symmetric = self._options.noise == "symmetric"
-        return linear_doubts(self._design, estimate, symmetric, self._clusters(self._design))
+        return linear_doubts(design, estimate, symmetric, self._clusters(design))
 
     def _design_with_rows(self) -> Design:
         if self._design.nobs != self.nobs:
@@ -136,10 +142,17 @@ class SPSResults(LeastSquaresResults, RegressionResults):
 
     @classmethod
     def _from_state(cls, state: State, namespace: Mapping[str, Any]) -> SPSResults:
-        return cls(
+        results = cls(
             Design.from_state(state["design"], namespace),
             RankSettings.from_state(state["settings"]),
             LeastSquaresFit.from_state(state["fit"]),
             Options(**state["options"]),
             state["signs_given"],
         )
+        # Format 1 kept no rows of a Dask fit, only whether they were skewed.
+        skewed = (state["fit"]["classical"] or {}).get("skew") and not results._design.nobs
+        if skewed and results._options.noise == "symmetric":
+            cause, left = "the residuals are clearly skewed", "Fit again to learn what is left."
+            doubt = Doubt("skew", cause, "as found at the fit", "Transform the response.", left)
+            results._known_doubts = (doubt,)
+        return results

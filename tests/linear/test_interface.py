@@ -11,7 +11,8 @@ import statsmodels.api as sm
 import dfconf as dc
 from dfconf._report import number, numbers
 
-ENGEL = sm.datasets.engel.load_pandas().data
+# In the published order, neighbouring households have like residuals, which earns a doubt.
+ENGEL = sm.datasets.engel.load_pandas().data.sample(frac=1, random_state=0, ignore_index=True)
 GRUNFELD = sm.datasets.grunfeld.load_pandas().data
 HOSTILE = ["<b>a</b>", "50%_{x}^\\", "=1+1", "$a$"]
 
