@@ -112,7 +112,7 @@ def test_results_cannot_be_changed(engel):
 
 
 def test_hypotheses_in_every_form():
-    res = dc.sps("invest ~ value + I(value**2) + capital", GRUNFELD).fit(rng=0)
+    res = dc.sps("invest ~ value + I(value**2) + capital", GRUNFELD, groups="firm").fit(rng=0)
     text = res.test("value = capital, I(value**2) = 0")
     arrays = res.test(([[0, 1, 0, -1], [0, 0, 1, 0]], [0, 0]))
     assert text.pvalue == arrays.pvalue == res.test(["value - capital", "I( value ** 2 )"]).pvalue
