@@ -20,7 +20,8 @@ from dfconf._results import least_squares_report as report
 from dfconf._results.hypothesis import HypothesisTest
 from dfconf._results.least_squares_report import Assumption
 from dfconf._results.ranked import RankResults, RankSettings
-from dfconf._typing import FloatArray
+from dfconf._results.terms import testable_part
+from dfconf._typing import FloatArray, IntArray
 from dfconf.ranks import Level, RankTest
 from dfconf.regions import Ellipsoid
 
@@ -137,16 +138,23 @@ class LeastSquaresResults(RankResults):
         )
 
     def test_terms(self) -> pd.DataFrame:
-        """For each term of the formula, a guaranteed p-value that all its coefficients are zero."""
-        identity = np.eye(len(self._names))
-        rows = {
-            term: (
-                stop - start,
-                self._restriction_pvalue(identity[start:stop], np.zeros(stop - start)),
+        """For each term of the formula, a guaranteed p-value that all its coefficients are zero.
+
+        Levels that are too rare to test are left out, and a column ``note`` then says so.
+        """
+        identity, rows = np.eye(len(self._names)), {}
+        for term, (start, stop) in self._terms().items():
+            part, note = self._testable(term, start, stop)
+            pvalue = self._restriction_pvalue(part @ identity[start:stop], np.zeros(len(part)))
+            if not note and np.isinf(self._contrast_bounds(part @ identity[start:stop])).any():
+                note = "cannot reject: the data do not bound all of it"
+            rows[term] = (
+                len(part),
+                pvalue,
+                note if pvalue > self._level(None).alpha or len(part) < stop - start else "",
             )
-            for term, (start, stop) in self._terms().items()
-        }
-        frame = pd.DataFrame.from_dict(rows, orient="index", columns=["df", "pvalue"])
+        frame = pd.DataFrame.from_dict(rows, orient="index", columns=["df", "pvalue", "note"])
+        frame = frame if frame.note.any() else frame.drop(columns="note")
         frame.attrs["guarantee"] = str(self._premise.implies("guaranteed"))
         return frame
 
@@ -192,6 +200,20 @@ class LeastSquaresResults(RankResults):
     ) -> Axes:
         """A forest plot of the coefficients in ``names`` (default: all) for several kinds."""
         return plots.intervals(self, names, kinds, self._level(alpha), ax)
+
+    def _clusters(self, design: Design) -> IntArray | None:
+        return None
+
+    def _testable(self, term: str, start: int, stop: int) -> tuple[FloatArray, str]:
+        design = self._design
+        if stop - start < 2 or design.names != self._names or not self._fit.joint.symmetric:
+            return np.eye(stop - start), ""
+        return testable_part(
+            design.exog[:, start:stop], self._clusters(design), self._level(None).alpha
+        )
+
+    def _contrast_bounds(self, contrasts: FloatArray) -> FloatArray:
+        return self._fit.intervals(contrasts, self._level(None), "marginal")
 
     def _contrast_frame(
         self, contrasts: FloatArray, names: Sequence[str], alpha: float | None, kind: str
