@@ -103,6 +103,7 @@ class Design:
         missing: str = "drop",
         eval_env: Any = None,
         response: Response = "numeric",
+        positive: Any = None,
         extras: Mapping[str, Any] | None = None,
         max_levels: int = MAX_LEVELS,
     ) -> Design:
@@ -128,7 +129,7 @@ class Design:
 
         factors = {code: Factor.of(code, values[code], index, keep) for code in parsed.factors}
         outcome = Factor.of(parsed.response, values[parsed.response], index, keep)
-        endog, classes = _read_response(outcome, response)
+        endog, classes = _read_response(outcome, response, positive)
         if not parsed.terms:
             raise InputError(f"The formula {formula!r} has no terms.")
         coding = Coding.choose(parsed.terms, factors, len(endog), max_levels)
@@ -160,6 +161,7 @@ class Design:
         *,
         missing: str = "raise",
         response: Response = "numeric",
+        positive: Any = None,
         extras: Mapping[str, Any] | None = None,
     ) -> Design:
         """No intercept is added. pandas objects are matched by index."""
@@ -198,7 +200,7 @@ class Design:
         keep = usable_rows({**values, f"endog ({label})": target}, beside, frame.index, missing)
         require_rows(keep, values)
         factor = Factor.of(label, target, frame.index, keep)
-        numbers, classes = _read_response(factor, response)
+        numbers, classes = _read_response(factor, response, positive)
         return cls(
             endog=numbers,
             exog=arrays.stack(values, frame.index, keep)
@@ -357,9 +359,11 @@ class Design:
         return cls(**parts)
 
 
-def _read_response(factor: Factor, kind: Response) -> tuple[FloatArray, tuple[Any, Any] | None]:
+def _read_response(
+    factor: Factor, kind: Response, positive: Any
+) -> tuple[FloatArray, tuple[Any, Any] | None]:
     if kind == "binary":
-        return factor.binary_response()
+        return factor.binary_response(positive)
     return factor.numeric_response(), None
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dfconf._checks import float_array, listing
+from dfconf._formula import classes
 from dfconf._formula.columns import (
     Value,
     clean,
@@ -112,8 +113,8 @@ class Factor:
             raise InputError(f"The response {self.code} must be one column.")
         return numbers[:, 0].copy()
 
-    def binary_response(self) -> tuple[FloatArray, tuple[Any, Any]]:
-        """Zeros and ones, and the two labels. The later label in sort order is the positive one."""
+    def binary_response(self, positive: Any = None) -> tuple[FloatArray, tuple[Any, Any]]:
+        """Zeros and ones, and their labels. By default the later label in sort order is the one."""
         if self.data.ndim != 1:
             raise InputError(f"The response {self.code} must be one column.")
         if self.data.dtype.kind == "f":
@@ -123,13 +124,18 @@ class Factor:
         if len(levels) == 1 and levels[0] in (-1, 0, 1):
             pair = [False, True] if self.data.dtype.kind == "b" else [min(levels[0], 0), 1]
             levels = pd.Index(pair)
-        if len(levels) != 2:
-            raise InputError(
-                f"The response {self.code} must have two classes, but has {len(levels)}: "
-                f"{listing(levels)}."
-            )
-        if levels.tolist() == ["+1", "-1"]:
-            levels = levels[::-1]
+        if self.declared is None and (positive is None or len(levels) != 2):
+            classes.refuse_proportions(levels, self.code)
+        classes.refuse_other_than_two(levels, self.code)
+        # A categorical has an order of its own, unless pandas merely sorted its labels.
+        dtype = self.data.dtype
+        arranged = isinstance(dtype, pd.CategoricalDtype) and (
+            dtype.ordered or not levels.is_monotonic_increasing
+        )
+        if positive is not None:
+            levels = classes.chosen_pair(levels, positive, self.code)
+        elif not (listed or arranged):
+            levels = classes.sorted_pair(levels, self.code)
         whole = levels.dtype.kind == "f" and levels.isin([-1, 0, 1]).all()
         negative, positive = (levels.astype(int) if whole else levels).tolist()
         return self.codes(levels).astype(np.float64), (negative, positive)

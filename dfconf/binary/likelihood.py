@@ -9,13 +9,14 @@ import numpy as np
 from scipy import optimize, special
 
 from dfconf._caching import cached_property
-from dfconf._runtime import progress
+from dfconf._runtime import interruptible, progress
 from dfconf._typing import FloatArray
 from dfconf.binary.families import Family, Logit, OwnFamily, variances
 from dfconf.exceptions import ConvergenceWarning, warn
 
 # Past this margin a row is fitted with near certainty, which may be a sign of separation.
 _CERTAIN = 5.0
+_ROWS_PER_ROUND = 2000
 
 
 class Likelihood(ABC):
@@ -72,6 +73,22 @@ def _first_zero(function: Callable[[float], float]) -> float:
     return np.inf
 
 
+def _best_ray(rows: FloatArray, gain: FloatArray) -> FloatArray:
+    """The direction in the unit cube with the most gain, among those that lower no margin.
+
+    Few rows bind, so each round adds only those that the last answer breaks most.
+    """
+    used = np.arange(len(rows)) % -(-len(rows) // _ROWS_PER_ROUND) == 0
+    while True:
+        found = optimize.linprog(-gain, -rows[used], np.zeros(used.sum()), bounds=(-1, 1))
+        if not found.success:
+            return 0 * gain
+        margins = np.where(used, 0.0, rows @ found.x)
+        if margins.min() >= -1e-9:
+            return np.where(np.abs(found.x) > 1e-7, found.x, 0.0)
+        used[margins.argsort()[: _ROWS_PER_ROUND // 10]] = True
+
+
 class LinkLikelihood(Likelihood):
     def __init__(self, exog: FloatArray, labels: FloatArray, link: Logit) -> None:
         super().__init__(exog, labels)
@@ -84,20 +101,30 @@ class LinkLikelihood(Likelihood):
     @cached_property
     def rays(self) -> FloatArray:
         d = self.exog.shape[1]
-        if (self._signed @ self.summit[0]).max() < _CERTAIN:
+        if (self._signed @ self.summit[0]).max() < _CERTAIN or self._overlaps():
             return np.empty((0, d))
         lengths = np.abs(self._signed).max(axis=0)
         rows = np.unique(self._signed / lengths, axis=0)
 
         def best(gain: FloatArray) -> FloatArray:
-            found = optimize.linprog(-gain, -rows, np.zeros(len(rows)), bounds=(-1, 1))
-            return np.where(np.abs(found.x) > 1e-7, found.x, 0.0) if found.success else 0 * gain
+            return interruptible(lambda: _best_ray(rows, gain), "Checking for separation")
 
         interior = best(rows.sum(axis=0))
         if (rows @ interior).max() < 1e-6:
             return np.empty((0, d))
         rays = np.array([interior, *map(best, (*np.eye(d), *-np.eye(d)))])
         return rays[rays.any(axis=1)] / lengths
+
+    def _overlaps(self) -> bool:
+        """Whether the summit itself proves that there is no ray.
+
+        Along a ray no margin falls, so the gradient, a sum of rows with positive weights, would be
+        at least as long as the least singular value of the weighted rows.
+        """
+        weights = self._link.slopes(self._signed @ self.summit[0])[0]
+        weighted = weights[:, None] * np.linalg.qr(self._signed)[0]
+        least = np.linalg.svd(weighted, compute_uv=False)[-1]
+        return bool(least > 10 * np.linalg.norm(weighted.sum(axis=0)) + 1e-8)
 
     def estimate(self) -> FloatArray:
         """Under separation there is no maximum, and Jeffreys' penalty gives one (Firth, 1993)."""

@@ -36,9 +36,12 @@ class Classification(Model):
         statistic: Any = None,
         kernel: Any = None,
         k: int | None = None,
+        positive: Any = None,
         missing: str = "raise",
     ) -> None:
-        design = Design.from_arrays(endog, exog, missing=missing, response="binary")
+        design = Design.from_arrays(
+            endog, exog, missing=missing, response="binary", positive=positive
+        )
         self._setup(design, family, start, statistic, kernel, k)
 
     @classmethod
@@ -55,13 +58,14 @@ class Classification(Model):
         statistic: Any = None,
         kernel: Any = None,
         k: int | None = None,
+        positive: Any = None,
     ) -> Classification:
         """A model for P(Y = 1 | x), with a confidence set that is exact at any sample size.
 
         Parameters
         ----------
         formula, data, subset, missing, eval_env
-            As in `sps`. Of two labels, the later in sort order is Y = 1.
+            As in `sps`.
         family : {"logit", "probit"} or callable
             ``family(exog, theta)`` returns P(Y = 1) for each row of the design matrix.
         start : sequence or dict
@@ -74,6 +78,8 @@ class Classification(Model):
             For "discrepancy" and "embedding"; by default the Gaussian.
         k : int, optional
             For "neighbors"; by default √n.
+        positive : optional
+            The label that is Y = 1; by default the later in sort order, whatever its letter case.
 
         Examples
         --------
@@ -82,7 +88,13 @@ class Classification(Model):
         False
         """
         design = Design.from_formula(
-            formula, data, subset=subset, missing=missing, eval_env=eval_env, response="binary"
+            formula,
+            data,
+            subset=subset,
+            missing=missing,
+            eval_env=eval_env,
+            response="binary",
+            positive=positive,
         )
         return cls._from_design(design, family, start, statistic, kernel, k)
 

@@ -131,8 +131,19 @@ class LSSVCResults(LeastSquaresResults, FunctionQueries):
 class LSSVC(RankModel[LSSVCResults]):
     """The classifier of `ls_svc` on arrays. No intercept is added: include a column of ones."""
 
-    def __init__(self, endog: Any, exog: Any, *, lam: float = 1.0, missing: str = "raise") -> None:
-        self._setup(Design.from_arrays(endog, exog, missing=missing, response="binary"), lam)
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        *,
+        lam: float = 1.0,
+        positive: Any = None,
+        missing: str = "raise",
+    ) -> None:
+        self._setup(
+            Design.from_arrays(endog, exog, missing=missing, response="binary", positive=positive),
+            lam,
+        )
 
     @classmethod
     def from_formula(
@@ -144,10 +155,12 @@ class LSSVC(RankModel[LSSVCResults]):
         missing: str = "drop",
         eval_env: Any = None,
         lam: float = 1.0,
+        positive: Any = None,
     ) -> LSSVC:
         """The least-squares classifier, ``½‖slopes‖² + lam ‖1 - y Xθ‖²`` with labels y = ±1.
 
         A larger ``lam`` shrinks less. For a curved boundary put `kernel_basis` in the formula.
+        ``positive`` is the label coded as +1, as in `classification`.
 
         Examples
         --------
@@ -156,7 +169,13 @@ class LSSVC(RankModel[LSSVCResults]):
         ['a', 'b']
         """
         design = Design.from_formula(
-            formula, data, subset=subset, missing=missing, eval_env=eval_env, response="binary"
+            formula,
+            data,
+            subset=subset,
+            missing=missing,
+            eval_env=eval_env,
+            response="binary",
+            positive=positive,
         )
         return cls._from_design(design, lam)
 
