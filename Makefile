@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := $(wildcard dfconf/_native/*.pyx dfconf/_native/*.pxd)
 
-.PHONY: demo test lint bench docs test-checked clean
+.PHONY: demo test lint bench docs test-checked test-lowest clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/quickstart.py
@@ -36,8 +36,15 @@ test-checked: $(VENV)/built $(VENV)/extra-test
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 	$(abspath $(BIN))/python -m pytest -q -n auto
 
+# The tests with every dependency at the lowest version that pyproject.toml allows.
+test-lowest:
+	$(PYTHON) -m venv .venv-lowest
+	sed -n 's/^ *"\([a-z-]*\)\(\[.*\]\)\{0,1\}>=\([0-9.]*\)",$$/\1==\3/p' pyproject.toml > .venv-lowest/lowest.txt
+	.venv-lowest/bin/python -m pip install --quiet --constraint .venv-lowest/lowest.txt --editable ".[test]"
+	.venv-lowest/bin/python -m pytest -q -n auto
+
 clean:
-	rm -rf $(VENV) build dist *.egg-info dfconf/_native/*.so
+	rm -rf $(VENV) .venv-lowest build dist *.egg-info dfconf/_native/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
