@@ -114,7 +114,7 @@ class Factor:
         return numbers[:, 0].copy()
 
     def binary_response(self, positive: Any = None) -> tuple[FloatArray, tuple[Any, Any]]:
-        """Zeros and ones, and their labels. By default the later label in sort order is the one."""
+        """Zeros and ones, and their labels. By default the later in sort order is the one."""
         if self.data.ndim != 1:
             raise InputError(f"The response {self.code} must be one column.")
         if self.data.dtype.kind == "f":

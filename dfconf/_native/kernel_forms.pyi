@@ -11,4 +11,5 @@ def lens_ranges(
     bound: float,
     features: FloatArray,
     outside: FloatArray,
+    free: float,
 ) -> FloatArray: ...

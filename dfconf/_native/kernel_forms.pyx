@@ -53,12 +53,14 @@ cdef struct Lens:
     double room  # bound² - |center|²
     double scale  # a typical multiplier
     Py_ssize_t r
+    # If positive, t² / free joins the first sum, for a t that the ball does not bound.
+    double free
 
 
 cdef double lens_bound(
     const Lens* lens, const double* feature, double side, double outside, double* work
 ) noexcept nogil:
-    """An upper bound on ``side * feature·u + sqrt(outside) * v``; -inf if the lens is empty.
+    """An upper bound on ``side * feature·u + sqrt(outside) * v + t``; -inf if the lens is empty.
 
     The ball's inequality plus any multiple of the other is an ellipsoid around the lens. The best
     multiple is the one whose maximiser meets both, and an inexact one errs on the safe side.
@@ -72,6 +74,7 @@ cdef double lens_bound(
         for j in range(lens.r):
             work[j] = 1.0 / (multiple * lens.a[j] + 1.0)
         radius, spread, value = lens.room + multiple * lens.c, outside, 0.0
+        spread += lens.free / multiple
         for j in range(lens.r):
             pull = multiple * lens.b[j] - lens.center[j]
             radius += pull * pull * work[j]
@@ -81,7 +84,7 @@ cdef double lens_bound(
             return -INFINITY
         best = min(best, side * value + sqrt(radius * spread))
         step = side * sqrt(radius / spread) if spread > 0.0 else 0.0
-        excess = -lens.c
+        excess = lens.free * (step / multiple) ** 2 - lens.c
         for j in range(lens.r):
             u = (multiple * lens.b[j] - lens.center[j] + step * feature[j]) * work[j]
             excess += (lens.a[j] * u - 2.0 * lens.b[j]) * u
@@ -100,15 +103,15 @@ def lens_ranges(
     double bound,
     const double[:, ::1] features,
     const double[::1] outside,
+    double free,
 ):
-    """The range of ``features[p]·u + sqrt(outside[p]) v`` over the lens, as (lower, upper) rows.
+    """The range of ``features[p]·u + sqrt(outside[p]) v + t`` over the lens, as (lower, upper).
 
     It needs ``a >= 0`` and ``c > 0``. An empty lens gives (inf, -inf).
     """
     cdef Py_ssize_t r = a.shape[0], p
-    cdef Lens lens = Lens(
-        &a[0], &b[0], &center[0], c, bound * bound - np.dot(center, center), bound * bound / c, r
-    )
+    cdef double room = bound * bound - np.dot(center, center)
+    cdef Lens lens = Lens(&a[0], &b[0], &center[0], c, room, bound * bound / c, r, free)
     ranges = np.tile([INFINITY, -INFINITY], (features.shape[0], 1))
     cdef double[:, ::1] out = ranges, work = np.zeros((2, r))
     with nogil:

@@ -20,7 +20,7 @@ from dfconf._results.functions import FunctionQueries, function_values
 from dfconf._results.searched import SearchedResults, Spread
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray, IntArray, State
-from dfconf._usercode import changed_code
+from dfconf._usercode import changed_code, check_probes
 from dfconf.binary import plots
 from dfconf.binary.band import searched_band
 from dfconf.binary.likelihood import likelihood_of
@@ -202,6 +202,18 @@ class ClassificationResults(SearchedResults, FunctionQueries):
     def _find_doubts(self) -> Iterable[Doubt | None]:
         yield lagged_response(self._design, "Leave the lag out, or keep one row of each series.")
 
+    def _probes(self) -> dict[str, FloatArray]:
+        """What the user's own functions make of fixed inputs, to know them again at load."""
+        design, options, probes = self._design, self._options, {}
+        if callable(options.statistic):
+            uniforms = self._settings.draws.uniforms(0, self.m + 1, self.nobs)
+            labels = (uniforms[1:] < uniforms[0]).astype(float)
+            values = options.statistic(design.exog, labels, uniforms[0])
+            probes["statistic"] = np.asarray(values, dtype=float)
+        if options.kernel is not None and "code" in kernels.to_state(options.kernel):
+            probes["kernel"] = options.kernel(design.inputs(design.exog[:30]))
+        return probes
+
     def _to_state(self) -> State:
         return {
             "design": self._design.to_state(),
@@ -210,6 +222,7 @@ class ClassificationResults(SearchedResults, FunctionQueries):
             "lowest": self._lowest,
             "estimate": self._estimate,
             "fitted": self._fitted[:100],
+            "probes": self._probes(),
         }
 
     @classmethod
@@ -223,4 +236,5 @@ class ClassificationResults(SearchedResults, FunctionQueries):
         )
         if not np.allclose(results._fitted[:100], state["fitted"]):
             raise changed_code("family")
+        check_probes(state.get("probes"), results._probes)
         return results

@@ -51,6 +51,10 @@ class Kernel(ABC):
             values[part] = self(points[part], centers) @ coef
         return values
 
+    def _features(self, points: FloatArray) -> FloatArray | None:
+        """Rows whose inner products are the kernel, if it has a short list of them."""
+        return None
+
     def _settled(self, points: FloatArray) -> Kernel:
         """This kernel with every parameter fixed, from the inputs alone."""
         return self

@@ -39,18 +39,27 @@ class LowRank:
 
 
 def low_rank_factor(
-    kernel: Kernel, points: FloatArray, *, max_rank: int, tol: float = ROUNDING
+    kernel: Kernel,
+    points: FloatArray,
+    *,
+    max_rank: int,
+    tol: float = ROUNDING,
+    per_row: bool = False,
 ) -> LowRank:
-    """Add the worst-explained input as a centre until ``tol`` of the largest k(x, x) is left."""
+    """Add the worst-explained input as a centre until ``tol`` of the largest k(x, x) is left.
+
+    With ``per_row`` each input is held to its own k(x, x), so that large ones hide no small one.
+    """
     # On sorted distinct rows the pivots cannot depend on the order of the data, which may follow y.
     distinct, copies = np.unique(points, axis=0, return_inverse=True)
     left = kernel.diagonal(distinct)
     size = np.abs(left).max()
+    floor = tol * (np.abs(left) if per_row else size)
     columns = np.empty((min(max_rank, len(distinct)), len(distinct)))
     pivots: list[int] = []
     with progress(len(columns), "Factoring the kernel") as advance:
-        while len(pivots) < len(columns) and left.max() > tol * size:
-            pivot, known = int(left.argmax()), columns[: len(pivots)]
+        while len(pivots) < len(columns) and (left > floor).any():
+            pivot, known = int(np.where(left > floor, left, 0).argmax()), columns[: len(pivots)]
             column = kernel(distinct[[pivot]], distinct)[0] - known[:, pivot] @ known
             column /= np.sqrt(left[pivot])
             column[pivots], column[pivot] = 0.0, np.sqrt(left[pivot])
@@ -66,5 +75,5 @@ def low_rank_factor(
             pivots.append(pivot)
             advance(1)
     factor = columns[: len(pivots)].T
-    truncated = bool(left.max() > tol * size)
+    truncated = bool((left > floor).any())
     return LowRank(kernel, factor[copies.ravel()], distinct[pivots], factor[pivots], truncated)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +15,7 @@ from dfconf._typing import FloatArray
 from dfconf.kernels.base import Kernel, distances, spread_sample
 
 _MEDIAN_SAMPLE = 1000
+_MAX_FEATURES, _MAX_DEGREE = 100, 20
 
 
 def _store(kernel: Kernel, **checked: Any) -> None:
@@ -72,6 +76,9 @@ class Linear(Kernel):
     def _gram(self, X: FloatArray, Y: FloatArray) -> FloatArray:
         return X @ Y.T
 
+    def _features(self, points: FloatArray) -> FloatArray | None:
+        return points if points.shape[1] <= _MAX_FEATURES else None
+
 
 @dataclass(frozen=True)
 class Polynomial(Kernel):
@@ -85,6 +92,17 @@ class Polynomial(Kernel):
 
     def _gram(self, X: FloatArray, Y: FloatArray) -> FloatArray:
         return (X @ Y.T + self.c) ** self.p
+
+    def _features(self, points: FloatArray) -> FloatArray | None:
+        if self.p > _MAX_DEGREE or math.comb(points.shape[1] + self.p, self.p) > _MAX_FEATURES:
+            return None
+        columns = np.column_stack([points, np.full(len(points), math.sqrt(self.c))])
+        monomials = []
+        for chosen in combinations_with_replacement(range(columns.shape[1]), self.p):
+            repeats = math.prod(map(math.factorial, Counter(chosen).values()))
+            weight = math.sqrt(math.factorial(self.p) / repeats)
+            monomials.append(weight * columns[:, chosen].prod(axis=1))
+        return np.column_stack(monomials)
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from dfconf import kernels
 from dfconf._checks import check_integer, check_number
 from dfconf._formula import Design
 from dfconf._results import RankModel, RankSettings
-from dfconf.exceptions import InputError
+from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.rkhs.groups import check_noise
 from dfconf.rkhs.objectives import Custom, Insensitive, Lasso, Objective, Ridge
 from dfconf.rkhs.results import KernelResults
+
+# A mean of this many standard deviations is mostly an offset.
+_DWARFS = 10
 
 
 class _KernelModel(RankModel[KernelResults]):
@@ -20,6 +25,8 @@ class _KernelModel(RankModel[KernelResults]):
         objective.rank_limit(design.nobs)
         self.design, self._objective, self._noise = design, objective, check_noise(noise)
         self.kernel = kernels.resolve(kernel, design.inputs(design.exog))
+        if isinstance(objective, Ridge | Lasso) and not objective.intercept:
+            _warn_of_offset(design)
 
     def _fit(self, settings: RankSettings) -> KernelResults:
         return KernelResults(self.design, settings, self._objective, self.kernel, self._noise)
@@ -36,11 +43,12 @@ class KernelRidge(_KernelModel):
         kernel: Any = None,
         lam: float = 0.1,
         noise: Any = "symmetric",
+        intercept: bool = False,
         max_rank: int | None = None,
         missing: str = "raise",
     ) -> None:
         design = Design.from_arrays(endog, exog, missing=missing)
-        self._setup(design, _ridge(lam, max_rank), kernel, noise)
+        self._setup(design, _ridge(lam, max_rank, intercept), kernel, noise)
 
     @classmethod
     def from_formula(
@@ -54,6 +62,7 @@ class KernelRidge(_KernelModel):
         kernel: Any = None,
         lam: float = 0.1,
         noise: Any = "symmetric",
+        intercept: bool = False,
         max_rank: int | None = None,
     ) -> KernelRidge:
         """Kernel ridge regression, ``½‖y - Kα‖² + lam αᵀKα``, with an exact confidence set.
@@ -69,6 +78,8 @@ class KernelRidge(_KernelModel):
         noise : {"symmetric", "exchangeable"} or callable
             Sign changes, permutations, or ``noise(rng, n)``, which draws one element of your own
             group uniformly: an n × n matrix, or a function of a vector.
+        intercept : bool
+            Add an unpenalised constant b. Without it the fit shrinks towards zero.
         max_rank : int, optional
             The most columns in the factor of K; by default 2,000, or 3e7 / n if that is less.
 
@@ -83,7 +94,7 @@ class KernelRidge(_KernelModel):
         design = Design.from_formula(
             formula, data, subset=subset, missing=missing, eval_env=eval_env
         )
-        return cls._from_design(design, _ridge(lam, max_rank), kernel, noise)
+        return cls._from_design(design, _ridge(lam, max_rank, intercept), kernel, noise)
 
 
 class KernelLasso(_KernelModel):
@@ -97,10 +108,11 @@ class KernelLasso(_KernelModel):
         lam: float = 0.1,
         kernel: Any = None,
         noise: Any = "symmetric",
+        intercept: bool = False,
         missing: str = "raise",
     ) -> None:
         design = Design.from_arrays(endog, exog, missing=missing)
-        self._setup(design, Lasso(_positive("lam", lam)), kernel, noise)
+        self._setup(design, Lasso(_positive("lam", lam), _switch(intercept)), kernel, noise)
 
     @classmethod
     def from_formula(
@@ -114,6 +126,7 @@ class KernelLasso(_KernelModel):
         lam: float = 0.1,
         kernel: Any = None,
         noise: Any = "symmetric",
+        intercept: bool = False,
     ) -> KernelLasso:
         """The kernel lasso, ``½‖y - Kα‖² + lam ‖α‖₁``, with an exact confidence set.
 
@@ -123,7 +136,9 @@ class KernelLasso(_KernelModel):
         design = Design.from_formula(
             formula, data, subset=subset, missing=missing, eval_env=eval_env
         )
-        return cls._from_design(design, Lasso(_positive("lam", lam)), kernel, noise)
+        return cls._from_design(
+            design, Lasso(_positive("lam", lam), _switch(intercept)), kernel, noise
+        )
 
 
 class SVR(_KernelModel):
@@ -235,9 +250,25 @@ def _positive(name: str, value: Any) -> float:
     return check_number(name, value, 0, strict=True)
 
 
-def _ridge(lam: Any, max_rank: Any) -> Ridge:
+def _switch(intercept: Any) -> bool:
+    if not isinstance(intercept, bool | np.bool_):
+        raise InputError(f"intercept must be True or False; got {intercept!r}.")
+    return bool(intercept)
+
+
+def _warn_of_offset(design: Design) -> None:
+    mean, spread = design.endog.mean(), design.endog.std()
+    if design.nobs > 5 and abs(mean) > _DWARFS * spread:
+        warn(
+            f"{design.response} has the mean {mean:.4g} but a spread of only {spread:.3g}, and the "
+            "penalty pulls the fit towards zero. Pass intercept=True.",
+            InputWarning,
+        )
+
+
+def _ridge(lam: Any, max_rank: Any, intercept: Any) -> Ridge:
     rank = None if max_rank is None else check_integer("max_rank", max_rank)
-    return Ridge(_positive("lam", lam), rank)
+    return Ridge(_positive("lam", lam), rank, _switch(intercept))
 
 
 def _insensitive(c: Any, epsilon: Any) -> Insensitive:

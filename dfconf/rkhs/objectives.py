@@ -14,7 +14,7 @@ from dfconf._typing import FloatArray, State
 from dfconf._usercode import look_up, name_of
 from dfconf.exceptions import InputError
 from dfconf.rkhs import solvers
-from dfconf.rkhs.gram import Gram
+from dfconf.rkhs.gram import Gram, Space
 from dfconf.rkhs.groups import Group
 from dfconf.rkhs.statistics import GradientNorm, ShiftedNorm, ShiftedResiduals
 
@@ -65,10 +65,20 @@ def _or_recovered(coef: FloatArray | None, gram: Gram, values: FloatArray) -> Fl
     return gram.coefficients(values) if coef is None else coef
 
 
+def _level(intercept: bool, gram: Gram, y: FloatArray, coef: FloatArray) -> float:
+    return float(np.mean(y - gram.values(coef))) if intercept else 0.0
+
+
+def _extended(intercept: bool, matrix: FloatArray, value: float) -> FloatArray:
+    """With one more column, for the intercept's coordinate of the gradient."""
+    return np.column_stack([matrix, np.full(len(matrix), value)]) if intercept else matrix
+
+
 @dataclass(frozen=True)
 class Ridge(Objective):
     lam: float
     max_rank: int | None
+    intercept: bool = False
 
     key = "ridge"
     title = "kernel ridge"
@@ -79,9 +89,9 @@ class Ridge(Objective):
         check_size("Rows × max_rank", n * rank, MAX_FACTOR_CELLS, "Lower max_rank.")
         return rank
 
-    def lengths(self, gram: Gram) -> FloatArray:
+    def lengths(self, space: Space) -> FloatArray:
         """The square roots of the Hessian's eigenvalues."""
-        return np.sqrt(gram.singular**2 + 2 * self.lam)
+        return np.sqrt(space.singular**2 + 2 * self.lam)
 
     def minimise(self, gram: Gram, y: FloatArray) -> tuple[FloatArray, float]:
         if 2 * self.lam < 1e-13 * gram.singular[0] ** 2:
@@ -89,33 +99,49 @@ class Ridge(Objective):
                 f"lam={self.lam:g} is lost in the rounding of a Gram matrix of size "
                 f"{gram.singular[0] ** 2:.3g}. Raise lam, or standardize the inputs."
             )
-        coef = gram.smooth(y, 2 * self.lam)
+        space, ridge = gram.space(self.intercept), 2 * self.lam
+        target = y - self.intercept * y.mean()
+        coef = space.smooth(target, ridge)
         # K magnifies the rounding of the first solve when lam is small.
-        return coef + gram.smooth(y - gram.values(coef) - 2 * self.lam * coef, 2 * self.lam), 0.0
+        coef += space.smooth(target - coef @ space.factor @ space.factor.T - ridge * coef, ridge)
+        coef -= self.intercept * coef.mean()
+        return coef, _level(self.intercept, gram, y, coef)
 
     def statistic(self, gram: Gram, group: Group) -> ShiftedNorm:
-        return ShiftedNorm(group, gram.factor / self.lengths(gram))
+        space = gram.space(self.intercept)
+        basis = space.factor / self.lengths(space)
+        return ShiftedNorm(group, _extended(self.intercept, basis, group.n**-0.5))
 
     def shifts(self, gram: Gram, values: FloatArray, coef: FloatArray | None) -> FloatArray:
-        weights = values @ gram.factor / gram.singular**2 if coef is None else coef @ gram.factor
-        return 2 * self.lam * weights / self.lengths(gram)
+        space = gram.space(self.intercept)
+        if coef is None:
+            values = values - self.intercept * values.mean(axis=1, keepdims=True)
+            weights = values @ space.factor / space.singular**2
+        else:
+            weights = coef @ space.sections
+        return _extended(self.intercept, 2 * self.lam * weights / self.lengths(space), 0.0)
 
 
 @dataclass(frozen=True)
 class Lasso(Objective):
     lam: float
+    intercept: bool = False
 
     key = "lasso"
     title = "the kernel lasso"
 
     def minimise(self, gram: Gram, y: FloatArray) -> tuple[FloatArray, float]:
-        return solvers.lasso(gram, y, self.lam), 0.0
+        coef = solvers.lasso(gram, y, self.lam, self.intercept)
+        return coef, _level(self.intercept, gram, y, coef)
 
     def statistic(self, gram: Gram, group: Group) -> ShiftedNorm:
-        return ShiftedNorm(group, gram.factor * gram.singular)
+        return ShiftedNorm(group, _extended(self.intercept, gram.factor * gram.singular, 1.0))
 
     def shifts(self, gram: Gram, values: FloatArray, coef: FloatArray | None) -> FloatArray:
-        return self.lam * np.sign(_or_recovered(coef, gram, values)) @ gram.factor / gram.singular
+        if self.intercept:
+            values = values - values.mean(axis=1, keepdims=True)
+        signs = np.sign(_or_recovered(coef, gram, values))
+        return _extended(self.intercept, self.lam * signs @ gram.factor / gram.singular, 0.0)
 
 
 @dataclass(frozen=True)

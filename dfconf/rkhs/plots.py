@@ -29,7 +29,9 @@ def band(
     ax, grid = sweep_axes(results._design, x, at, results.predict, ax)
     along = grid.iloc[:, 0].to_numpy()
     ax.plot(along, results.predict(grid), color=plots.BLUE, label="estimate")
-    if np.isinf(limits).any():
+    if np.isneginf(limits[:, 0]).any():
+        plots.remark(ax, "no band: nothing bounds the intercept")
+    elif np.isinf(limits).any():
         plots.remark(ax, f"no band: the data reject a norm of at most {bound:.4g}")
     else:
         confidence = percent(results._level(alpha).confidence)

@@ -25,6 +25,10 @@ _TWO_WAYS = (
     "Either bound the function's norm, with kernel_ridge and band(new, norm_bound=B); or assume a "
     'finite basis, with dfconf.sps("y ~ kernel_basis(x, centers=12)", data) and its band.'
 )
+FREE_INTERCEPT = (
+    "The band is infinite: too many of the transformations cannot see a constant, so nothing "
+    'bounds the intercept. Permutations never see it; noise="symmetric" does, given enough rows.'
+)
 TUNING = (
     "Tuning the kernel or a penalty on the response, as cross-validation does, voids the "
     "guarantee. Choices made from x alone, or on other data, keep it."
@@ -35,12 +39,17 @@ def no_band(objective: Objective) -> str:
     return f"No finite band exists for {objective.title} as it is: {_WHY_UNBOUNDED}. {_TWO_WAYS}"
 
 
+def _has_intercept(objective: Objective) -> bool:
+    return isinstance(objective, Ridge | Lasso) and objective.intercept
+
+
 def band_guarantee(results: KernelResults, bound: float, level: Level) -> Guarantee:
     space = "the kernel's space"
     if results._gram.truncated:
         space = f"the span of the {results._gram.rank} kernel functions that the fit kept"
     claim = results._premise.implies("guaranteed", level.confidence, "at all x at once")
     bounded = f". The true function lies in {space}, with a norm of at most {bound:g}"
+    bounded += " once its intercept is taken off" * _has_intercept(results._objective)
     linear = ". The group's transformations are linear" * callable(results._noise)
     return replace(claim, assumes=claim.assumes + bounded + linear)
 
@@ -56,10 +65,12 @@ def summary(results: KernelResults, level: Level) -> Summary:
         "Norm of the estimate": number(results._norm),
     }
     if isinstance(objective, Ridge):
-        fit["Effective df"] = number(np.square(gram.singular / objective.lengths(gram)).sum(), 3)
+        space = gram.space(objective.intercept)
+        shares = np.square(space.singular / objective.lengths(space))
+        fit["Effective df"] = number(shares.sum() + objective.intercept, 3)
     else:
         fit["Nonzero coefficients"] = np.count_nonzero(results._estimate)
-    if isinstance(objective, Insensitive):
+    if isinstance(objective, Insensitive) or _has_intercept(objective):
         fit["Intercept"] = number(results.intercept)
     model = {
         "Kernel": kernels.describe(gram.kernel),
@@ -67,7 +78,7 @@ def summary(results: KernelResults, level: Level) -> Summary:
         **{
             name: name_of(value) if callable(value) else f"{value:g}"
             for name, value in vars(objective).items()
-            if value is not None
+            if value is not None and name != "intercept"
         },
     }
 
@@ -101,6 +112,11 @@ def summary(results: KernelResults, level: Level) -> Summary:
             "A candidate is intercept + K @ coef, with intercept=0 unless you give one. This "
             "statistic looks along one direction only, so it rejects few wrong functions: "
             "kernel_ridge tests the same hypotheses with far more power."
+        )
+    if _has_intercept(objective):
+        notes.append(
+            "A candidate is intercept + K @ coef, with intercept=0 unless you give one. The "
+            "intercept has no penalty, and does not count in the norm."
         )
     if isinstance(objective, Lasso | Insensitive):
         notes.append("The statistic reads the signs of the coefficients, and sign(0) is 0.")

@@ -19,14 +19,14 @@ from dfconf._results import RankSettings, RegressionResults
 from dfconf._results.functions import FunctionQueries, function_values, row_values
 from dfconf._runtime import batches, serial_blas
 from dfconf._typing import FloatArray, IntArray, State
-from dfconf._usercode import changed_code, look_up, name_of
+from dfconf._usercode import changed_code, check_probes, look_up, name_of
 from dfconf.exceptions import AssumptionWarning, InputError, warn
 from dfconf.ranks import RankTest
 from dfconf.rkhs import plots, report
 from dfconf.rkhs.band import Ellipsoids
 from dfconf.rkhs.gram import Gram
 from dfconf.rkhs.groups import condition_of, group_of
-from dfconf.rkhs.objectives import Objective, Ridge
+from dfconf.rkhs.objectives import Custom, Objective, Ridge
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,7 +64,7 @@ class KernelResults(FunctionQueries, RegressionResults):
 
     @property
     def intercept(self) -> float:
-        """What predictions add to the kernel expansion. Only SVR has one that is not zero."""
+        """What predictions add to the kernel expansion. It is 0 if the model has none."""
         return self._intercept
 
     @property
@@ -110,14 +110,17 @@ class KernelResults(FunctionQueries, RegressionResults):
         """Guaranteed bounds on the true function at all x at once, for kernel ridge.
 
         They assume that its norm in the kernel's space is at most ``norm_bound``. If the data
-        reject that bound, the band is empty: ``lower=inf, upper=-inf``.
+        reject that bound, the band is empty: ``lower=inf, upper=-inf``. With an intercept b, the
+        band is for f and the bound is on f - b.
         """
         if norm_bound is None or not isinstance(self._objective, Ridge):
             raise InputError(report.no_band(self._objective))
         bound = check_number("norm_bound", norm_bound, 1e-100, 1e100)
         rows, level = self._design.encode(new), self._level(alpha)
         limits = self._ellipsoids.band(self._design.inputs(rows.exog), bound, level.q)
-        if np.isinf(limits).any():
+        if np.isneginf(limits[:, 0]).any():
+            warn(report.FREE_INTERCEPT, AssumptionWarning)
+        elif np.isinf(limits).any():
             warn(
                 f"The band is empty: the data reject norm_bound={bound:g}. The estimate has the "
                 f"norm {self._norm:.4g}; a bound chosen from that has no guarantee.",
@@ -193,6 +196,19 @@ class KernelResults(FunctionQueries, RegressionResults):
             ranks[part] = self._test.rank(rows, self._settings.workers)
         return ranks
 
+    def _probes(self) -> dict[str, FloatArray]:
+        """What the user's own functions make of fixed inputs, to know them again at load."""
+        first, second = self._settings.draws.normals(0, 2, self.nobs)
+        probes = {}
+        if callable(self._noise):
+            probes["noise"] = self._group.products(first[None], second[:, None]).ravel()
+        if isinstance(self._objective, Custom):
+            sizes = np.outer([0.1, 1, 10], [1, self._design.endog.std()]).ravel()
+            rows = np.column_stack([np.outer(sizes, first), np.outer(sizes, second)])
+            unmoved = group_of("symmetric", self._settings.draws, 1, self.nobs)
+            probes["gradient"] = np.log1p(self._objective.statistic(self._gram, unmoved)(rows))
+        return probes
+
     def _to_state(self) -> State:
         return {
             "design": self._design.to_state(),
@@ -202,6 +218,7 @@ class KernelResults(FunctionQueries, RegressionResults):
             "noise": {"code": name_of(self._noise)} if callable(self._noise) else self._noise,
             "estimate": (self._estimate, self._intercept),
             "singular": self._gram.singular[:1],
+            "probes": self._probes(),
         }
 
     @classmethod
@@ -217,4 +234,5 @@ class KernelResults(FunctionQueries, RegressionResults):
         )
         if not np.allclose(results._gram.singular[:1], state["singular"], rtol=1e-6, atol=0):
             raise changed_code("kernel")
+        check_probes(state.get("probes"), results._probes)
         return results

@@ -111,3 +111,20 @@ def test_an_own_statistic_equals_the_built_in_one(spector):
     built_in = dc.Classification(*spector, statistic="discrepancy", kernel=KERNEL).fit(m=50, rng=1)
     thetas = own.params.to_numpy() * np.random.default_rng(0).normal(1, 0.1, (30, 4))
     assert own.rank(thetas).tolist() == built_in.rank(thetas).tolist()
+
+
+@pytest.mark.parametrize("ranks", [None, (1, 7), (3, 8), (4, 10)])
+def test_kept_ranks_and_p_values_equal_the_definition(ranks):
+    rng, x = np.random.default_rng(0), np.linspace(-2, 2, 200)
+    y, thetas = rng.random(200) < expit(x), np.linspace(0, 2, 600)[:, None]
+    res = dc.Classification(y, x).fit(m=10, rng=1, **({"ranks": ranks} if ranks else {"q": 2}))
+    samples = [np.vstack([y, Draws(1).uniforms(1, 10, 200) < p]) - p for p in expit(thetas * x)]
+    values = abs(np.array(samples) @ x)
+    tied = np.isclose(values, values[:, :1], rtol=1e-10, atol=0)
+    below = np.where(tied, Draws(1).tie_breaks(10), values < values[:, :1])[:, 1:].sum(axis=1)
+    low, high = ranks or (1, 8)
+    assert set(below) == set(range(10))
+    assert res.ranks == (low, high) and res.level == pytest.approx((high - low + 1) / 10)
+    assert res.contains(thetas).tolist() == [low <= 1 + count <= high for count in below]
+    assert res.contains(thetas, alpha=0.3).tolist() == (below < 7).tolist()
+    assert res.pvalue(thetas) == pytest.approx((10 - below) / 10)

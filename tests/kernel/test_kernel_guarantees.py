@@ -19,7 +19,7 @@ NOISES = {
 @pytest.fixture
 def no_estimates(monkeypatch):
     """The sets do not use the estimate, and cvxpy would take most of the time."""
-    monkeypatch.setattr("dfconf.rkhs.solvers.lasso", lambda gram, y, lam: 0 * y)
+    monkeypatch.setattr("dfconf.rkhs.solvers.lasso", lambda gram, y, *_: 0 * y)
     monkeypatch.setattr("dfconf.rkhs.solvers.support_vectors", lambda gram, y, *_: (0 * y, 0.0))
 
 
