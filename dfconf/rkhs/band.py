@@ -70,8 +70,8 @@ class Ellipsoids:
 
         def diagonalise(part: slice) -> None:
             gradients, slopes = sums[1:, 0][part], sums[1:, 1:][part]
-            form = np.diag(hessian) - slopes @ slopes.transpose(0, 2, 1)
-            pull = -np.einsum("ijk,ik->ij", slopes, gradients)
+            form: FloatArray = np.diag(hessian) - slopes @ slopes.transpose(0, 2, 1)
+            pull: FloatArray = -np.einsum("ijk,ik->ij", slopes, gradients)
             tilt: FloatArray = self._tilt[part]
             if k:
                 form, pull, tilt = self._without_intercept(form, pull, part)
