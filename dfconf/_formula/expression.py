@@ -21,6 +21,7 @@ import patsy
 from dfconf._formula import functions
 from dfconf._formula.columns import Value, clean, per_row, refuse_numbers_as_text
 from dfconf._formula.environment import is_plain, snapshot
+from dfconf._formula.kernel_basis import KernelBasis
 from dfconf._formula.splines import ExtendedBS, check_basis_size
 from dfconf._formula.syntax import quoted_name, unknown_name
 from dfconf._typing import BoolArray, State
@@ -385,6 +386,8 @@ class Evaluator:
             transform.memorize_chunk(*self.memory[key]["args"], **self.memory[key]["kwargs"] | code)
             transform.memorize_finish()
             self.trained[key] = transform
+            if self.learn_from is not None and isinstance(transform, KernelBasis):
+                self.memory[key]["fixed"] = transform.fixed
         given = arguments(rows) if rows.any() else self.memory[key]
         basis = np.asarray(self.trained[key].transform(*given["args"], **given["kwargs"]))
         result = np.full((len(rows), *basis.shape[1:]), np.nan)

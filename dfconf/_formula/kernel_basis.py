@@ -30,6 +30,7 @@ class KernelBasis:
         self._centers = _spread(points, count) if counted else float_matrix("centers", centers)
         if kernel is None:
             kernel = kernels.Gaussian(_overlapping(self._centers) if sigma is None else sigma)
+        self.fixed = not counted and getattr(kernel, "sigma", 1.0) is not None
         self._kernel = kernels.resolve(kernel, points)
 
     def memorize_finish(self) -> None:

@@ -36,6 +36,24 @@ def checked_copy(name: str, estimator: Any, *, fitted: bool = False) -> Any:
         raise InputError(f"{name} cannot be copied, so it cannot be used: {error}.") from error
 
 
+def refuse_classifier(name: str, estimator: Any) -> None:
+    """The distance from a predicted label is no residual, and says nothing of its certainty."""
+    for part in estimator if isinstance(estimator, tuple | list) else [estimator]:
+        if not isinstance(part, type) and _is_classifier(part):
+            raise InputError(
+                f"{name} is a classifier ({name_of(part)}): it predicts labels, and an interval "
+                "around a label means nothing. Use a regressor for a numeric response."
+            )
+
+
+def _is_classifier(estimator: Any) -> bool:
+    try:
+        return estimator.__sklearn_tags__().estimator_type == "classifier"
+    except AttributeError:
+        declared = getattr(estimator, "_estimator_type", None) == "classifier"
+        return declared or hasattr(estimator, "predict_proba") or hasattr(estimator, "classes_")
+
+
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """An estimator that reads some ``columns`` of the design, and gives ``width`` for each row."""
@@ -130,10 +148,14 @@ def name_of(estimator: Any) -> str:
 
 
 def _describe(value: Any) -> tuple[Any, ...]:
+    import joblib
+
     if value is None or isinstance(value, bool | int | float | str | np.number | np.bool_):
         return ("value", value)
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         return ("value", value)
+    if isinstance(value, joblib.Memory):
+        return ("value", None)
     if type(value) in (list, tuple):
         return (type(value).__name__, [_describe(item) for item in value])
     if type(value) is dict:
@@ -158,7 +180,11 @@ def _build(recipe: tuple[Any, ...]) -> Any:
         found: Any = reduce(getattr, name.split("."), import_module(module))
         if not (isinstance(found, type) and hasattr(found, "get_params")):
             raise TypeError("it is not an estimator")
-        return found(**_build(parameters))
+        options = _build(parameters)
+        # A pipeline would unpickle its steps from this cache, which changes no result.
+        if isinstance(options.get("memory"), str):
+            options["memory"] = None
+        return found(**options)
     except (ImportError, AttributeError, TypeError) as error:
         raise InputError(
             f"The fit used {module}.{name}, which cannot be made here: {error}. Install the "

@@ -13,6 +13,7 @@ from dfconf._report import percent
 from dfconf._typing import IntArray
 from dfconf.prediction.groups import Groups
 from dfconf.prediction.scores import Trainer
+from dfconf.prediction.symmetry import learnt_from_rows
 
 NAMES = {
     "full": "Full conformal",
@@ -24,11 +25,11 @@ NAMES = {
 
 @dataclass(frozen=True)
 class Coverage:
-    """Coverage is at least ``1 - factor·α - excess``; ``proven`` unless it is approximate."""
+    """Coverage is at least ``1 - factor·α - excess``; ``unproven`` says why it may not be."""
 
     factor: int
     excess: float
-    proven: bool
+    unproven: str
     scope: str
     assumption: str
     doubts: tuple[Doubt, ...]
@@ -43,12 +44,12 @@ class Coverage:
         doubts: tuple[Doubt, ...],
     ) -> Coverage:
         method = "split" if calibrated else trainer.options.method
-        excess, proven = 0.0, True
+        excess, even = 0.0, True
         for members in groups.members if method == "cv+" else ():
             sizes = np.bincount(folds[members])
             sizes = sizes[sizes > 0]
             excess = max(excess, _cv_excess(len(members), len(sizes)))
-            proven &= bool(sizes.min() == sizes.max())
+            even &= bool(sizes.min() == sizes.max())
         scope = "on average over x, not at each x"
         rows = "the calibration rows" if calibrated or trainer.options.prefit else "the rows"
         assumption = f"{rows} and the new row are exchangeable (i.i.d. will do)"
@@ -61,14 +62,16 @@ class Coverage:
         if "folds" in trainer.design.extras and not calibrated:
             assumption += ", and the folds were chosen without regard to the data"
         assumption += ". The model may be wrong."
-        if not calibrated and (learnt := _learnt_from_predictors(trainer)):
-            assumption += (
-                f" What was learnt from the predictors ({', '.join(learnt)}) counts as fixed in "
-                "advance; give it explicitly, or use calibrate, to drop that condition."
+        unproven = "" if even else ". The bound is proven only for folds of equal size"
+        if not calibrated and (learnt := learnt_from_rows(trainer.design, trainer.options)):
+            unproven += (
+                f". What was learnt from the rows ({', '.join(learnt)}) did not see the new row, "
+                "so the coverage can be lower, and far lower with few rows. For a guarantee, give "
+                "the knots and bounds, centres, sigma or scale as numbers, or use calibrate on "
+                "fresh rows"
             )
-        return cls(
-            1 if method in ("full", "split") else 2, excess, proven, scope, assumption, doubts
-        )
+        factor = 1 if method in ("full", "split") else 2
+        return cls(factor, excess, unproven, scope, assumption, doubts)
 
     def at(self, alpha: Fraction) -> Guarantee:
         level = max(float(1 - self.factor * alpha) - self.excess, 0.0)
@@ -76,8 +79,6 @@ class Coverage:
         scope = f"({formula}), {self.scope}"
         if self.factor == 2:
             scope += f". With a stable model it is usually near {percent(float(1 - alpha))}"
-        if not self.proven:
-            scope += ". The bound is proven only for folds of equal size"
         # Rounding must not promise more than holds.
         return self._claim(math.floor(1000 * level) / 1000 if self.excess else level, scope)
 
@@ -86,8 +87,8 @@ class Coverage:
         return self._claim(None, f"P(π(Y | X) ≤ α) ≤ {bound} for every α, {self.scope}")
 
     def _claim(self, level: float | None, scope: str) -> Guarantee:
-        kind: Kind = "guaranteed" if self.proven else "approximate"
-        return Guarantee(kind, level, self.assumption, self.doubts, scope)
+        kind: Kind = "approximate" if self.unproven else "guaranteed"
+        return Guarantee(kind, level, self.assumption, self.doubts, scope + self.unproven)
 
     def _term(self, sign: str) -> str:
         return f" {sign} {self.excess:.2g}" if self.excess else ""
@@ -98,20 +99,3 @@ def _cv_excess(n: int, folds: int) -> float:
     if folds == 1:
         return 1.0
     return min(2 * (1 - 1 / folds) / (n / folds + 1), (1 - folds / n) / (folds + 1))
-
-
-def _learnt_from_predictors(trainer: Trainer) -> list[str]:
-    """Whatever saw the x of the scored rows but not that of the new row."""
-    options, encoder = trainer.options, trainer.design.encoder
-    memory = encoder.memory if encoder else {}
-    # Least squares with an intercept predicts the same after centring or scaling.
-    affine = options.model_name == "least squares" and trainer.design.intercept is not None
-    learnt = []
-    for code, remembered in memory.items():
-        given = remembered.get("kwargs", {})
-        fixed = "df" not in given and {"knots", "lower_bound", "upper_bound"} <= given.keys()
-        if not fixed and not (affine and "mean" in remembered):
-            learnt.append(code)
-    if options.closed_form and getattr(options.kernel, "sigma", 1.0) is None:
-        learnt.append("the kernel's bandwidth")
-    return learnt

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from dfconf._formula import Design
+from dfconf._formula.coding import MAX_COLUMNS
 from dfconf._results import Model
 from dfconf._runtime import thread_count
 from dfconf._typing import RngLike
@@ -120,7 +121,7 @@ class Conformal(Model):
         options, extras = _read(locals())
         design = Design.from_formula(
             formula, data, subset=subset, missing=missing, eval_env=eval_env, response="any",
-            extras=extras,
+            extras=extras, max_levels=MAX_COLUMNS,
         )  # fmt: skip
         return cls._from_design(design, options)
 

@@ -47,6 +47,8 @@ class Options:
             given["quantiles"] = _checked_quantiles(given["quantiles"])
         if (size := given["calibration_size"]) is not None:
             given["calibration_size"] = check_number("calibration_size", size, 0, 1, strict=True)
+        for name in ("estimator", "scale_estimator"):
+            estimators.refuse_classifier(name, given[name])
         given["estimator"] = _own_copy("estimator", given["estimator"], given["prefit"])
         given["scale_estimator"] = _own_copy(
             "scale_estimator", given["scale_estimator"], given["prefit"]

@@ -10,6 +10,7 @@ import numpy as np
 from dfconf._formula import Design
 from dfconf._typing import FloatArray, IntArray
 from dfconf.prediction.estimators import Fitted
+from dfconf.prediction.features import expected_columns
 from dfconf.prediction.options import Options
 from dfconf.prediction.smoothers import KernelFit, LinearFit, QuantileFit, Smoother
 from dfconf.ranks import Draws
@@ -137,9 +138,8 @@ class Trainer:
 
     def _prefit(self) -> Scorer:
         def wrapped(role: str, estimator: Any, width: int = 1) -> Fitted:
-            names = [self.design.names[j] for j in self._columns]
-            labelled = self.design.labelled and hasattr(estimator, "feature_names_in_")
-            return Fitted(role, estimator, self._columns, width, names if labelled else None)
+            columns, labels = expected_columns(self.design, self._columns, role, estimator)
+            return Fitted(role, estimator, columns, width, labels)
 
         models = tuple(wrapped("estimator", *pair) for pair in self._estimators())
         if self.options.scale_estimator is None:

@@ -1,0 +1,73 @@
+"""What a fit learnt from the x of its scored rows. The new row had no such say.
+
+The proofs need the rows and the new row to be treated alike, so anything found here voids them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from dfconf._formula import Design
+from dfconf._typing import FloatArray, State
+from dfconf.exceptions import InputError
+from dfconf.prediction.options import Options
+from dfconf.prediction.smoothers import whitener_of
+
+_CHECKED_ROWS = 2000
+
+
+def learnt_from_rows(design: Design, options: Options) -> list[str]:
+    """The knots, centres, moments and bandwidths that can move the intervals."""
+    memory = design.encoder.memory if design.encoder else {}
+    learnt = [code for code, state in memory.items() if not _was_given(state)]
+    moments = [code for code in learnt if "mean" in memory[code]]
+    linear = options.model_name in ("least squares", "quantile regression")
+    if moments and linear and options.scale_estimator is None and _span_ignores(design, moments):
+        learnt = [code for code in learnt if code not in moments]
+    # The other methods settle a bandwidth on each fit's own training rows.
+    if options.closed_form and getattr(options.kernel, "sigma", 1.0) is None:
+        learnt.append("the kernel's bandwidth")
+    return learnt
+
+
+def _was_given(state: State) -> bool:
+    given = {word: value for word, value in state.get("kwargs", {}).items() if value is not None}
+    centred = isinstance(given.get("constraints"), str)
+    spline = {"knots", "lower_bound", "upper_bound"} <= given.keys() and not centred
+    basis = np.ndim(given.get("centers", 0)) > 0 and "sigma" in given
+    return spline or basis or state.get("fixed", False)
+
+
+def _span_ignores(design: Design, moments: list[str]) -> bool:
+    """Whether other means and scales give the same linear model, as in ``center(x) * z``."""
+    assert design.encoder is not None and design.frame is not None
+    if design.intercept is None:
+        return False
+    memory = dict(design.encoder.memory)
+    for j, code in enumerate(moments):
+        count, mean, squares = (memory[code][key] for key in ("count", "mean", "squares"))
+        shift = np.sqrt(squares / count) * (1 + 1 / (j + 2))
+        memory[code] = {"count": count, "mean": mean + shift, "squares": squares / (j + 50) ** 2}
+    moved = replace(
+        design, encoder=replace(design.encoder, memory=memory, _trained={}, _verdicts={})
+    )
+    rows = slice(None, None, design.nobs // max(_CHECKED_ROWS, 20 * len(design.names)) + 1)
+    try:
+        other = moved.encode(design.frame.iloc[rows], response=True)
+    except InputError:
+        return False
+    if other.endog is None or not other.complete.all():
+        return False
+    response = np.column_stack([np.ones(len(other.endog)), design.endog[rows]])
+    return _spans(design.exog[rows], other.exog) and _spans(response, other.endog[:, None])
+
+
+def _spans(columns: FloatArray, others: FloatArray) -> bool:
+    basis = columns @ whitener_of(columns)[0]
+    outside = np.linalg.norm(others - basis @ (basis.T @ others), axis=0)
+    # As many directions as rows would span anything.
+    return basis.shape[1] < len(basis) and bool(
+        (outside <= 1e-8 * np.linalg.norm(others, axis=0)).all()
+    )
