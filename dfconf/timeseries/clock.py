@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 from warnings import catch_warnings, simplefilter
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError, InputWarning, warn
+from dfconf.timeseries.direction import backward_clock
 
 _TIME_NAMES = ("date", "time", "datetime", "timestamp")
 _DATE_LIKE = r"\s*(\d{4}-\d\d|\d{1,4}[-/.]\d\d?[-/.]\d)"
@@ -23,10 +25,11 @@ def label_text(label: Any) -> str:
     return str(label).removesuffix(" 00:00:00")
 
 
-def check_clock(frame: pd.DataFrame, holidays: bool = False) -> None:
+def check_clock(frame: pd.DataFrame, holidays: bool, modelled: Collection[Any]) -> None:
     """Check the index, and also the one column of dates if the index holds no times.
 
     With ``holidays``, a series of weekdays may lack a few in a row, as market prices do.
+    Of any other clock only the direction is checked.
     """
     if isinstance(frame.index, pd.MultiIndex):
         raise InputError(
@@ -45,6 +48,13 @@ def check_clock(frame: pd.DataFrame, holidays: bool = False) -> None:
             return _check(times, f"The column {name!r}", f"sort_values({name!r})", holidays)
     if isinstance(index, _TIME_TYPES) or index.dtype.kind in "iuf":
         _check(index, "The index", "sort_index()", holidays)
+    if not isinstance(index, _TIME_TYPES) and (backward := backward_clock(frame, modelled)):
+        what, first, last = backward
+        raise InputError(
+            f"{what} is not sorted in time: it runs backwards, from {label_text(first)} to "
+            f"{label_text(last)}. Put the oldest row first, as with "
+            f"data[::-1].reset_index(drop=True). {_OPT_OUT}"
+        )
 
 
 def _as_times(index: pd.Index) -> pd.Index:

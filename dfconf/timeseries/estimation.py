@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import OptimizeResult, least_squares
 
 from dfconf._quadratic.basis import solve, triangle_of
 from dfconf._runtime import progress
@@ -21,13 +21,35 @@ def estimate(
     structure: Structure, y: FloatArray, inputs: FloatArray, names: Sequence[str]
 ) -> FloatArray:
     """The admissible parameters with the least sum of squared prediction errors."""
-    linear = replace(structure, nc=0, nd=0, nf=0)
+    guide = structure
+    if structure.free_start:
+        guide = replace(structure, constant=True, conditional=True, free_start=False)
+    linear = replace(guide, nc=0, nd=0, nf=0)
+    spare = guide.size - structure.size
     plain: FloatArray = np.empty(0)
     if linear.size:
         stacked = np.column_stack([linear.regressors(y, inputs), y[linear.start :]])
-        plain = solve(triangle_of(stacked), names[: linear.size]).estimate
+        plain = solve(triangle_of(stacked), ["offset"] * spare + [*names[: linear.size - spare]]).estimate
     if linear == structure:
         return plain
+    best = minimised(structure, y, inputs, (x[spare:] for x in _starts(guide, y, inputs, plain)))
+    if not best.success:
+        warn(
+            "The prediction errors were still falling when the optimiser stopped; the orders may "
+            "be too high for these data. The region does not depend on the estimate.",
+            ConvergenceWarning,
+        )
+    return best.x
+
+
+def minimised(
+    structure: Structure,
+    y: FloatArray,
+    inputs: FloatArray,
+    starts: Iterable[FloatArray],
+    robust_scale: float | None = None,
+) -> OptimizeResult:
+    """The best local minimum. With ``robust_scale``, errors well beyond it count for little."""
     unit = np.abs(y).max() or 1.0
 
     @lru_cache(maxsize=1)
@@ -47,7 +69,7 @@ def estimate(
             advance(1)
             return linearised(theta.tobytes())[0]
 
-        for start in _starts(structure, y, inputs, plain):
+        for start in starts:
             fits.append(
                 least_squares(
                     errors_at,
@@ -57,17 +79,12 @@ def estimate(
                     ftol=1e-11,
                     xtol=1e-11,
                     gtol=1e-14,
-                    max_nfev=400,
+                    max_nfev=60 if robust_scale else 400,
+                    loss="cauchy" if robust_scale else "linear",
+                    f_scale=robust_scale / unit if robust_scale else 1.0,
                 )
             )
-    best = min(fits, key=lambda fit: fit.cost)
-    if not best.success:
-        warn(
-            "The prediction errors were still falling when the optimiser stopped; the orders may "
-            "be too high for these data. The exact region does not depend on the estimate.",
-            ConvergenceWarning,
-        )
-    return best.x
+    return min(fits, key=lambda fit: fit.cost)
 
 
 def _starts(
@@ -84,7 +101,7 @@ def _starts(
     wider = replace(structure, na=nf, nc=0, nd=0, nf=0)
     regressors = wider.regressors(y, inputs)
     lengths = np.linalg.norm(regressors, axis=0) + 1e-300
-    theta = np.linalg.lstsq(regressors / lengths, y, rcond=None)[0] / lengths
+    theta = np.linalg.lstsq(regressors / lengths, y[wider.start :], rcond=None)[0] / lengths
     constant, a, b = np.split(theta, np.cumsum([structure.constant, nf]))
     shrink = 0.98 / max(spectral_radius(monic(-a[None]))[0], 0.98)
     f = -a * shrink ** np.arange(1, nf + 1)

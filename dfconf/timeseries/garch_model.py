@@ -12,7 +12,7 @@ from dfconf._results import RankModel, RankSettings
 from dfconf._runtime import serial_blas
 from dfconf.exceptions import AssumptionWarning, InputError, warn
 from dfconf.timeseries.garch_results import GARCHResults
-from dfconf.timeseries.series import Series
+from dfconf.timeseries.series import Series, series_frame
 from dfconf.timeseries.statistic import check_work
 from dfconf.timeseries.volatility import Volatility
 
@@ -48,7 +48,7 @@ class GARCH(RankModel[GARCHResults]):
         initial: Any = None,
         check_time: bool = True,
     ) -> GARCH:
-        """``x = σ ε`` with ``σ²[t] = omega + Σ alpha x²[t-j] + Σ beta σ²[t-j]``: an exact region.
+        """``x = σ ε`` with ``σ²[t] = omega + Σ alpha x²[t-j] + Σ beta σ²[t-j]``: a confidence region.
 
         Parameters
         ----------
@@ -59,8 +59,9 @@ class GARCH(RankModel[GARCHResults]):
         order : (int, int)
             The numbers of alphas and of betas.
         initial : float or (float, float), optional
-            The known x² and σ² before the first row. By default each candidate starts from its
-            long-run variance, and the estimate from a fading mean of the first squares.
+            The known x² and σ² before the first row. The region is exact only with them. By
+            default each candidate starts from its long-run variance, and the estimate from a
+            fading mean of the first squares.
 
         Examples
         --------
@@ -69,9 +70,17 @@ class GARCH(RankModel[GARCHResults]):
         False
         """
         options = {"subset": subset, "missing": missing, "eval_env": eval_env}
-        series = Series.from_formula(formula, data, check_time, holidays=True, **options)
+        frame = series_frame(data)
+        series = Series.from_formula(formula, frame, check_time, holidays=True, **options)
         if series.inputs:
             raise InputError('garch models the variance of one series: pass just its name, as "r".')
+        if series.constant and "~" in formula and formula not in frame.columns:
+            returns = formula.partition("~")[0].strip()
+            raise InputError(
+                f'"{formula}" asks for a mean, but garch takes the mean to be zero. For that, write '
+                f'"{returns} ~ 0". To subtract the sample mean first, write "center({returns})"; '
+                "the region is then approximate."
+            )
         return cls._from_design(series.design, series, order, initial)
 
     def _setup(self, design: Design, series: Series, order: Any, initial: Any) -> None:

@@ -23,7 +23,8 @@ class _SystemModel(RankModel[Any]):
         system = self._system
         if system.is_fir:
             return FIRResults(system, settings, fit_fir(system, settings))
-        check_work(settings.level.m, system.nobs, system.structure.size, MAX_SIGNS)
+        unknowns = system.structure.size + system.structure.nuisances
+        check_work(settings.level.m, system.nobs, unknowns, MAX_SIGNS)
         with serial_blas:
             theta = estimate(system.structure, *system.data, system.names)
         return SystemResults(system, settings, theta)
@@ -121,6 +122,7 @@ class BoxJenkins(_SystemModel):
         nf: int = 0,
         nk: Any = 1,
         na: int = 0,
+        initial: str = "zero",
         controller: Any = None,
         feedforward: Any = None,
         reference: Any = None,
@@ -129,7 +131,7 @@ class BoxJenkins(_SystemModel):
     ) -> None:
         extras = per_row_reference(reference)
         series = Series.from_arrays(endog, exog, check_time, missing=missing, extras=extras)
-        orders = {"na": na, "nb": nb, "nc": nc, "nd": nd, "nf": nf, "nk": nk}
+        orders = {"na": na, "nb": nb, "nc": nc, "nd": nd, "nf": nf, "nk": nk, "initial": initial}
         self._setup(
             series.design, System.of(series, orders, False, controller, feedforward, reference)
         )
@@ -149,16 +151,21 @@ class BoxJenkins(_SystemModel):
         nf: int = 0,
         nk: Any = 1,
         na: int = 0,
+        initial: str = "zero",
         controller: Any = None,
         feedforward: Any = None,
         reference: Any = None,
         check_time: bool = True,
     ) -> BoxJenkins:
-        """``A y = const + B/F u + C/D w``, started from rest, with an exact region.
+        """``A y = const + B/F u + C/D w``, with a region that is exact if it starts from rest.
 
         ``C = 1 + c[1] q⁻¹ + ...`` has the order ``nc``, and D and F likewise; A and B are as in
         `arx`, like the other options. Give ``nb`` and ``nf`` for an output-error model, and ``na``,
         ``nb`` and ``nc`` for ARMAX. Several inputs share F.
+
+        For a record that starts at an operating point, pass ``initial="estimate"``. The initial
+        state is then estimated, with an offset if there is no intercept, and the region is
+        approximate.
 
         Examples
         --------
@@ -171,7 +178,7 @@ class BoxJenkins(_SystemModel):
         options = {"subset": subset, "missing": missing, "eval_env": eval_env}
         extras = per_row_reference(reference)
         series = Series.from_formula(formula, data, check_time, extras=extras, **options)
-        orders = {"na": na, "nb": nb, "nc": nc, "nd": nd, "nf": nf, "nk": nk}
+        orders = {"na": na, "nb": nb, "nc": nc, "nd": nd, "nf": nf, "nk": nk, "initial": initial}
         system = System.of(series, orders, False, controller, feedforward, reference)
         return cls._from_design(series.design, system)
 

@@ -53,7 +53,7 @@ class Series:
     def from_formula(
         cls, formula: Any, data: Any, check_time: bool, holidays: bool = False, **options: Any
     ) -> Series:
-        frame = as_frame(data.to_frame() if isinstance(data, pd.Series) else data)
+        frame = series_frame(data)
         if isinstance(formula, str) and formula in frame.columns:
             plain = formula.isidentifier() and not iskeyword(formula)
             formula = f"{formula} ~ 1" if plain else f"Q({formula!r}) ~ 1"
@@ -72,7 +72,7 @@ class Series:
             raise InputError(f"endog must be a series of numbers; got {endog!r}.")
         columns = np.ones(len(endog)) if exog is None else exog
         design = Design.from_arrays(endog, columns, response="any", **options)
-        frame = pd.DataFrame(index=_index_of(columns, endog))
+        frame = _frame_of(columns, endog)
         return cls(design, exog is None, check_time, holidays)._checked(frame, design.positions)
 
     @property
@@ -92,11 +92,9 @@ class Series:
         if design.formula is None:
             new = self._array_pair(new, response)
             predictors = new[1]
-            frame = pd.DataFrame(index=_index_of(*new[::-1]))
+            frame = _frame_of(*new[::-1])
         else:
-            new = predictors = frame = as_frame(
-                new.to_frame() if isinstance(new, pd.Series) else new
-            )
+            new = predictors = frame = series_frame(new)
         inputs = design.encode(predictors, along=True)
         rows = design.encode(new, response=True, along=True) if response else inputs
         positions = np.flatnonzero(rows.complete)
@@ -128,7 +126,10 @@ class Series:
                 "unbroken stretch."
             )
         if self.check_time and len(positions):
-            check_clock(frame.iloc[positions[0] : positions[-1] + 1], self.holidays)
+            design, modelled = self.design, list(frame.columns)
+            if design.encoder:
+                modelled = [*design.predictors, *design.encoder.columns_of([design.response])]
+            check_clock(frame.iloc[positions[0] : positions[-1] + 1], self.holidays, modelled)
         return self
 
     def to_state(self) -> State:
@@ -138,6 +139,15 @@ class Series:
     def from_state(cls, state: State, namespace: Mapping[str, Any]) -> Series:
         parts: State = state | {"design": Design.from_state(state["design"], namespace)}
         return cls(**parts)
+
+
+def series_frame(data: Any) -> pd.DataFrame:
+    return as_frame(data.to_frame() if isinstance(data, pd.Series) else data)
+
+
+def _frame_of(exog: Any, endog: Any) -> pd.DataFrame:
+    """Whatever may hold the clock of a pair of arrays."""
+    return exog if isinstance(exog, pd.DataFrame) else pd.DataFrame(index=_index_of(exog, endog))
 
 
 def _index_of(*candidates: Any) -> pd.Index:

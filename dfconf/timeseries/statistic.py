@@ -41,7 +41,7 @@ class Resimulation:
         self._words = draws.sign_words(m + -m % LANE_COUNT, 0, -(-n // 64))
         # Without noise the errors are rounding, whose signs are not random.
         self._floor = float(np.square(1e-14 * y).sum())
-        self.cost = (m + 60) * len(y) * (structure.size + 3) ** 2 / 4
+        self.cost = (m + 60) * len(y) * (structure.size + structure.nuisances + 3) ** 2 / 4
 
     def ranks(self, candidates: FloatArray, earlier: ByteArray) -> IntArray:
         ranks = np.full(len(candidates), len(earlier))
@@ -58,7 +58,7 @@ class Resimulation:
         filters = [signal.response or (ONE[:, :0], ONE) for signal in signals]
         lengths = np.array([[part.shape[1] for part in pair] for pair in filters])
         width, start = int(lengths.max()), structure.start
-        pad = max(width, structure.longest_lag)
+        pad = max(width, structure.longest_lag, start)
         values = np.zeros((k, len(signals), pad + n - start))
         tops, bottoms = np.empty((2, k, len(signals), width))
         for s, (signal, (top, bottom)) in enumerate(zip(signals, filters, strict=True)):

@@ -15,6 +15,7 @@ import numpy as np
 from dfconf._typing import BoolArray, FloatArray
 from dfconf.timeseries.loop import Transfer
 from dfconf.timeseries.polynomials import ONE, filtered, invertible, monic, product, total
+from dfconf.timeseries.transient import Projection, delayed, free_responses, predicted_transient
 
 
 class Polynomials(NamedTuple):
@@ -36,7 +37,11 @@ class Signal(NamedTuple):
 
 @dataclass(frozen=True)
 class Structure:
-    """If ``conditional``, the first rows are initial values; otherwise all starts from rest."""
+    """If ``conditional``, the first rows are initial values; otherwise all starts from rest.
+
+    With ``free_start``, each candidate gets the initial state that suits it best, and an offset
+    if there is no constant. Neither is among the parameters.
+    """
 
     constant: bool
     na: int
@@ -46,6 +51,7 @@ class Structure:
     nd: int = 0
     nf: int = 0
     conditional: bool = True
+    free_start: bool = False
 
     @property
     def size(self) -> int:
@@ -62,7 +68,20 @@ class Structure:
     @property
     def start(self) -> int:
         """The first row that has a prediction error."""
+        if self.free_start:
+            plant = max([self.na + self.nf, *(lags[-1] for lags in self.input_lags)])
+            return max(self.nd + plant - self.nc - self.nf, 0)
         return self.longest_lag if self.conditional else 0
+
+    @property
+    def states(self) -> int:
+        """The number of initial values that are estimated from the rows after ``start``."""
+        return (self.nc + self.nf) * self.free_start
+
+    @property
+    def nuisances(self) -> int:
+        """The number of all that is estimated besides the parameters."""
+        return self.states + (self.free_start and not self.constant)
 
     def names(self, constant: str, output: str, inputs: Sequence[str]) -> tuple[str, ...]:
         series = zip([output, *inputs], [range(1, self.na + 1), *self.input_lags], strict=True)
@@ -89,13 +108,16 @@ class Structure:
         self, thetas: FloatArray, y: FloatArray, inputs: FloatArray, loop: Transfer | None = None
     ) -> tuple[FloatArray, list[Signal]]:
         """The prediction errors of each candidate, zero before ``start``, and their gradient."""
-        constant, A, B, C, D, F = self.polynomials(thetas)
-        driven = np.zeros((len(thetas), len(y)))
-        for top, u in zip(B, inputs.T, strict=True):
-            driven += filtered(top, F, u)
-        noise = filtered(A, ONE, y) - constant - driven
-        noise[:, : self.start] = 0.0
-        errors, CF = filtered(D, C, noise), product(C, F)
+        _, A, B, C, D, F = parts = self.polynomials(thetas)
+        driven, noise, errors = self._from_rest(parts, y, inputs)
+        CF, transient = product(C, F), None
+        if self.free_start:
+            projection = self._projection(parts, len(y))
+            if not self.constant:
+                noise -= projection.weights(errors)[:, -1:]
+            transient = filtered(D, C, noise)
+            errors = projection.residual(errors) * (np.arange(len(y)) >= self.start)
+            transient -= errors
 
         to_output: tuple[FloatArray, FloatArray] = (ONE, A)
         to_input = to_driven = None
@@ -116,8 +138,63 @@ class Structure:
         if self.nd:
             signals.append(Signal(filtered(-ONE, C, noise), range(1, self.nd + 1), (-ONE, D)))
         if self.nf:
-            signals.append(Signal(filtered(-D, CF, driven), range(1, self.nf + 1), to_driven))
+            slope = filtered(-D, CF, driven)
+            if transient is not None:
+                slope -= filtered(ONE, F, transient)
+            signals.append(Signal(slope, range(1, self.nf + 1), to_driven))
+        if self.free_start:
+            # The state follows the candidate, so only what it cannot mimic is left of a slope.
+            signals = [
+                Signal(
+                    projection.residual(delayed(values, lag)[:, : len(y)]),
+                    range(1),
+                    response and (delayed(response[0], lag), response[1]),
+                )
+                for values, lags, response in signals
+                for lag in lags
+            ]
+            # The perturbed errors may fit a start too. Otherwise short records undercover.
+            signals += [Signal(row, range(1), None) for row in projection.basis.transpose(1, 0, 2)]
         return errors, signals
+
+    def offset(self, theta: FloatArray, y: FloatArray, inputs: FloatArray) -> float:
+        """What stands in for the constant of a model that has a free start and no constant."""
+        if self.nuisances == self.states:
+            return 0.0
+        parts = self.polynomials(theta[None])
+        errors = self._from_rest(parts, y, inputs)[2]
+        return float(self._projection(parts, len(y)).weights(errors)[0, -1])
+
+    def predictions(
+        self, theta: FloatArray, offset: float, y: FloatArray, inputs: FloatArray
+    ) -> FloatArray:
+        """One step ahead, from row ``start + states`` on. A free start is learnt on the way."""
+        parts = self.polynomials(theta[None])
+        parts = parts._replace(constant=parts.constant + offset)
+        errors = self._from_rest(parts, y, inputs)[2][0, self.start :]
+        if self.states:
+            basis = free_responses(product(parts.C, parts.F), len(errors), 0)[0]
+            errors = errors - predicted_transient(basis, errors)
+        return (y[self.start :] - errors)[self.states :]
+
+    def _from_rest(
+        self, parts: Polynomials, y: FloatArray, inputs: FloatArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The inputs' part of the output, the noise, and the prediction errors."""
+        driven = np.zeros((len(parts.A), len(y)))
+        for top, u in zip(parts.B, inputs.T, strict=True):
+            driven += filtered(top, parts.F, u)
+        noise = filtered(parts.A, ONE, y) - parts.constant - driven
+        if self.conditional:
+            noise[:, : self.start] = 0.0
+        return driven, noise, filtered(parts.D, parts.C, noise)
+
+    def _projection(self, parts: Polynomials, n: int) -> Projection:
+        basis = free_responses(product(parts.C, parts.F), n, self.start)
+        if not self.constant:
+            level = filtered(parts.D, parts.C, np.ones(n)) * (np.arange(n) >= self.start)
+            basis = np.concatenate([basis, level[:, None]], axis=1)
+        return Projection(basis)
 
     def linearised(
         self, theta: FloatArray, y: FloatArray, inputs: FloatArray
@@ -129,7 +206,7 @@ class Structure:
             for signal in signals
             for lag in signal.lags
         ]
-        return errors[0, self.start :], np.column_stack(columns)
+        return errors[0, self.start :], np.column_stack(columns[: self.size])
 
     def regressors(self, y: FloatArray, inputs: FloatArray) -> FloatArray:
         """The lagged outputs and inputs of an ARX model."""

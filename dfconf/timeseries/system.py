@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dfconf._checks import check_integer, check_size, float_array, listing
+from dfconf._checks import check_choice, check_integer, check_size, float_array, listing
 from dfconf._formula.coding import MAX_CELLS
 from dfconf._typing import FloatArray, State
 from dfconf.exceptions import InputError
@@ -45,10 +45,15 @@ class System:
         }
         if counts["nf"] and not inputs:
             raise InputError("nf is the order of the inputs' denominator, but there is no input.")
-        structure = Structure(series.constant, nb=nb, nk=nk, conditional=conditional, **counts)
+        initial = orders.get("initial", "zero")
+        free = check_choice("initial", initial, ("zero", "estimate")) == "estimate"
+        structure = Structure(
+            series.constant, nb=nb, nk=nk, conditional=conditional, free_start=free, **counts
+        )
         if not structure.size:
             raise InputError("The model has no parameters. Add an input, or raise an order.")
-        needed = 1 + max(structure.start + structure.size, structure.longest_lag)
+        unknowns = structure.size + structure.nuisances
+        needed = 1 + max(structure.start + unknowns, structure.longest_lag)
         if design.nobs < needed:
             raise InputError(
                 f"The series is too short for these orders: {structure.size} parameters and lags "
@@ -83,7 +88,7 @@ class System:
 
     @property
     def nobs(self) -> int:
-        return self.series.design.nobs - self.structure.start
+        return self.series.design.nobs - self.structure.start - self.structure.states
 
     @property
     def input_names(self) -> list[str]:
@@ -102,11 +107,10 @@ class System:
             for name, value in asdict(structure).items()
             if name.startswith("n") and value
         }
+        initial = f"first {structure.start} row(s)" if structure.conditional else "zero"
         return {
             "Orders": ", ".join(f"{name}={value}" for name, value in orders.items()) or "none",
-            "Initial values": f"first {structure.start} row(s)"
-            if structure.conditional
-            else "zero",
+            "Initial values": "estimated" if structure.free_start else initial,
         }
 
     def to_state(self) -> State:

@@ -105,7 +105,7 @@ class Volatility:
         # Status 8 means that rounding stops the line search, as happens at the optimum.
         if best.status not in (0, 8):
             warn(
-                f"The likelihood's optimiser stopped early ({best.message}). The exact region does "
+                f"The likelihood's optimiser stopped early ({best.message}). The region does "
                 "not depend on the estimate.",
                 ConvergenceWarning,
             )

@@ -5,9 +5,10 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import minimize_scalar
 
 import dfconf as dc
-from dfconf.ranks import Draws
+from dfconf.ranks import Draws, Level
 
 M = 60
 
@@ -105,6 +106,83 @@ def test_subset_pvalues_count_pairwise_comparisons(noise, tested):
         # For one coefficient the hull of the accepted values is reported, which can only add.
         assert pvalue == pytest.approx(literal) if len(tested) > 1 else pvalue >= literal - 1e-12
         assert literal > 0.3 or pvalue == pytest.approx(literal)
+
+
+def bounded_sample(d, noise):
+    """Permutations cannot bound an intercept, so they get none."""
+    y, X = sample(30, d + 1)
+    return y, X[:, 1:] if noise == "exchangeable" else X[:, :-1]
+
+
+def literal_sets(y, X, noise):
+    """Each perturbation accepts the θ in ``center + axes @ z`` with ``|z| <= 1``."""
+    n, precision = len(y), np.linalg.inv(X.T @ X)
+    moves = [np.diag(signs) for signs in Draws(0).signs(M, n)[1:]]
+    if noise == "exchangeable":
+        moves = [np.eye(n)[order] for order in Draws(0).permutations(1, M, n)]
+    hat = X @ precision @ X.T
+    for move in moves:
+        form = hat - move.T @ hat @ move
+        curvature = X.T @ form @ X
+        center = np.linalg.solve(curvature, X.T @ form @ y)
+        depth = -(y - X @ center) @ form @ (y - X @ center)
+        yield center, np.linalg.cholesky(depth * np.linalg.inv(curvature))
+
+
+@pytest.mark.parametrize("noise", ["symmetric", "exchangeable"])
+@pytest.mark.parametrize("q", [1, 3, 6, 29])
+def test_the_outer_radius_is_the_qth_largest_reach(q, noise):
+    y, X = bounded_sample(2, noise)
+    estimate, reaches = np.linalg.lstsq(X, y, rcond=None)[0], []
+    for center, axes in literal_sets(y, X, noise):
+
+        def closeness(angle, center=center, axes=axes):
+            edge = np.transpose(axes @ [np.cos(angle), np.sin(angle)]) + center
+            return -np.square((edge - estimate) @ X.T).mean(axis=-1)
+
+        grid = np.linspace(0, 2 * np.pi, 2000)
+        best = grid[closeness(grid).argmin()]
+        reaches.append(-minimize_scalar(closeness, bounds=(best - 0.01, best + 0.01)).fun)
+    res = dc.SPS(y, X, noise=noise).fit(m=M, q=q, rng=0)
+    radius = sorted(reaches, reverse=True)[q - 1]
+    assert res.outer_ellipsoid().radius == pytest.approx(radius, rel=1e-7)
+    half = np.sqrt(radius * 30 * np.diag(np.linalg.inv(X.T @ X)))
+    np.testing.assert_allclose(
+        res.conf_int(kind="ellipsoid"), np.c_[estimate - half, estimate + half], rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("noise", ["symmetric", "exchangeable"])
+@pytest.mark.parametrize("q", [1, 3, 6, 29])
+def test_simultaneous_ends_are_the_qth_extremes(q, noise):
+    y, X = bounded_sample(3, noise)
+    res, sets = dc.SPS(y, X, noise=noise).fit(m=M, q=q, rng=0), list(literal_sets(y, X, noise))
+    for rows, found in ((np.eye(3), res.conf_int(kind="simultaneous")), (X, res.band(X))):
+        centers = np.array([rows @ center for center, _ in sets])
+        halves = np.array([np.linalg.norm(rows @ axes, axis=1) for _, axes in sets])
+        lower = np.sort(centers - halves, axis=0)[q - 1]
+        upper = np.sort(centers + halves, axis=0)[::-1][q - 1]
+        np.testing.assert_allclose(found, np.c_[lower, upper], rtol=1e-7)
+
+
+@pytest.mark.parametrize("q", [1, 3, 6, 29])
+def test_the_region_keeps_all_but_the_q_highest_ranks(q):
+    y, X = sample()
+    res, signs = dc.SPS(y, X).fit(m=M, q=q, rng=0), Draws(0).signs(M, 30)
+    thetas = near(res, 1500)
+    ranks = np.array([literal_rank(y, X, theta, lambda e: signs * e) for theta in thetas])
+    assert {M - q, M - q + 1} <= set(ranks)
+    assert Level.choose(m=M, q=q).highest_rank == M - q
+    assert res.contains(thetas).tolist() == (ranks <= M - q).tolist()
+    # The p-value is the share of the m data sets that rank at least as high.
+    shares = (np.arange(1, M + 1) >= ranks[:, None]).mean(axis=1)
+    np.testing.assert_allclose(res.pvalue(thetas), shares)
+    assert res.test((np.eye(3), thetas[0])).pvalue == pytest.approx(shares[0])
+
+
+@pytest.mark.parametrize(("alpha", "q"), [(0.05, 3), (0.0666, 3), (1 - 0.9, 6), (0.099, 5)])
+def test_alpha_rejects_as_many_ranks_as_it_can_afford(alpha, q):
+    assert dc.SPS(*sample()).fit(m=M, alpha=alpha, rng=0).q == q
 
 
 @pytest.mark.parametrize("options", [{}, {"ridge": 5.0}, {"groups": np.arange(30) // 2}])

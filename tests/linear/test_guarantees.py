@@ -72,6 +72,20 @@ def test_coverage_of_regions_intervals_tests_and_bands(n, noise, options, assert
         assert_coverage(hits, 0.8, exact=False)
 
 
+@pytest.mark.parametrize("noise", ["gaussian", "cauchy"])
+def test_guaranteed_bounds_are_sharp_for_one_coefficient(noise, assert_coverage):
+    """Here no bound has slack, so with m=10 a rank out of place moves the coverage by 0.1."""
+    simultaneous, marginal, pvalues = [], [], []
+    for res in fits(design(25, 1), NOISES[noise], 700, m=10, q=3):
+        simultaneous.append(covers(res.conf_int(kind="simultaneous").to_numpy()[0]))
+        marginal.append(covers(res.conf_int(0.4).to_numpy()[0]))
+        pvalues.append(res.test((np.eye(1), [1.0])).pvalue)
+    assert_coverage(simultaneous, 0.7, exact=True)
+    # A marginal interval keeps half of alpha in reserve for the other coefficients.
+    assert_coverage(marginal, 0.8, exact=True)
+    assert_coverage(np.greater(pvalues, 0.35), 0.7, exact=True)
+
+
 def test_marginal_coverage_with_ties_in_the_design_and_the_noise(assert_coverage):
     X = np.column_stack([np.ones(16), np.arange(16) % 2])
     hits = [covers(res.conf_int().to_numpy()[1]) for res in fits(X, NOISES["discrete"], 700)]

@@ -85,6 +85,18 @@ def test_system_ranks_equal_the_definition(orders, closed, n, seed):
     assert model.fit(m=M, q=1, rng=seed).rank([truth, theta])[1] == literal_rank(values, seed)
 
 
+@pytest.mark.parametrize("q", [1, 4])
+@pytest.mark.parametrize("make", [dc.ARX, lambda y: dc.BoxJenkins(y, nc=1), dc.GARCH])
+def test_the_region_keeps_all_but_the_q_highest_ranks(make, q):
+    rng = np.random.default_rng(0)
+    res = make(lfilter([1], [1, -0.3], rng.normal(size=40))).fit(m=M, q=q, rng=0)
+    thetas = rng.uniform(0, 0.9, (2000, len(res.params)))
+    ranks = res.rank(thetas)
+    assert {M - q, M - q + 1} <= set(ranks)
+    assert res.contains(thetas).tolist() == (ranks <= M - q).tolist()
+    assert res.pvalue(thetas) == pytest.approx((np.arange(1, M + 1) >= ranks[:, None]).mean(axis=1))
+
+
 def garch_path(theta, p, start, squares=None, innovations=None):
     """σ² along given squared returns, or along those that given squared innovations make."""
     returns, variances = [start[0]] * 3, [start[1]] * 3
