@@ -21,18 +21,9 @@ def estimate(
     structure: Structure, y: FloatArray, inputs: FloatArray, names: Sequence[str]
 ) -> FloatArray:
     """The admissible parameters with the least sum of squared prediction errors."""
-    guide = structure
-    if structure.free_start:
-        guide = replace(structure, constant=True, conditional=True, free_start=False)
-    linear = replace(guide, nc=0, nd=0, nf=0)
-    spare = guide.size - structure.size
-    plain: FloatArray = np.empty(0)
-    if linear.size:
-        stacked = np.column_stack([linear.regressors(y, inputs), y[linear.start :]])
-        plain = solve(triangle_of(stacked), ["offset"] * spare + [*names[: linear.size - spare]]).estimate
-    if linear == structure:
-        return plain
-    best = minimised(structure, y, inputs, (x[spare:] for x in _starts(guide, y, inputs, plain)))
+    if not (structure.nc or structure.nd or structure.nf or structure.free_start):
+        return _linear_estimate(structure, y, inputs, names)
+    best = minimised(structure, y, inputs, starting_points(structure, y, inputs, names))
     if not best.success:
         warn(
             "The prediction errors were still falling when the optimiser stopped; the orders may "
@@ -48,6 +39,7 @@ def minimised(
     inputs: FloatArray,
     starts: Iterable[FloatArray],
     robust_scale: float | None = None,
+    steps: int = 400,
 ) -> OptimizeResult:
     """The best local minimum. With ``robust_scale``, errors well beyond it count for little."""
     unit = np.abs(y).max() or 1.0
@@ -79,12 +71,35 @@ def minimised(
                     ftol=1e-11,
                     xtol=1e-11,
                     gtol=1e-14,
-                    max_nfev=60 if robust_scale else 400,
+                    max_nfev=steps,
                     loss="cauchy" if robust_scale else "linear",
                     f_scale=robust_scale / unit if robust_scale else 1.0,
                 )
             )
     return min(fits, key=lambda fit: fit.cost)
+
+
+def starting_points(
+    structure: Structure, y: FloatArray, inputs: FloatArray, names: Sequence[str]
+) -> list[FloatArray]:
+    """A free start is guided by ARX models with a constant, which need no initial state."""
+    guide = structure
+    if structure.free_start:
+        guide = replace(structure, constant=True, conditional=True, free_start=False)
+    added = guide.size - structure.size
+    plain = _linear_estimate(guide, y, inputs, ["offset"] * added + list(names))
+    return [point[added:] for point in _starts(guide, y, inputs, plain)]
+
+
+def _linear_estimate(
+    structure: Structure, y: FloatArray, inputs: FloatArray, names: Sequence[str]
+) -> FloatArray:
+    """Least squares without the filters C, D and F."""
+    linear = replace(structure, nc=0, nd=0, nf=0)
+    if not linear.size:
+        return np.empty(0)
+    stacked = np.column_stack([linear.regressors(y, inputs), y[linear.start :]])
+    return solve(triangle_of(stacked), names[: linear.size]).estimate
 
 
 def _starts(

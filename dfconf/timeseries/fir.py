@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from dfconf._checks import check_integer
+from dfconf._checks import check_integer, check_size
 from dfconf._formula import NewRows
+from dfconf._guarantee import Doubt
 from dfconf._quadratic import LeastSquaresFit, Rows, Signs, fit_least_squares
+from dfconf._quadratic.fit import MAX_SUMS
 from dfconf._report import Summary, facts_table, interval_table, percent, pvalue
 from dfconf._results import RankSettings, RegressionResults
 from dfconf._results.least_squares import LeastSquaresResults
@@ -17,12 +19,16 @@ from dfconf._results.least_squares_report import Assumption
 from dfconf._typing import State
 from dfconf.exceptions import InputError
 from dfconf.regions.labels import candidate_rows
+from dfconf.timeseries.doubts import system_doubts
 from dfconf.timeseries.system import System
 
 _ASSUMPTION = Assumption("independent over time and symmetric about zero")
 
 
 def fit_fir(system: System, settings: RankSettings) -> LeastSquaresFit:
+    m, d = settings.level.m, system.structure.size
+    what = f"m × (coefficients + 1)², with m={m} and {d:,} coefficients,"
+    check_size(what, m * (d + 1) ** 2, MAX_SUMS, "Use a smaller m or a lower nb.")
     y, inputs = system.data
     rows = Rows(system.structure.regressors(y, inputs), y[system.structure.start :])
     signs = Signs(settings.draws, settings.level.m)
@@ -59,6 +65,9 @@ class FIRResults(LeastSquaresResults, RegressionResults):
         )
         head = facts_table(self._data_facts() | self._system.facts(), self._rank_facts(level))
         return Summary("Finite Impulse Response (FIR) Results", [head, *tables], notes)
+
+    def _find_doubts(self) -> Iterable[Doubt | None]:
+        return system_doubts(self._system, self._estimate)
 
     def _rows(self, new: Any) -> NewRows:
         structure = self._system.structure

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from dfconf._guarantee import Guarantee
+from dfconf._caching import cached_property
+from dfconf._guarantee import Doubt, Guarantee
 from dfconf._report import Summary, facts_table
 from dfconf._results import RankSettings, RegressionResults
 from dfconf._results.searched import SearchedResults, Spread
 from dfconf._typing import FloatArray, State
 from dfconf.exceptions import InputError
 from dfconf.ranks import RankTest
+from dfconf.timeseries.doubts import system_doubts
 from dfconf.timeseries.statistic import Resimulation
 from dfconf.timeseries.system import System
 
 
 class SystemResults(SearchedResults, RegressionResults):
-    """An ARX or Box–Jenkins fit with an exact region, searched bounds, and Wald's beside them."""
+    """An ARX or Box–Jenkins fit with its region, searched bounds, and Wald's beside them."""
 
     saved_kind = "timeseries/system"
     _KINDS: ClassVar = {"asymptotic": ("Wald", "large n, a stable system and one noise variance")}
@@ -34,19 +36,28 @@ class SystemResults(SearchedResults, RegressionResults):
         """The number of rows that have a prediction error; initial values do not count."""
         return self._system.nobs
 
+    @property
+    def offset(self) -> float:
+        """With ``initial="estimate"`` and no intercept, the constant that was estimated; else 0."""
+        return self._offset
+
+    @cached_property
+    def _offset(self) -> float:
+        return self._system.structure.offset(self._estimate, *self._system.data)
+
     def predict(self, new: Any = None) -> pd.Series:
         """One-step predictions along a series of outputs and inputs, by default the fit's.
 
-        Initial values get NaN. To forecast, add a last row whose output is NaN.
+        Initial values get NaN. To forecast, add a last row whose output is NaN. With
+        ``initial="estimate"``, each row uses the initial state that the rows before it suggest.
         """
         structure = self._system.structure
-        stretch = self._system.series.stretch(new, structure.start)
+        stretch = self._system.series.stretch(new, structure.start + structure.states)
         y, inputs = stretch.endog, stretch.exog.copy()
         # The last row's input matters only if it acts at once.
         delayed = np.array(structure.nk, dtype=int) > 0
         inputs[:, delayed] = np.nan_to_num(inputs[:, delayed])
-        errors = structure.signals(self._estimate[None], y, inputs)[0][0]
-        return stretch.series((y - errors)[structure.start :])
+        return stretch.series(structure.predictions(self._estimate, self._offset, y, inputs))
 
     def undermodelling(self, extra: int = 3) -> NoReturn:
         """Only FIR models have this test."""
@@ -65,6 +76,12 @@ class SystemResults(SearchedResults, RegressionResults):
                 "c[1] q^-1 + ..., and D and F like C. Candidates whose 1/C or 1/F is unstable are "
                 "rejected."
             )
+        if system.structure.free_start:
+            offset = f" The offset is estimated as {self._offset:.6g}." * bool(self._offset)
+            notes.append(
+                "Each candidate is tested with the initial state that suits it best. That makes "
+                f"the region approximate, and usually cautious.{offset}"
+            )
         title = "ARX Results" if system.structure.conditional else "Box-Jenkins Results"
         head = facts_table(self._data_facts() | system.facts(), right)
         return Summary(title, [head, *tables], notes)
@@ -78,11 +95,19 @@ class SystemResults(SearchedResults, RegressionResults):
         initial = "every signal and filter is at zero before the first row"
         if structure.conditional:
             initial = f"the first {structure.start} row(s) are taken as given"
+        if structure.free_start:
+            initial = "estimated"
+        stable = "" if structure.conditional else " and C and F are stable"
         assumes = (
-            "the orders are right; the noise is symmetric about zero and independent "
+            f"the orders are right{stable}; the noise is symmetric about zero and independent "
             f"over time and of {outside}. Its variance may change. Initial conditions: {initial}"
         )
-        return Guarantee("exact", None, assumes, self._doubts)
+        return Guarantee(
+            "approximate" if structure.free_start else "exact", None, assumes, self._doubts
+        )
+
+    def _find_doubts(self) -> Iterable[Doubt | None]:
+        return system_doubts(self._system, self._estimate)
 
     def _make_test(self) -> RankTest:
         system, draws = self._system, self._settings.draws
@@ -91,7 +116,8 @@ class SystemResults(SearchedResults, RegressionResults):
 
     def _make_spread(self) -> Spread:
         errors, gradient = self._system.structure.linearised(self._estimate, *self._system.data)
-        return Spread.of(gradient, float(errors @ errors / (len(errors) - len(self._names))) ** 0.5)
+        spare = len(errors) - len(self._names) - self._system.structure.nuisances
+        return Spread.of(gradient, float(errors @ errors / spare) ** 0.5)
 
     def _to_state(self) -> State:
         return {

@@ -84,7 +84,12 @@ class System:
 
     @property
     def data(self) -> tuple[FloatArray, FloatArray]:
-        return self.series.design.endog, self.series.design.exog[:, self.series.inputs]
+        return self.head(self.series.design.nobs)
+
+    def head(self, rows: int) -> tuple[FloatArray, FloatArray]:
+        """The first outputs and inputs."""
+        design = self.series.design
+        return design.endog[:rows], design.exog[:rows, self.series.inputs]
 
     @property
     def nobs(self) -> int:

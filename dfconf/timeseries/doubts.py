@@ -1,0 +1,157 @@
+"""What a record can show against the assumptions of a linear system.
+
+Each check reads a bounded number of rows, and stays quiet under heavy tails and changing variance.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import chdtri, ndtri
+
+from dfconf._guarantee import Doubt
+from dfconf._runtime import serial_blas
+from dfconf._typing import FloatArray
+from dfconf.exceptions import InputError
+from dfconf.timeseries.estimation import minimised, starting_points
+from dfconf.timeseries.system import System
+
+_START_ROWS, _ROWS, _FEWEST_ROWS = 400, 1000, 20
+_FALSE_ALARMS = 0.002
+_LEADS, _MOST_INPUTS, _INPUT_MEMORY = 3, 4, 4
+# Twice a log-likelihood ratio, for errors with Cauchy's tails. It was set by simulation.
+_CLEAR_GAIN = 20.0
+
+
+def system_doubts(system: System, estimate: FloatArray) -> list[Doubt | None]:
+    """A wrong start spoils all the prediction errors, so it is then the only doubt."""
+    structure = system.structure
+    with serial_blas, np.errstate(over="ignore", invalid="ignore"):
+        if start := unrested_start(system, estimate):
+            return [start]
+        y, inputs = system.head(structure.start + _ROWS)
+        errors, gradient = structure.linearised(estimate, y, inputs)
+        # Without noise, the errors are rounding.
+        if not np.isfinite(gradient).all() or np.abs(errors).max() <= 1e-9 * np.abs(y).max():
+            return []
+        return [feedback(system, errors, gradient)]
+
+
+def unrested_start(system: System, estimate: FloatArray) -> Doubt | None:
+    """Whether a free start explains the first rows far better than any model that starts at rest."""
+    resting = system.structure
+    if resting.conditional or resting.free_start:
+        return None
+    free = replace(resting, free_start=True)
+    y, inputs = system.head(_START_ROWS)
+    unknowns = free.size + free.nuisances
+    if not free.start + free.nuisances or len(y) - free.start < max(_FEWEST_ROWS, 3 * unknowns):
+        return None
+    rounding = 1e-9 * np.abs(y).max()
+    errors = resting.linearised(estimate, y, inputs)[0]
+    # One Gauss-Newton step screens out the records that a refit would not change.
+    freed, gradient = free.linearised(estimate, y, inputs)
+    if not np.isfinite(gradient).all():
+        return None
+    left = np.square(_residual(gradient, freed)).sum() + len(y) * rounding**2
+    if errors @ errors <= left * (1 + chdtri(unknowns + free.start, 0.02) / len(y)):
+        return None
+
+    starts = [estimate]
+    # The inputs may stand still in the first rows.
+    with suppress(InputError):
+        starts += starting_points(free, y, inputs, system.names)
+    better = minimised(free, y, inputs, starts, steps=40).x
+    freed = free.linearised(better, y, inputs)[0]
+    scale = 2 * np.median(np.abs(freed)) + rounding
+
+    def loss(values: FloatArray) -> FloatArray:
+        return np.log1p(np.square(values / scale))
+
+    # Errors that follow each other make any extra parameter look useful.
+    signs = np.sign(freed)
+    persistence = np.clip(np.mean(signs[1:] * signs[:-1]), 0, 0.7)
+    needed = _CLEAR_GAIN * (1 + persistence) / (1 - persistence)
+
+    def gain(theta: FloatArray) -> float:
+        gains = loss(resting.linearised(theta, y, inputs)[0][free.start :]) - loss(freed)
+        # Each free value can absorb one outlier.
+        return 2 * float(np.sort(gains)[: len(gains) - free.nuisances].sum())
+
+    if gain(estimate) <= needed:
+        return None
+    # An outlier may have spoilt the estimate, while some other model does well from rest.
+    if gain(minimised(resting, y, inputs, [estimate, better], scale, steps=40).x) <= needed:
+        return None
+    before, after = (np.sqrt(np.mean(np.square(e))) for e in (errors, freed))
+    return Doubt(
+        "start",
+        "the system did not start at rest",
+        f"over the first {len(y)} rows, the prediction errors have an RMS of {before:.3g} from a "
+        f"zero start and {after:.3g} from an estimated one",
+        'Pass initial="estimate", which also estimates the offset of an operating point.',
+        "The estimate and every interval here may be far off.",
+    )
+
+
+def feedback(system: System, errors: FloatArray, gradient: FloatArray) -> Doubt | None:
+    """Whether an error predicts what is new in a later input, by a self-normalised sum.
+
+    ``errors`` and their ``gradient`` belong to the rows from ``structure.start`` on.
+    """
+    structure = system.structure
+    skipped = max(_INPUT_MEMORY - structure.start, 0)
+    stop = len(errors) - _LEADS
+    spare = stop - skipped - gradient.shape[1]
+    if system.loop or not structure.nb or spare < _FEWEST_ROWS:
+        return None
+    first, count = structure.start + skipped, stop - skipped
+    design, columns, tried = system.series.design, [_clipped(errors[skipped:stop])], []
+    inputs = zip(system.series.inputs[:_MOST_INPUTS], structure.nk, strict=False)
+    for column, delay in inputs:
+        u = design.exog[first - _INPUT_MEMORY : first + count + _LEADS, column]
+        past = sliding_window_view(u - u.mean(), _INPUT_MEMORY + 1)
+        news = _residual(past[:, :-1], past[:, -1])
+        if news @ news > 1e-10 * (past[:, -1] @ past[:, -1]):
+            news = _clipped(news - news.mean())
+            for lead in range(delay == 0, _LEADS + 1):
+                columns.append(news[lead : lead + count])
+                tried.append((design.names[column], lead))
+    if not tried:
+        return None
+    # What the fitted terms explain goes, so that the error of the estimate is no evidence.
+    stacked = np.column_stack(columns)
+    cleaned = _residual(gradient[skipped:stop], stacked)
+    products = cleaned[:, :1] * cleaned[:, 1:]
+    floor = 1e-6 * np.square(stacked[:, :1] * stacked[:, 1:]).sum(axis=0) + 1e-300
+    scores = products.sum(axis=0) / np.sqrt(np.square(products).sum(axis=0) + floor)
+    scores *= np.sqrt(spare / count)
+    worst = np.abs(scores).argmax()
+    if abs(scores[worst]) <= -ndtri(_FALSE_ALARMS / 2 / len(tried)):
+        return None
+    name, lead = tried[worst]
+    when = f"{lead} row(s) later" if lead else "in the same row"
+    return Doubt(
+        "feedback",
+        f"the input {name} reacts to the output",
+        f"the prediction errors predict {name} {when}, z = {scores[worst]:.1f}",
+        "If a known linear law sets the input, pass controller= and reference=."
+        + (" If instead the input acts without delay, pass nk=0." if lead == 0 else ""),
+        "If the orders are right, the loop has a delay and the noise is white, the estimate is "
+        "still consistent, and the classical intervals hold with many rows.",
+    )
+
+
+def _residual(columns: FloatArray, values: FloatArray) -> FloatArray:
+    columns = columns / (np.abs(columns).max(axis=0) + 1e-300)
+    return values - columns @ np.linalg.lstsq(columns, values, rcond=1e-10)[0]
+
+
+def _clipped(values: FloatArray) -> FloatArray:
+    """Scaled to [-1, 1], with the largest fifth at the ends, so that no row dominates."""
+    place = int(0.8 * len(values))
+    limit = np.partition(np.abs(values), place)[place] or np.abs(values).max() or 1.0
+    return np.clip(values / limit, -1, 1)
