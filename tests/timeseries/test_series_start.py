@@ -83,7 +83,8 @@ def test_bjsales():
 @pytest.mark.parametrize("orders", [{"nf": 1}, {"nf": 1, "nc": 1, "nd": 2, "nk": [1]}])
 def test_an_estimated_start_is_approximate_predicts_and_saves(orders, tmp_path):
     rng = np.random.default_rng(1)
-    data, new = running(rng, 80), running(rng, 60, level=11)
+    colour = ([1, 0.5], [1, -0.6, 0.2]) if "nc" in orders else ([1], [1])
+    data, new = running(rng, 80, colour), running(rng, 60, colour, level=11)
     res = dc.box_jenkins("y ~ u - 1", data, initial="estimate", **orders).fit(m=40, rng=0)
     along = res.predict(new)
     assert np.abs(along - new.y).median() < 0.6
