@@ -106,11 +106,13 @@ BROKEN = {
 
 def fired(model):
     prefix = "GARCH " * isinstance(model, dc.GARCH)
-    return {prefix + doubt.check for doubt in model.fit(m=20, rng=0).guarantee.doubts}
+    names = {"binary": "discrete", "count": "discrete"}
+    doubts = model.fit(m=20, rng=0).guarantee.doubts
+    return {prefix + names.get(doubt.check, doubt.check) for doubt in doubts}
 
 
 def valid_models(rng, name, n):
-    """Each model with the checks that apply to it. GARCH needs i.i.d. innovations and has no input."""
+    """Each model with its checks. GARCH needs i.i.d. innovations, and has no input."""
     common = ["feedback", "serial", "skew", "discrete"]
     for make in (fir, arx, output_error, box_jenkins):
         u = coloured(rng, n) if name == "coloured input" else rng.normal(size=n)

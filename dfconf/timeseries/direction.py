@@ -48,7 +48,9 @@ _YEAR_AND_PART = [
         rf"(?P<year>\d{{4}}){_JOIN}{_MONTH}",
     )
 ]
-_DATE = re.compile(rf"\d[-/.]\d\d?[-/.]\d|^[12]\d{{7}}(?!\d)|\d.*{_MONTH}|^[a-z, ]{{3,}}\.? \d.*\d{{4}}")
+_DATE = re.compile(
+    rf"\d[-/.]\d\d?[-/.]\d|^[12]\d{{7}}(?!\d)|\d.*{_MONTH}|^[a-z, ]{{3,}}\.? \d.*\d{{4}}"
+)
 _TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?")
 # Text is slow to read. Dates are read in rows spread over the series, and cycles in its first rows.
 _SPREAD_ROWS, _FIRST_ROWS = 24, 400
@@ -75,7 +77,8 @@ def backward_clock(frame: pd.DataFrame, modelled: Collection[Any]) -> tuple[str,
     if not found:
         return None
     reading, what, column = min(found, key=lambda one: (one[0].precedence, -one[0].direction))
-    return (what, *column.dropna().iloc[[0, -1]]) if reading.direction < 0 else None
+    first, last = column.dropna().iloc[[0, -1]]
+    return (what, first, last) if reading.direction < 0 else None
 
 
 def _read(name: Any, column: pd.Series, modelled: bool) -> _Reading | None:

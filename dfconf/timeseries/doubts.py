@@ -5,18 +5,20 @@ Each check reads a bounded number of rows, and stays quiet under heavy tails and
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import chdtri, ndtri
 
+from dfconf._doubts import Residuals, asymmetry, serial, two_valued
+from dfconf._doubts.residuals import bulk_size, clipped
 from dfconf._guarantee import Doubt
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.timeseries.estimation import minimised, starting_points
+from dfconf.timeseries.structure import Structure
 from dfconf.timeseries.system import System
 
 _START_ROWS, _ROWS, _FEWEST_ROWS = 400, 1000, 20
@@ -24,6 +26,12 @@ _FALSE_ALARMS = 0.002
 _LEADS, _MOST_INPUTS, _INPUT_MEMORY = 3, 4, 4
 # Twice a log-likelihood ratio, for errors with Cauchy's tails. It was set by simulation.
 _CLEAR_GAIN = 20.0
+_NO_LEVEL = "The estimate is the best linear predictor, but the level is not assured."
+_BIASED = "The sets may be too narrow; with lagged outputs or feedback, the estimate is biased too."
+_FOR_DISCRETE = (
+    "Add the output up over longer periods, until its noise is about symmetric. Permuting is no "
+    "remedy, and dfconf.classification is one only if the past outputs have no effect."
+)
 
 
 def system_doubts(system: System, estimate: FloatArray) -> list[Doubt | None]:
@@ -37,11 +45,70 @@ def system_doubts(system: System, estimate: FloatArray) -> list[Doubt | None]:
         # Without noise, the errors are rounding.
         if not np.isfinite(gradient).all() or np.abs(errors).max() <= 1e-9 * np.abs(y).max():
             return []
-        return [feedback(system, errors, gradient)]
+        residuals = Residuals(y[structure.start :], gradient, errors)
+        remedy = "Raise the orders, or give the noise its own filter with box_jenkins(nc=, nd=)."
+        dependent = dependent_errors(errors, gradient, remedy, _BIASED)
+        if dependent and not _outlasts_refit(structure, estimate, y, inputs, errors):
+            dependent = None
+        # Errors that follow each other are too few in effect to show their shape.
+        shape = two_valued(residuals, _NO_LEVEL) if dependent else _lopsided(residuals)
+        if shape and shape.check != "skew":
+            shape = replace(shape, remedy=_FOR_DISCRETE, left=_NO_LEVEL)
+        return [feedback(system, errors, gradient), dependent, shape]
+
+
+def dependent_errors(
+    errors: FloatArray, gradient: FloatArray, remedy: str, left: str
+) -> Doubt | None:
+    """Errors that resemble the one before, or its opposite."""
+    # A series is never a file sorted by its response, so the errors stand in for the response.
+    if doubt := serial(Residuals(errors, gradient, errors), remedy, left=left):
+        return doubt
+    scores = clipped(errors)
+    if scores[1:] @ scores[:-1] > -2 * (scores @ scores) / np.sqrt(len(scores)):
+        return None
+    signs = 1.0 - 2 * (np.arange(len(errors)) % 2)
+    turned = signs * errors
+    doubt = serial(Residuals(turned, signs[:, None] * gradient, turned), remedy, left=left)
+    if doubt is None:
+        return None
+    return replace(doubt, evidence=f"with every other sign reversed, {doubt.evidence}")
+
+
+def _outlasts_refit(
+    structure: Structure,
+    estimate: FloatArray,
+    y: FloatArray,
+    inputs: FloatArray,
+    errors: FloatArray,
+) -> bool:
+    """An outlier can pull C, D or F further than a linear correction reaches."""
+    scale = bulk_size(errors)
+    if not (structure.nc or structure.nd or structure.nf) or np.abs(errors).max() < 4 * scale:
+        return True
+    starts = _starts(structure, estimate, y, inputs)
+    robust = minimised(structure, y, inputs, starts, scale / 2, steps=25).x
+    return bool(dependent_errors(*structure.linearised(robust, y, inputs), "", ""))
+
+
+def _starts(
+    structure: Structure, estimate: FloatArray, y: FloatArray, inputs: FloatArray
+) -> list[FloatArray]:
+    try:
+        return [estimate, *starting_points(structure, y, inputs, [""] * structure.size)]
+    except InputError:
+        # The inputs stand still in these rows.
+        return [estimate]
+
+
+def _lopsided(residuals: Residuals) -> Doubt | None:
+    remedy = "Transform the output, by a logarithm for one, so that its noise is symmetric."
+    left = "If the noise has mean zero, the level is approached as the rows grow many."
+    return asymmetry(residuals, remedy, left)
 
 
 def unrested_start(system: System, estimate: FloatArray) -> Doubt | None:
-    """Whether a free start explains the first rows far better than any model that starts at rest."""
+    """Whether a free start explains the first rows far better than any start from rest."""
     resting = system.structure
     if resting.conditional or resting.free_start:
         return None
@@ -60,11 +127,7 @@ def unrested_start(system: System, estimate: FloatArray) -> Doubt | None:
     if errors @ errors <= left * (1 + chdtri(unknowns + free.start, 0.02) / len(y)):
         return None
 
-    starts = [estimate]
-    # The inputs may stand still in the first rows.
-    with suppress(InputError):
-        starts += starting_points(free, y, inputs, system.names)
-    better = minimised(free, y, inputs, starts, steps=40).x
+    better = minimised(free, y, inputs, _starts(free, estimate, y, inputs), steps=40).x
     freed = free.linearised(better, y, inputs)[0]
     scale = 2 * np.median(np.abs(freed)) + rounding
 
@@ -109,14 +172,14 @@ def feedback(system: System, errors: FloatArray, gradient: FloatArray) -> Doubt 
     if system.loop or not structure.nb or spare < _FEWEST_ROWS:
         return None
     first, count = structure.start + skipped, stop - skipped
-    design, columns, tried = system.series.design, [_clipped(errors[skipped:stop])], []
+    design, columns, tried = system.series.design, [clipped(errors[skipped:stop])], []
     inputs = zip(system.series.inputs[:_MOST_INPUTS], structure.nk, strict=False)
     for column, delay in inputs:
         u = design.exog[first - _INPUT_MEMORY : first + count + _LEADS, column]
         past = sliding_window_view(u - u.mean(), _INPUT_MEMORY + 1)
         news = _residual(past[:, :-1], past[:, -1])
         if news @ news > 1e-10 * (past[:, -1] @ past[:, -1]):
-            news = _clipped(news - news.mean())
+            news = clipped(news - news.mean())
             for lead in range(delay == 0, _LEADS + 1):
                 columns.append(news[lead : lead + count])
                 tried.append((design.names[column], lead))
@@ -148,10 +211,3 @@ def feedback(system: System, errors: FloatArray, gradient: FloatArray) -> Doubt 
 def _residual(columns: FloatArray, values: FloatArray) -> FloatArray:
     columns = columns / (np.abs(columns).max(axis=0) + 1e-300)
     return values - columns @ np.linalg.lstsq(columns, values, rcond=1e-10)[0]
-
-
-def _clipped(values: FloatArray) -> FloatArray:
-    """Scaled to [-1, 1], with the largest fifth at the ends, so that no row dominates."""
-    place = int(0.8 * len(values))
-    limit = np.partition(np.abs(values), place)[place] or np.abs(values).max() or 1.0
-    return np.clip(values / limit, -1, 1)

@@ -48,7 +48,7 @@ class GARCH(RankModel[GARCHResults]):
         initial: Any = None,
         check_time: bool = True,
     ) -> GARCH:
-        """``x = σ ε`` with ``σ²[t] = omega + Σ alpha x²[t-j] + Σ beta σ²[t-j]``: a confidence region.
+        """``x = σ ε`` with ``σ²[t] = omega + Σ alpha x²[t-j] + Σ beta σ²[t-j]``, and its region.
 
         Parameters
         ----------
@@ -77,9 +77,9 @@ class GARCH(RankModel[GARCHResults]):
         if series.constant and "~" in formula and formula not in frame.columns:
             returns = formula.partition("~")[0].strip()
             raise InputError(
-                f'"{formula}" asks for a mean, but garch takes the mean to be zero. For that, write '
-                f'"{returns} ~ 0". To subtract the sample mean first, write "center({returns})"; '
-                "the region is then approximate."
+                f'"{formula}" asks for a mean, but garch takes the mean to be zero. For that, '
+                f'write "{returns} ~ 0". To subtract the sample mean first, write '
+                f'"center({returns})"; the region is then approximate.'
             )
         return cls._from_design(series.design, series, order, initial)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dfconf._caching import cached_property
-from dfconf._guarantee import Guarantee, Kind
+from dfconf._guarantee import Doubt, Guarantee, Kind
 from dfconf._report import Summary, facts_table
 from dfconf._results import RankSettings
 from dfconf._results.searched import SearchedResults, Spread
@@ -19,6 +19,7 @@ from dfconf._typing import FloatArray, State
 from dfconf.ranks import Level, RankTest
 from dfconf.regions import Ellipsoid
 from dfconf.regions.search import Search
+from dfconf.timeseries.garch_doubts import garch_doubts
 from dfconf.timeseries.series import Series
 from dfconf.timeseries.volatility import ScorePermutation, Volatility
 
@@ -111,6 +112,9 @@ class GARCHResults(SearchedResults):
             assumes += ". The sample mean is taken for the true one"
         kind: Kind = "exact" if self._model.initial and not centered else "approximate"
         return Guarantee(kind, None, assumes, self._doubts)
+
+    def _find_doubts(self) -> Iterable[Doubt | None]:
+        return garch_doubts(self._model, self._estimate, self._design.endog)
 
     def _make_test(self) -> RankTest:
         draws = self._settings.draws

@@ -157,7 +157,8 @@ def test_fir_equals_linear_sps():
     rng = np.random.default_rng(0)
     data = {"y": rng.normal(size=60), "u": rng.normal(size=60)}
     fir = dc.arx("y ~ u", data, na=0, nb=2).fit(rng=1)
-    linear = dc.sps("y ~ u.shift(1) + u.shift(2)", data).fit(rng=1)
+    data |= {f"u{lag}": np.r_[[np.nan] * lag, data["u"][:-lag]] for lag in (1, 2)}
+    linear = dc.sps("y ~ u1 + u2", data).fit(rng=1)
     assert fir.compare().to_numpy() == pytest.approx(linear.compare().to_numpy())
     assert fir.band(data).to_numpy() == pytest.approx(linear.band(data).to_numpy(), nan_ok=True)
     assert fir.test_terms().df.to_dict() == {"Intercept": 1, "u": 2}

@@ -68,7 +68,7 @@ def test_newest_first_is_refused(clock, fits):
 
 
 def test_the_clock_may_be_the_index_or_among_the_arrays():
-    with pytest.raises(dc.InputError, match="index .* from Aug 2001 to May 1998"):
+    with pytest.raises(dc.InputError, match=r"index .* from Aug 2001 to May 1998"):
         dc.GARCH(PLAIN.y.set_axis(MONTHS.strftime("%b %Y"))[::-1])
     with pytest.raises(dc.InputError, match="'year'"):
         dc.ARX(PLAIN.y, PLAIN[["u"]].assign(year=2000 - np.arange(N)))

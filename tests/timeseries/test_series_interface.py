@@ -164,7 +164,12 @@ def test_summary_plots_and_saving(model, data, tmp_path, ax):
     res = model(data).fit(m=40, rng=0, workers=1)
     text = str(res.summary())
     assert "Initial conditions" in " ".join(text.split())
-    assert ("approximate: about 95%" if isinstance(res, dc.GARCHResults) else "exact: 95%") in text
+    # The data come from a closed loop, which only one of the models is told.
+    if model is MODELS["fir"]:
+        assert "feedback" in [doubt.check for doubt in res.guarantee.doubts]
+    label = "approximate: about 95%" if isinstance(res, dc.GARCHResults) else "exact: 95%"
+    assert ("doubtful" if res.guarantee.doubts else label) in text
+    assert model is not MODELS["loop"] or label in text
     assert res.plot_region(*res.params.index[:2], ax=ax).get_xlabel() == res.params.index[0]
     res.save(tmp_path / "fit")
     for copy in (dc.load(tmp_path / "fit"), pickle.loads(pickle.dumps(res))):

@@ -95,7 +95,9 @@ def test_an_estimated_start_is_approximate_predicts_and_saves(orders, tmp_path):
         assert ahead.to_numpy() == pytest.approx(along[: stop + 1].to_numpy(), nan_ok=True)
     res.save(tmp_path / "fit")
     copy = dc.load(tmp_path / "fit")
-    assert copy.predict(new).equals(along) and copy.rank(res.params * 1.1) == res.rank(res.params * 1.1)
+    assert copy.predict(new).equals(along) and copy.rank(res.params * 1.1) == res.rank(
+        res.params * 1.1
+    )
     assert copy.guarantee == res.guarantee and "C and F are stable" in res.guarantee.assumes
     if len(orders) == 1:
         text = str(copy.summary())
