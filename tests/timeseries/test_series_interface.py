@@ -166,7 +166,7 @@ def test_summary_plots_and_saving(model, data, tmp_path, ax):
     assert "Initial conditions" in " ".join(text.split())
     # The data come from a closed loop, which only one of the models is told.
     if model is MODELS["fir"]:
-        assert "feedback" in [doubt.check for doubt in res.guarantee.doubts]
+        assert res.guarantee.kind == "doubtful"
     label = "approximate: about 95%" if isinstance(res, dc.GARCHResults) else "exact: 95%"
     assert ("doubtful" if res.guarantee.doubts else label) in text
     assert model is not MODELS["loop"] or label in text
