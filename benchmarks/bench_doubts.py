@@ -27,7 +27,7 @@ def run():
             return str(model("y ~ x + z", data).fit(rng=0).summary())
 
         def unchecked(checked=checked):
-            with patch.object(Results, "_known_doubts", ()):
+            with patch.object(Results, "_doubts", ()):
                 return checked()
 
         task = f"{model.__self__.__name__}, n={n:,}, {noise} data"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from dfconf._checks import check_choice
+from dfconf.exceptions import DoubtWarning, warn
 
 Kind = Literal["exact", "guaranteed", "approximate", "doubtful"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -43,6 +44,11 @@ class Doubt:
 
     def __str__(self) -> str:
         return f"In doubt: {self.cause} ({self.evidence}). {self.remedy} {self.left}".rstrip()
+
+
+def warn_of(doubts: tuple[Doubt, ...]) -> None:
+    if doubts:
+        warn(" ".join(map(str, doubts)), DoubtWarning)
 
 
 @dataclass(frozen=True)

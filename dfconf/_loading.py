@@ -5,21 +5,13 @@ from importlib import import_module
 from typing import Any
 
 from dfconf._formula import caller_namespace
+from dfconf._formula.types import EvalEnv
+from dfconf._results.base import SAVED_KINDS
 from dfconf._storage.archive import DAMAGE, damaged, read
 from dfconf.exceptions import InputError
 
-# The first half of a saved kind, and the package whose SAVED_KINDS lists its results classes.
-_PACKAGES = {
-    "linear": "linear",
-    "kernel": "rkhs",
-    "classification": "binary",
-    "conformal": "prediction",
-    "evidential": "evidential",
-    "timeseries": "timeseries",
-}
 
-
-def load(path: str | os.PathLike[str], *, eval_env: Any = None) -> Any:
+def load(path: str | os.PathLike[str], *, eval_env: EvalEnv = None) -> Any:
     """Read results that ``save`` wrote.
 
     A saved formula is Python code, which runs on new data. Load only files that you trust.
@@ -36,16 +28,15 @@ def load(path: str | os.PathLike[str], *, eval_env: Any = None) -> Any:
     >>> results = load("engel.dfconf")  # doctest: +SKIP
     """
     kind, state = read(path)
-    package = _PACKAGES.get(str(kind).partition("/")[0])
-    classes = import_module(f"dfconf.{package}").SAVED_KINDS if package else ()
-    for results in classes:
-        if results.saved_kind == kind:
-            try:
-                return results._restored(state, caller_namespace(eval_env))
-            except InputError:
-                raise
-            except DAMAGE as error:
-                raise damaged(path, error) from error
+    try:
+        # Naming the model imports its family, whose results then list their kinds.
+        getattr(import_module("dfconf"), state.get("model", ""), None)
+        if kind in SAVED_KINDS:
+            return SAVED_KINDS[kind].from_state(state, caller_namespace(eval_env))
+    except InputError:
+        raise
+    except DAMAGE as error:
+        raise damaged(path, error) from error
     raise InputError(
         f"{os.fspath(path)!r} holds results of the kind {kind!r}, from a newer dfconf. "
         "Upgrade dfconf."

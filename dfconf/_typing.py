@@ -1,9 +1,15 @@
 """Type aliases shared by the whole package."""
 
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from typing_extensions import Self as Self
+else:
+    # Python 3.10 lacks it, and only annotations need it.
+    Self = Any
 
 FloatArray: TypeAlias = NDArray[np.floating[Any]]
 IntArray: TypeAlias = NDArray[np.signedinteger[Any]]

@@ -31,7 +31,7 @@ class ConvergenceWarning(DfconfWarning):
 
 def warn(message: str, category: type[DfconfWarning]) -> None:
     """Warn at the nearest line outside this package, which is the one a user can change."""
-    frame: FrameType | None = sys._getframe()
+    frame: FrameType | None = sys._getframe()  # noqa: SLF001
     level = 1
     while frame and frame.f_globals.get("__name__", "").startswith("dfconf."):
         frame, level = frame.f_back, level + 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -20,11 +20,12 @@ from dfconf._formula.expression import Evaluator
 from dfconf._formula.factors import Factor
 from dfconf._formula.selection import extra_values, require_rows, usable_rows, warn_of_total_row
 from dfconf._formula.syntax import parse
-from dfconf._typing import BoolArray, FloatArray, IntArray, State
+from dfconf._guarantee import Guarantee
+from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
 
-# "numeric" warns of a two-valued response, which "any" accepts. "binary" codes labels as 0 and 1.
-Response = Literal["numeric", "any", "binary"]
+# "binary" codes labels as 0 and 1.
+Response = Literal["numeric", "binary"]
 _ENDS = pd.Index(["lower", "upper"])
 
 
@@ -46,12 +47,12 @@ class NewRows:
     def series(self, values: FloatArray) -> pd.Series:
         return pd.Series(self.spread(values), index=self.index)
 
-    def bounds(self, limits: FloatArray, guarantee: str) -> pd.DataFrame:
+    def bounds(self, limits: FloatArray, guarantee: Guarantee) -> pd.DataFrame:
         """(lower, upper) rows as a frame that carries its guarantee in ``attrs``."""
         frame = pd.DataFrame(
             self.spread(limits), index=self.index, columns=_ENDS.copy(), copy=False
         )
-        frame.attrs["guarantee"] = guarantee
+        frame.attrs["guarantee"] = str(guarantee)
         return frame
 
 
@@ -348,15 +349,22 @@ class Design:
                 grid[name] = at.get(name, typical)
         return pd.DataFrame(grid)
 
-    def to_state(self) -> State:
-        state = {part.name: getattr(self, part.name) for part in fields(self)}
-        return state | {"encoder": self.encoder and self.encoder.to_state()}
+    def facts(self) -> dict[str, object]:
+        """The lines that open the head of every summary."""
+        return {
+            "Dep. Variable": self.response,
+            "No. Observations": self.nobs,
+            "Rows dropped": self.dropped,
+        }
 
-    @classmethod
-    def from_state(cls, state: State, namespace: Mapping[str, Any]) -> Design:
-        encoder = state["encoder"] and Encoder.from_state(state["encoder"], namespace)
-        parts: State = {**state, "encoder": encoder}
-        return cls(**parts)
+    def take(self, rows: IntArray) -> Design:
+        """Some of the rows, with the same columns."""
+        return replace(
+            self,
+            **{name: getattr(self, name)[rows] for name in ("endog", "exog", "index", "positions")},
+            extras={name: column.iloc[rows] for name, column in self.extras.items()},
+            frame=None if self.frame is None else self.frame.iloc[rows],
+        )
 
 
 def _read_response(

@@ -28,7 +28,7 @@ def caller_namespace(eval_env: Any) -> Mapping[str, Any]:
     depth = 0 if eval_env is None else check_integer("eval_env", eval_env, -1)
     if depth == -1:
         return {}
-    frame = sys._getframe()
+    frame = sys._getframe()  # noqa: SLF001
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("dfconf."):
         frame = frame.f_back
     for _ in range(depth):

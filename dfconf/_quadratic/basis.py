@@ -79,3 +79,19 @@ def solve(triangle: FloatArray, names: Sequence[str]) -> Basis:
     estimate = np.linalg.solve(scaled, triangle[:d, d]) / lengths[:d]
     magnitude = lengths[d] + lengths[:d] @ np.abs(estimate)
     return Basis(root, estimate, float(singular[0] / singular[-1]), float(magnitude))
+
+
+def whitener_of(exog: FloatArray, penalty: FloatArray | None = None) -> tuple[FloatArray, float]:
+    """W with ``W W' = (X'X + diag(penalty))⁻¹``, and the condition number without units.
+
+    A fold can lose a rare level. Directions that the rows do not determine are then left out.
+    """
+    root = triangle_of(exog)
+    if penalty is not None:
+        root = np.vstack([root, np.diag(np.sqrt(penalty))])
+    lengths = np.linalg.norm(root, axis=0)
+    lengths[lengths == 0] = 1.0
+    _, singular, directions = np.linalg.svd(root / lengths, full_matrices=False)
+    kept = singular > COLLINEAR * singular[0]
+    condition = singular[0] / singular[kept][-1] if kept.any() else 1.0
+    return directions[kept].T / singular[kept] / lengths[:, None], float(condition)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,25 +12,24 @@ from dfconf._caching import cached_property
 from dfconf._checks import check_choice, check_size
 from dfconf._quadratic.basis import RankError, solve, stack_triangles
 from dfconf._quadratic.classical import Classical, Moments
-from dfconf._quadratic.rows import Permutations, RowSource, Signs
+from dfconf._quadratic.rows import RowSource
 from dfconf._quadratic.sdp import squared_radii_by_sdp
 from dfconf._quadratic.spectrum import Spectrum
 from dfconf._quadratic.sums import PerturbedSums
 from dfconf._runtime import batches, ordered_map, serial_blas
-from dfconf._typing import FloatArray, State
+from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
-from dfconf.ranks import Draws, Level, RankTest
+from dfconf.ranks import Group, Level
 from dfconf.regions import Ellipsoid
 
 MAX_SUMS = 100_000_000
-GUARANTEED_KINDS = ("marginal", "simultaneous", "ellipsoid")
 Ranges = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
 
 
 def fit_least_squares(
     rows: RowSource,
     names: Sequence[str],
-    group: Signs | Permutations,
+    group: Group,
     *,
     penalty: FloatArray | None = None,
     workers: int | None = None,
@@ -78,6 +77,10 @@ class LeastSquaresFit:
     classical: Classical | None
     workers: int | None = None
 
+    def __post_init__(self) -> None:
+        if self.joint.products.shape[1:] != (len(self.names) + 1,) * 2:
+            raise ValueError("the sums do not match the coefficients")
+
     @property
     def joint(self) -> PerturbedSums:
         sums = self.penalized or self.plain
@@ -89,22 +92,23 @@ class LeastSquaresFit:
         return len(self.joint.products)
 
     @property
-    def interval_kinds(self) -> tuple[str, ...]:
-        if self.classical is None:
-            return GUARANTEED_KINDS
-        clustered = () if self.classical.cluster is None else ("cluster",)
-        return (*GUARANTEED_KINDS, "asymptotic", "hc3", *clustered)
+    def robust_kinds(self) -> tuple[str, ...]:
+        """The sandwich covariances. The last is the one to compare with."""
+        return (
+            ("hc3", "cluster")
+            if self.classical and self.classical.cluster is not None
+            else ("hc3",)
+        )
 
-    def rank_test(self, draws: Draws) -> RankTest:
-        return RankTest(self.joint, draws.tie_breaks(self.m), cost=self.joint.products.size)
+    @property
+    def ellipsoid_kinds(self) -> tuple[str, ...]:
+        return ("chi2", "f", *self.robust_kinds) if self.classical else ()
 
     def intervals(self, contrasts: FloatArray, level: Level, kind: str) -> FloatArray:
         """A (lower, upper) row for each row of ``contrasts @ θ``."""
-        if kind not in ("asymptotic", "hc3"):
-            check_choice("kind", kind, self.interval_kinds)
         if kind == "ellipsoid":
             return self.outer_ellipsoid(level).bounds(contrasts)
-        if kind in GUARANTEED_KINDS:
+        if kind in ("marginal", "simultaneous"):
             sums, ranges, factor = self._ranges(kind)
             directions, lengths = sums.directions(contrasts)
             k = -(-level.q // factor)
@@ -115,7 +119,7 @@ class LeastSquaresFit:
 
             offsets = self._over_directions(ranges, directions, ends).reshape(-1, 2)
         else:
-            sums, classical = self._unpenalized()
+            sums, classical = self.unpenalized()
             directions, lengths = sums.directions(contrasts)
             offsets = np.outer(classical.half_widths(kind, directions, level.alpha), [-1, 1])
         return (contrasts @ sums.estimate)[:, None] + lengths[:, None] * offsets
@@ -137,7 +141,7 @@ class LeastSquaresFit:
         """A guaranteed p-value of ``contrasts @ θ = row`` for each row of ``values``."""
         if len(contrasts) == 1:
             return self.pvalues(np.repeat(contrasts, len(values), axis=0), values[:, 0])
-        sums, _ = self._unpenalized()
+        sums, _ = self.unpenalized()
         directions, factor = np.linalg.qr((contrasts @ sums.inverse_root).T)
         points = (values - contrasts @ sums.estimate) @ np.linalg.inv(factor)
         with serial_blas:
@@ -154,8 +158,8 @@ class LeastSquaresFit:
 
     def asymptotic_ellipsoid(self, level: Level, kind: str, df: int | None = None) -> Ellipsoid:
         """With ``df``, the one whose shadow on that many coefficients has the level."""
-        sums, classical = self._unpenalized()
-        check_choice("kind", kind, ("chi2", "f", *self.interval_kinds[4:]))
+        sums, classical = self.unpenalized()
+        check_choice("kind", kind, self.ellipsoid_kinds)
         critical = classical.critical_value(kind, level.alpha, df or len(self.names))
         if kind in ("chi2", "f"):
             return self._ellipsoid(sums, critical * classical.scale)
@@ -164,29 +168,11 @@ class LeastSquaresFit:
             return self._ellipsoid(sums, np.inf)
         return Ellipsoid(sums.estimate, root @ sums.root, critical, self.names)
 
-    def to_state(self) -> State:
-        state: State = {"names": list(self.names), "n": self.n}
-        for name in ("penalized", "plain", "classical"):
-            part = getattr(self, name)
-            state[name] = part and {f.name: getattr(part, f.name) for f in fields(part)}
-        return state
-
-    @classmethod
-    def from_state(cls, state: State) -> LeastSquaresFit:
-        sums = [state[name] and PerturbedSums(**state[name]) for name in ("penalized", "plain")]
-        d = len(state["names"])
-        if any(part and part.products.shape[1:] != (d + 1, d + 1) for part in sums):
-            raise ValueError("the sums do not match the coefficients")
-        classical = state["classical"] and Classical(
-            *(state["classical"][part.name] for part in fields(Classical))
-        )
-        return cls(tuple(state["names"]), state["n"], sums[0], sums[1], classical)
-
     def _ellipsoid(self, sums: PerturbedSums, squared_length: float) -> Ellipsoid:
         root = sums.root / np.sqrt(self.n)
         return Ellipsoid(sums.estimate, root, float(squared_length / self.n), self.names)
 
-    def _unpenalized(self) -> tuple[PerturbedSums, Classical]:
+    def unpenalized(self) -> tuple[PerturbedSums, Classical]:
         if self.plain is None or self.classical is None:
             raise InputError(
                 "This needs the unpenalised least-squares fit, which has no unique solution here: "
@@ -218,7 +204,7 @@ class LeastSquaresFit:
 
     @cached_property
     def _plain_spectrum(self) -> Spectrum:
-        return Spectrum.of(self._unpenalized()[0], self.workers)
+        return Spectrum.of(self.unpenalized()[0], self.workers)
 
     @cached_property
     def _squared_radii(self) -> FloatArray:

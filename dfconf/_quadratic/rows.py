@@ -15,34 +15,12 @@ from dfconf._native.bitsums import subset_sums
 from dfconf._quadratic.basis import stack_triangles, triangle_of
 from dfconf._quadratic.classical import Moments
 from dfconf._runtime import batches, ordered_map
-from dfconf._typing import FloatArray, IntArray, WordArray
-from dfconf.ranks import Draws
+from dfconf._typing import FloatArray, IntArray
+from dfconf.ranks import Group, Permutations, Signs
 
 _MIN_BLOCK, _MAX_BLOCK = 1024, 16384
 # Keeps a block near a second of work, so that Ctrl-C is answered.
 _BLOCK_PRODUCTS = 2e10
-
-
-@dataclass(frozen=True, eq=False)
-class Signs:
-    """Sign changes: drawn from the seed, or ``given`` in packed form."""
-
-    draws: Draws
-    m: int
-    given: WordArray | None = None
-
-    def words(self, first: int, stop: int) -> WordArray:
-        if self.given is None:
-            return self.draws.sign_words(self.m, first, stop)
-        return self.given[first:stop]
-
-
-@dataclass(frozen=True, eq=False)
-class Permutations:
-    """Permutations of the rows, drawn from the seed."""
-
-    draws: Draws
-    m: int
 
 
 @dataclass(eq=False)
@@ -67,9 +45,7 @@ class RowSource(Protocol):
 
     def triangle(self, workers: int | None) -> FloatArray: ...
 
-    def totals(
-        self, whitener: FloatArray, group: Signs | Permutations, workers: int | None
-    ) -> Totals: ...
+    def totals(self, whitener: FloatArray, group: Group, workers: int | None) -> Totals: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +75,10 @@ class Rows:
         size = max(4 * _MIN_BLOCK, 8 * self.exog.shape[1])
         return stack_triangles(ordered_map(factor, batches(self.n, size), workers, "Least squares"))
 
-    def totals(
-        self, whitener: FloatArray, group: Signs | Permutations, workers: int | None
-    ) -> Totals:
+    def totals(self, whitener: FloatArray, group: Group, workers: int | None) -> Totals:
         if isinstance(group, Permutations):
             return self._permutation_totals(whitener, group, workers)
+        assert isinstance(group, Signs)
         left, right = np.triu_indices(len(whitener))
 
         def block_totals(block: slice) -> Totals:
@@ -126,8 +101,7 @@ class Rows:
         whitened = self._weighted(slice(0, self.n)) @ whitener
 
         def products(part: slice) -> FloatArray:
-            orders = group.draws.permutations(part.start, part.stop, self.n)
-            return whitened.T @ whitened.take(orders, axis=0)
+            return whitened.T @ whitened.take(group.orders(part), axis=0)
 
         parts = batches(group.m, 2**18 // whitened.size)
         sums = np.concatenate(list(ordered_map(products, parts, workers, "Perturbed sums")))

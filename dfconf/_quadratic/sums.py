@@ -63,6 +63,10 @@ class PerturbedSums:
         return self.products[1:, :-1, -1]
 
     @property
+    def cost(self) -> float:
+        return self.products.size
+
+    @property
     def residual_square(self) -> float:
         return max(float(self.products[0, -1, -1]), 0.0)
 

@@ -16,7 +16,10 @@ from dfconf._typing import FloatArray, IntArray
 from dfconf.ranks import Level
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    from matplotlib.axes import Axes as Axes
+else:
+    # matplotlib is slow to import, and only annotations need the name.
+    Axes = Any
 
 # From Okabe and Ito's palette for colour-blind readers.
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#555555"
@@ -51,8 +54,9 @@ def axes(ax: Axes | None, xlabel: object = "", ylabel: object = "", title: objec
     return ax
 
 
-def legend(ax: Axes, **options: Any) -> None:
+def legend(ax: Axes, **options: Any) -> Axes:
     ax.legend(fontsize="small", framealpha=0.9, **options)
+    return ax
 
 
 def remark(ax: Axes, text: str) -> None:
@@ -63,10 +67,6 @@ def remark(ax: Axes, text: str) -> None:
 def draw_points(ax: Axes, x: FloatArray, y: FloatArray, label: str = "data") -> None:
     size = 14 if len(x) < 1000 else 3
     ax.scatter(x, y, s=size, color=GREY, alpha=0.6, lw=0, label=label, rasterized=len(x) > 5000)
-
-
-def draw_estimate(ax: Axes, point: Sequence[float] | FloatArray) -> None:
-    ax.plot(*point, "P", color="black", markeredgecolor="white", markersize=9, label="estimate")
 
 
 def draw_band(ax: Axes, x: FloatArray, limits: FloatArray, label: str, color: str = FILL) -> None:
@@ -80,36 +80,6 @@ def draw_band(ax: Axes, x: FloatArray, limits: FloatArray, label: str, color: st
     lower, upper = limits.T
     ax.fill_between(x, lower, upper, where=(lower <= upper).tolist(), color=color, lw=0,
                     label=label, zorder=0)  # fmt: skip
-
-
-def draw_region(ax: Axes, x: FloatArray, y: FloatArray, inside: Any, label: str) -> None:
-    """Shade the points of a grid that are inside a region."""
-    if inside.any():
-        ax.contourf(x, y, inside * 1.0, levels=[0.5, 1.5], colors=[FILL], zorder=0)
-    if inside.any() and not inside.all():
-        ax.contour(x, y, inside * 1.0, levels=[0.5], colors=[BLUE], linewidths=1.2)
-    ax.fill([], [], facecolor=FILL, edgecolor=BLUE, label=label)
-
-
-def draw_ranks(
-    ax: Axes,
-    x: FloatArray,
-    y: FloatArray,
-    ranks: IntArray,
-    inside: Any,
-    level: Level,
-    guarantee: str,
-) -> None:
-    """Colour a grid by rank, and outline the region."""
-    mesh = ax.pcolormesh(
-        x, y, ranks, cmap=RANK_COLORS, vmin=1, vmax=level.m, shading="nearest", rasterized=True
-    )
-    ax.figure.colorbar(mesh, ax=ax, label=f"rank among {level.m} (high rejects)")
-    if inside.any() and not inside.all():
-        ax.contour(x, y, inside * 1.0, levels=[0.5], colors="black", linewidths=1.2)
-    ax.plot(
-        [], [], color="black", label=f"edge of the {percent(level.confidence)} region ({guarantee})"
-    )
 
 
 def draw_forest(
@@ -146,7 +116,7 @@ def draw_curves(
     inside: Any,
     level: Level,
     kind: str,
-) -> None:
+) -> Axes:
     """Sampled candidates, coloured by rank. Those outside the region are dotted."""
     from matplotlib import colormaps
     from matplotlib.collections import LineCollection
@@ -171,3 +141,4 @@ def draw_curves(
     )
     ax.plot([], [], color=GREY, lw=0.9, ls=":", label="samples outside it")
     remark(ax, "samples are not a confidence band")
+    return legend(ax, **BELOW)

@@ -1,4 +1,4 @@
-"""The base of every model and of every results object."""
+"""The base of every results object."""
 
 from __future__ import annotations
 
@@ -6,60 +6,22 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import pandas as pd
 
-from dfconf._formula import Design
-from dfconf._guarantee import Doubt, Guarantee
+from dfconf._caching import cached_property
+from dfconf._formula.types import NewData, Theta
+from dfconf._guarantee import Doubt, Guarantee, warn_of
 from dfconf._report import Summary
-from dfconf._typing import State
-from dfconf.exceptions import DoubtWarning, warn
+from dfconf._results.model import MODELS, Model
+from dfconf._results.rows import function_values
+from dfconf._results.schemas import DESIGN
+from dfconf._storage import write
+from dfconf._storage.schema import PLAIN, Context, Part
+from dfconf._typing import FloatArray, Self, State
 
-AnyModel = TypeVar("AnyModel", bound="Model")
-AnyResults = TypeVar("AnyResults", bound="Results")
-
-
-class Model:
-    """Data and options, checked and ready to fit.
-
-    A subclass sets itself up in ``_setup(design, **options)``, which ``__init__`` calls for arrays
-    and ``_from_design`` for a formula or a saved fit.
-    """
-
-    design: Design
-
-    def _setup(self, design: Design, *args: Any, **kwargs: Any) -> None:
-        raise NotImplementedError
-
-    @classmethod
-    def _from_design(cls: type[AnyModel], design: Design, *args: Any, **options: Any) -> AnyModel:
-        model = cls.__new__(cls)
-        model._setup(design, *args, **options)
-        return model
-
-    @property
-    def endog(self) -> Any:
-        return self.design.endog
-
-    @property
-    def exog(self) -> Any:
-        return self.design.exog
-
-    @property
-    def endog_names(self) -> str:
-        return self.design.response
-
-    @property
-    def exog_names(self) -> list[str]:
-        return list(self.design.names)
-
-    @property
-    def formula(self) -> str | None:
-        return self.design.formula
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self.formula or self.endog_names}>"
+SAVED_KINDS: dict[str, type[Results]] = {}
 
 
 class Results(ABC):
@@ -67,15 +29,30 @@ class Results(ABC):
 
     # "family/name" in saved files; it must never change.
     saved_kind: ClassVar[str]
-    _known_doubts: tuple[Doubt, ...] | None = None
+    # The layout of the file: the model's options, and then each argument of the constructor,
+    # which the results hold as ``_<key>``.
+    _saved_options: ClassVar[Part] = PLAIN
+    _saved: ClassVar[dict[str, Part]]
+    # Plain values that are saved in the same way, and go to `_verify` at load.
+    _saved_checks: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, design: Design) -> None:
-        self._design = design
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "saved_kind" in vars(cls):
+            SAVED_KINDS[cls.saved_kind] = cls
+
+    def __init__(self, model: Model) -> None:
+        self._model_class, self._design, self._options = type(model), model.design, model.options
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not name.startswith("_"):
             raise AttributeError(f"Results cannot be changed; fit again to get another {name}.")
         super().__setattr__(name, value)
+
+    @property
+    def model(self) -> Model:
+        """The model that was fitted."""
+        return self._model_class.of(self._design, self._options)
 
     @property
     def nobs(self) -> int:
@@ -92,21 +69,18 @@ class Results(ABC):
     def guarantee(self) -> Guarantee:
         """What ``conf_int`` or ``predict_interval`` promises by default; or else the region."""
 
+    @property
+    def doubts(self) -> tuple[Doubt, ...]:
+        """The ways in which the data contradict the assumptions."""
+        return self._doubts
+
+    @cached_property
+    def _doubts(self) -> tuple[Doubt, ...]:
+        return tuple(filter(None, self._find_doubts()))
+
     def _find_doubts(self) -> Iterable[Doubt | None]:
         """The outcome of each check of the data against the assumptions."""
         return ()
-
-    @property
-    def _doubts(self) -> tuple[Doubt, ...]:
-        if self._known_doubts is None:
-            self._known_doubts = tuple(filter(None, self._find_doubts()))
-        return self._known_doubts
-
-    def _examined(self: AnyResults) -> AnyResults:
-        """These results, after one warning of all their doubts."""
-        if self._doubts:
-            warn(" ".join(map(str, self._doubts)), DoubtWarning)
-        return self
 
     @abstractmethod
     def summary(self) -> Summary:
@@ -114,36 +88,32 @@ class Results(ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the results to one file, which `dfconf.load` reads back."""
-        from dfconf._storage import write
-
-        doubts = [asdict(doubt) for doubt in self._doubts]
-        write(path, self.saved_kind, self._to_state() | {"doubts": doubts})
-
-    @abstractmethod
-    def _to_state(self) -> State:
-        """Numbers, text, arrays, frames, and lists, tuples and dicts of these."""
+        parts = {"design": DESIGN, "options": self._saved_options, **self._saved}
+        parts |= dict.fromkeys(self._saved_checks, PLAIN)
+        state = {key: part.write(getattr(self, f"_{key}")) for key, part in parts.items()}
+        state |= {"model": self._model_class.__name__, "doubts": list(map(asdict, self.doubts))}
+        write(path, self.saved_kind, state)
 
     @classmethod
-    @abstractmethod
-    def _from_state(cls, state: State, namespace: Mapping[str, Any]) -> Results:
-        """``namespace`` supplies the user's own functions, which are not saved."""
-
-    @classmethod
-    def _restored(cls, state: State, namespace: Mapping[str, Any]) -> Results:
-        results = cls._from_state(state, namespace)
-        if "doubts" not in state:
-            # Format 1 knew no doubts.
-            return results._examined()
-        results._known_doubts = tuple(Doubt(**doubt) for doubt in state["doubts"])
+    def from_state(cls, state: State, namespace: Mapping[str, Any]) -> Self:
+        """What `dfconf.load` calls. ``namespace`` has the user's functions, which are not saved."""
+        context = Context(namespace, DESIGN.read(state["design"], Context(namespace)))
+        options = cls._saved_options.read(state["options"], context)
+        parts = {key: part.read(state[key], context) for key, part in cls._saved.items()}
+        results = cls(MODELS[state["model"]].of(context.design, options), **parts)
+        results._verify({key: state[key] for key in cls._saved_checks})
+        if state["doubts"] is None:
+            warn_of(results.doubts)
+        else:
+            results._doubts = tuple(Doubt(**doubt) for doubt in state["doubts"])
         return results
+
+    def _verify(self, saved: State) -> None:  # noqa: B027
+        """Complain if the code found at load does not repeat the saved checks."""
 
     def _data_facts(self) -> dict[str, object]:
         """The lines that open the head of every summary."""
-        return {
-            "Dep. Variable": self._design.response,
-            "No. Observations": self.nobs,
-            "Rows dropped": self.n_dropped,
-        }
+        return self._design.facts() | {"No. Observations": self.nobs}
 
     def __repr__(self) -> str:
         described = self._design.formula or self._design.response
@@ -154,7 +124,7 @@ class RegressionResults(Results):
     """Results that predict a numeric response."""
 
     @abstractmethod
-    def predict(self, new: Any = None) -> pd.Series: ...
+    def predict(self, new: NewData | None = None) -> pd.Series: ...
 
     @property
     def fittedvalues(self) -> pd.Series:
@@ -167,3 +137,8 @@ class RegressionResults(Results):
         fitted = self.fittedvalues
         # The first rows of a series may be initial values, which have no prediction.
         return self._design.endog[-len(fitted) :] - fitted
+
+    def as_truth(self, params: Theta | None = None) -> FloatArray:
+        """What a coverage study takes as true: the mean of each row, by default as fitted."""
+        given = self.fittedvalues.to_numpy() if params is None else params
+        return function_values("params", given, self._design)[0][0]

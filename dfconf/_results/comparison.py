@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from dfconf._report import Number, Summary, Table, numbers, percent
-from dfconf._results.ranked import RankResults
+from dfconf._results.queries import BoundedResults
 from dfconf.exceptions import InputError
+from dfconf.ranks import Level
 
 
 def compare(
-    *results: Any, names: Sequence[str] | None = None, alpha: float | None = None
+    *results: BoundedResults | Sequence[BoundedResults] | dict[str, BoundedResults],
+    names: Sequence[str] | None = None,
+    alpha: float | None = None,
 ) -> Summary:
     """Put several fits side by side, each coefficient above its interval.
 
@@ -36,7 +39,7 @@ def compare(
         names, fits = names or list(fits[0]), list(fits[0].values())
     elif len(fits) == 1 and isinstance(fits[0], list | tuple):
         fits = list(fits[0])
-    if not fits or not all(isinstance(f, RankResults) and hasattr(f, "conf_int") for f in fits):
+    if not fits or not all(isinstance(fit, BoundedResults) for fit in fits):
         raise InputError("compare takes one or more fitted dfconf models that have conf_int.")
     headings = [f"({j})" for j in range(1, len(fits) + 1)] if names is None else list(names)
     if len(headings) != len(fits) or isinstance(names, str):
@@ -55,12 +58,13 @@ def compare(
         rows += [above, below]
 
     guarantees = [bounds.attrs["guarantee"] for bounds in intervals]
+    levels = [Level(fit.m, fit.q).at(alpha) for fit in fits]
     facts = {
-        "Dep. Variable": [fit._design.response for fit in fits],
+        "Dep. Variable": [fit.model.endog_names for fit in fits],
         "No. Observations": [fit.nobs for fit in fits],
-        "Level": [percent(fit._level(alpha).confidence) for fit in fits],
+        "Level": [percent(level.confidence) for level in levels],
         "Intervals": [fit.guarantee.kind for fit in fits],
-        "m, q": [f"{fit.m}, {fit._level(alpha).q}" for fit in fits],
+        "m, q": [f"{level.m}, {level.q}" for level in levels],
         "Seed": [fit.seed for fit in fits],
     }
     footer = [[label, *cells] for label, cells in facts.items()]

@@ -1,88 +1,57 @@
-"""Results whose confidence region comes from the rank test."""
+"""Results that have an estimate and a level, and those whose region comes from the rank test."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, TypeAlias
 
-import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from dfconf._caching import cached_property
-from dfconf._formula import Design
+from dfconf._formula.types import Theta
 from dfconf._guarantee import Guarantee
-from dfconf._report import percent
-from dfconf._results.base import Model, Results
-from dfconf._runtime import thread_count
-from dfconf._typing import FloatArray, IntArray, RngLike, State
-from dfconf.ranks import Draws, Level, RankTest
+from dfconf._report import Summary, Table, facts_table
+from dfconf._results.base import Results
+from dfconf._results.model import Model
+from dfconf._results.outcomes import JOINT, Outcome, Outcomes
+from dfconf._results.schemas import SETTINGS
+from dfconf._storage.schema import PLAIN
+from dfconf._typing import BoolArray, FloatArray, IntArray
+from dfconf.exceptions import InputError
+from dfconf.ranks import Level, RankSettings, RankTest
 from dfconf.regions.labels import candidate_rows
 
-
-@dataclass(frozen=True)
-class RankSettings:
-    """The checked arguments of ``fit``."""
-
-    level: Level
-    draws: Draws
-    workers: int | None = None
-
-    @classmethod
-    def of(
-        cls, alpha: float | None, m: int, q: int | None, rng: RngLike, workers: int | None
-    ) -> RankSettings:
-        thread_count(workers)
-        return cls(Level.choose(alpha, m, q), Draws.from_rng(rng), workers)
-
-    def facts(self, level: Level) -> dict[str, object]:
-        return {
-            "Level (1 - q/m)": percent(level.confidence),
-            "Ranks (m)": level.m,
-            "Rejecting ranks (q)": level.q,
-            "Seed": self.draws.seed,
-        }
-
-    def to_state(self) -> State:
-        return {"m": self.level.m, "q": self.level.q, "seed": self.draws.seed}
-
-    @classmethod
-    def from_state(cls, state: State) -> RankSettings:
-        return cls.of(None, state["m"], state["q"], state["seed"], None)
+Function: TypeAlias = ArrayLike | pd.Series | pd.DataFrame | Callable[[Any], ArrayLike]
 
 
-class RankResults(Results):
-    """An estimate, and a region that covers the truth with probability exactly ``level``."""
+class Estimates(Results):
+    """Labelled estimates, the level of the fit, and the assumption that its sets rest on."""
+
+    _saved: ClassVar = {"settings": SETTINGS, "estimate": PLAIN}
 
     def __init__(
-        self, design: Design, settings: RankSettings, estimate: FloatArray, names: Sequence[str]
+        self,
+        model: Model,
+        settings: RankSettings,
+        estimate: FloatArray,
+        names: Sequence[str] | None = None,
     ) -> None:
-        super().__init__(design)
-        self._settings = settings
-        self._estimate = estimate
-        self._names = tuple(names)
-
-    @abstractmethod
-    def _make_test(self) -> RankTest:
-        """The family's statistic, with ``self._settings.draws.tie_breaks(self.m)``."""
+        super().__init__(model)
+        self._settings, self._estimate = settings, estimate
+        self._names = tuple(self._design.names if names is None else names)
 
     @property
     @abstractmethod
+    def _stated(self) -> Guarantee:
+        """The strongest kind that the method can claim, and its assumption."""
+
+    @property
     def _premise(self) -> Guarantee:
-        """The kind of the region, its assumption and its doubts. Every other claim follows."""
-
-    def _region_claim(self, level: Level) -> Guarantee:
-        return self._premise.implies("exact", level.confidence)
-
-    @property
-    def guarantee(self) -> Guarantee:
-        """What ``conf_int`` promises by default; or else the region."""
-        return self._region_claim(self._settings.level)
-
-    @cached_property
-    def _test(self) -> RankTest:
-        return self._make_test()
+        """The same with its doubts. Every claim follows from it."""
+        return replace(self._stated, doubts=self.doubts)
 
     @property
     def params(self) -> pd.Series:
@@ -109,7 +78,62 @@ class RankResults(Results):
         """``fit(rng=seed)`` repeats this fit."""
         return self._settings.draws.seed
 
-    def rank(self, theta: Any) -> Any:
+    def as_truth(self, params: Theta | None = None) -> FloatArray:
+        """What a coverage study takes as true: these parameters, or else the estimate."""
+        rows, single = candidate_rows(self._estimate if params is None else params, self._names)
+        if not single:
+            raise InputError("params must be a single parameter vector.")
+        return rows[0]
+
+    def covers(self, truth: FloatArray, kinds: Sequence[str] | None = None) -> Outcomes:
+        """For a coverage study: whether each interval and region holds the ``truth``."""
+        return {}
+
+    def _level(self, alpha: float | None) -> Level:
+        return self._settings.level.at(alpha)
+
+    def _title(self) -> str:
+        return f"{self._model_class.__name__} Results"
+
+    def _facts(self) -> dict[str, object]:
+        """The family's own lines in the head of the summary."""
+        return {}
+
+    def _notes(self) -> list[str]:
+        """The family's own notes."""
+        return []
+
+    def _summary(self, level: Level, tables: list[Table], notes: list[str]) -> Summary:
+        left, right = self._data_facts(), self._settings.facts(level)
+        for label, fact in self._facts().items():
+            (left if len(left) <= len(right) else right)[label] = fact
+        notes = [*map(str, self.doubts), *notes, *self._notes()]
+        return Summary(self._title(), [facts_table(left, right), *tables], notes)
+
+
+class RankResults(Estimates):
+    """An estimate, and a region that covers the truth with probability exactly ``level``."""
+
+    _region_name: ClassVar[str] = "Region"
+
+    @abstractmethod
+    def _statistic(self) -> Any:
+        """A `Statistic` or `FusedStatistic`. Its ``cost``, if any, counts a candidate's work."""
+
+    @cached_property
+    def _test(self) -> RankTest:
+        return self._test_of(self._statistic())
+
+    def _test_of(self, statistic: Any) -> RankTest:
+        earlier = self._settings.draws.tie_breaks(self.m)
+        return RankTest(statistic, earlier, cost=getattr(statistic, "cost", RankTest.cost))
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """What the region promises."""
+        return self._region_claim(self._settings.level)
+
+    def rank(self, theta: Theta) -> int | IntArray:
         """The rank, from 1 to m, of the observed data among the perturbed. High ranks reject.
 
         Parameters
@@ -125,78 +149,47 @@ class RankResults(Results):
         ranks = self._test.rank(rows, self._settings.workers)
         return int(ranks[0]) if single else ranks
 
-    def pvalue(self, theta: Any) -> Any:
+    def pvalue(self, theta: Theta) -> float | FloatArray:
         """The exact p-value of the hypothesis that ``theta`` is true. See `rank`."""
         return self._pvalue(self.rank(theta))
 
-    def contains(self, theta: Any, alpha: float | None = None) -> Any:
+    def contains(self, theta: Theta, alpha: float | None = None) -> bool | BoolArray:
         """Whether ``theta`` is in the exact region, at the fit's level or at ``1 - alpha``."""
         return self._accepts(self.rank(theta), alpha)
+
+    def covers(self, truth: FloatArray, kinds: Sequence[str] | None = None) -> Outcomes:
+        """For a coverage study: whether each interval and region holds the ``truth``."""
+        outcome = Outcome(self._region_name, self._stated.kind, bool(self._holds(truth)))
+        return super().covers(truth, kinds) | {(JOINT, "exact"): outcome}
+
+    def _holds(self, truth: FloatArray) -> bool | BoolArray:
+        return self.contains(truth)
+
+    def _region_claim(self, level: Level) -> Guarantee:
+        return self._premise.implies("exact", level.confidence)
 
     def _pvalue(self, ranks: int | IntArray) -> Any:
         return (self.m + 1 - ranks) / self.m
 
     def _accepts(self, ranks: int | IntArray, alpha: float | None) -> Any:
-        low, high = self._kept(alpha)
+        low, high = self._kept(self._level(alpha))
         return (low <= ranks) & (ranks <= high)
 
-    def _kept(self, alpha: float | None) -> tuple[int, int]:
+    def _kept(self, level: Level) -> tuple[int, int]:
         """The lowest and the highest rank inside the region."""
-        return 1, self._level(alpha).highest_rank
-
-    def _level(self, alpha: float | None) -> Level:
-        return self._settings.level.at(alpha)
-
-    def _interval_frame(
-        self, bounds: FloatArray, guarantee: Guarantee, names: Sequence[str] | None = None
-    ) -> pd.DataFrame:
-        """Bounds as statsmodels lays them out, with their guarantee in ``attrs``."""
-        frame = pd.DataFrame(np.array(bounds), index=list(names or self._names))
-        frame.attrs["guarantee"] = str(guarantee)
-        frame.attrs["kinds"] = dict.fromkeys(frame.index, guarantee.kind)
-        return frame
-
-    def _side_by_side(self, frames: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-        table = pd.concat(frames, axis=1).rename(columns={0: "lower", 1: "upper"})
-        table.attrs["guarantee"] = {kind: f.attrs["guarantee"] for kind, f in frames.items()}
-        return table
-
-    def _rank_facts(self, level: Level) -> dict[str, object]:
-        """The right-hand lines in the head of a summary."""
-        return self._settings.facts(level)
+        return 1, level.highest_rank
 
 
-Fitted = TypeVar("Fitted", bound=RankResults)
+class FunctionQueries(RankResults):
+    """Results that can test a whole function, whether or not it belongs to the model."""
 
+    @abstractmethod
+    def rank_function(self, f: Function) -> int | IntArray: ...
 
-class RankModel(Model, Generic[Fitted]):
-    """A model whose ``fit`` takes only the settings of the rank test."""
+    def pvalue_function(self, f: Function) -> float | FloatArray:
+        """The p-value of the hypothesis that ``f`` is the true function. See `rank_function`."""
+        return self._pvalue(self.rank_function(f))
 
-    def fit(
-        self,
-        *,
-        alpha: float | None = None,
-        m: int = 1000,
-        q: int | None = None,
-        rng: RngLike = None,
-        workers: int | None = None,
-    ) -> Fitted:
-        """Estimate, and draw the perturbations.
-
-        Parameters
-        ----------
-        alpha : float, default 0.05
-            The error probability. The results also answer at other levels.
-        m : int
-            The observed data is ranked among m - 1 perturbed copies.
-        q : int, optional
-            In place of ``alpha``: the level is ``1 - q/m``.
-        rng : int or Generator, optional
-            The seed. By default a fresh one is drawn, and kept as ``results.seed``.
-        workers : int, optional
-            Threads; by default all processors. The results do not depend on it.
-        """
-        return self._fit(RankSettings.of(alpha, m, q, rng, workers))._examined()
-
-    def _fit(self, settings: RankSettings) -> Fitted:
-        raise NotImplementedError
+    def contains_function(self, f: Function, alpha: float | None = None) -> bool | BoolArray:
+        """Whether ``f`` is in the confidence set. See `rank_function`."""
+        return self._accepts(self.rank_function(f), alpha)

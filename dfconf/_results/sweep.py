@@ -9,7 +9,7 @@ import pandas as pd
 
 from dfconf._formula import Design
 from dfconf._report import plots
-from dfconf._typing import BoolArray
+from dfconf._typing import BoolArray, FloatArray
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,3 +48,9 @@ def sweep_axes(
         label = "adjusted data"
     plots.draw_points(ax, data[along].to_numpy(), heights, label)
     return ax, grid
+
+
+def draw_estimate(ax: Axes, grid: pd.DataFrame, heights: pd.Series, color: str) -> FloatArray:
+    """Draw the fitted curve, and return where the grid lies on the axis."""
+    ax.plot(along := grid.iloc[:, 0].to_numpy(), heights, color=color, lw=2, label="estimate")
+    return along

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from dfconf._storage.migrations import FORMAT, migrated
 from dfconf._storage.values import decode, encode
 from dfconf._typing import State
 from dfconf.exceptions import InputError
 
-FORMAT = 2
 _MANIFEST = "manifest.json"
 DAMAGE = (
     zipfile.BadZipFile,
@@ -61,7 +61,7 @@ def write(path: str | os.PathLike[str], kind: str, state: State) -> None:
 
 
 def read(path: str | os.PathLike[str]) -> tuple[str, State]:
-    """The kind and the state in a file. The zip's checksums catch damaged bytes."""
+    """The kind, and the state in today's format. The zip's checksums catch damaged bytes."""
     with Path(path).expanduser().open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -73,7 +73,8 @@ def read(path: str | os.PathLike[str]) -> tuple[str, State]:
                         raise ValueError("its manifest was changed after it was saved")
                     members = (archive.open(f"{j}.npy") for j in range(manifest["arrays"]))
                     arrays = [np.load(member, allow_pickle=False) for member in members]
-                    return manifest["kind"], decode(manifest["state"], arrays)
+                    kind, state = manifest["kind"], decode(manifest["state"], arrays)
+                    return kind, migrated(kind, state, manifest["format"])
         except (*DAMAGE, OSError, RuntimeError) as error:
             raise damaged(path, error) from error
     raise InputError(

@@ -2,7 +2,13 @@
 
 from dfconf.binary.model import Classification, classification
 from dfconf.binary.results import ClassificationResults
+from dfconf.binary.svc import LSSVC, LSSVCResults, ls_svc
 
-SAVED_KINDS = (ClassificationResults,)
-
-__all__ = ["Classification", "ClassificationResults", "classification"]
+__all__ = [
+    "LSSVC",
+    "Classification",
+    "ClassificationResults",
+    "LSSVCResults",
+    "classification",
+    "ls_svc",
+]

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from dfconf._checks import check_integer
 from dfconf._formula import Design
-from dfconf._results import Model, RankSettings
+from dfconf._formula.types import Data, EvalEnv, Missing, Subset, Theta
+from dfconf._results import examined
 from dfconf._runtime import serial_blas
-from dfconf._typing import RngLike
+from dfconf._typing import FloatArray, RngLike, Self
+from dfconf.binary.base import BinaryModel
 from dfconf.binary.options import Options
 from dfconf.binary.results import ClassificationResults
 from dfconf.binary.samples import check_labels
 from dfconf.exceptions import InputError
+from dfconf.kernels.base import KernelLike
+from dfconf.ranks import RankSettings
 
 
-class Classification(Model):
+class Classification(BinaryModel[ClassificationResults]):
     """The model of `classification` on arrays. No intercept is added.
 
     Examples
@@ -26,39 +34,23 @@ class Classification(Model):
     (True, False)
     """
 
-    def __init__(
-        self,
-        endog: Any,
-        exog: Any,
-        *,
-        family: Any = "logit",
-        start: Any = None,
-        statistic: Any = None,
-        kernel: Any = None,
-        k: int | None = None,
-        positive: Any = None,
-        missing: str = "raise",
-    ) -> None:
-        design = Design.from_arrays(
-            endog, exog, missing=missing, response="binary", positive=positive
-        )
-        self._setup(design, family, start, statistic, kernel, k)
-
     @classmethod
     def from_formula(
         cls,
         formula: str,
-        data: Any,
+        data: Data,
         *,
-        subset: Any = None,
-        missing: str = "drop",
-        eval_env: Any = None,
-        family: Any = "logit",
-        start: Any = None,
-        statistic: Any = None,
-        kernel: Any = None,
+        subset: Subset = None,
+        missing: Missing = "drop",
+        eval_env: EvalEnv = None,
+        family: Literal["logit", "probit"] | Callable[..., ArrayLike] = "logit",
+        start: Theta | None = None,
+        statistic: Literal["score", "discrepancy", "neighbors", "embedding"]
+        | Callable
+        | None = None,
+        kernel: KernelLike | None = None,
         k: int | None = None,
-        positive: Any = None,
+        positive: Hashable = None,
     ) -> Classification:
         """A model for P(Y = 1 | x), with a confidence set that is exact at any sample size.
 
@@ -87,19 +79,18 @@ class Classification(Model):
         >>> classification("cured ~ dose", data).fit(rng=0).contains({"Intercept": 5, "dose": -1})
         False
         """
-        design = Design.from_formula(
-            formula,
-            data,
-            subset=subset,
-            missing=missing,
-            eval_env=eval_env,
-            response="binary",
-            positive=positive,
-        )
-        return cls._from_design(design, family, start, statistic, kernel, k)
+        return cls._from_call(locals())
 
-    def _setup(self, design: Design, *options: Any) -> None:
-        self.design, self._options = design, Options.of(design, *options)
+    @classmethod
+    def _checked(cls, design: Design, **given: Any) -> Options:
+        return Options.of(
+            design, *(given[name] for name in ("family", "start", "statistic", "kernel", "k"))
+        )
+
+    def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
+        """The same model with labels drawn from these parameters. The noise is not used."""
+        chances = self.options.family.probabilities(self.exog, truth[None])[0]
+        return self._with_response(1.0 * (rng.random(len(chances)) < chances))
 
     def fit(
         self,
@@ -125,12 +116,14 @@ class Classification(Model):
             if alpha is not None or q is not None:
                 raise InputError("Give one of alpha, q and ranks: each of them sets the level.")
             lowest, q = _checked_range(ranks, check_integer("m", m, 2))
-        settings = RankSettings.of(alpha, m, q, rng, workers)
-        if self._options.statistic == "embedding" and m < 3:
+        return examined(self._fit(RankSettings.of(alpha, m, q, rng, workers), lowest))
+
+    def _fit(self, settings: RankSettings, lowest: int = 1) -> ClassificationResults:
+        if self.options.statistic == "embedding" and settings.m < 3:
             raise InputError('statistic="embedding" needs m of at least 3.')
-        check_labels(m, self.design.nobs)
+        check_labels(settings.m, self.design.nobs)
         with serial_blas:
-            return ClassificationResults(self.design, settings, self._options, lowest)._examined()
+            return ClassificationResults(self, settings, lowest)
 
 
 classification = Classification.from_formula

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +10,10 @@ from dfconf import kernels
 from dfconf._checks import check_choice, check_integer, float_array
 from dfconf._formula import Design
 from dfconf._quadratic.basis import solve, triangle_of
-from dfconf._typing import FloatArray, State
-from dfconf._usercode import look_up, name_of
+from dfconf._results.schemas import KERNEL
+from dfconf._storage.schema import own_code, record
+from dfconf._typing import FloatArray
+from dfconf._usercode import name_of
 from dfconf.binary import statistics
 from dfconf.binary.families import LINKS, Family, OwnFamily
 from dfconf.binary.samples import Samples
@@ -71,27 +72,28 @@ class Options:
         pooled = self.statistic == "embedding"
         return statistics.kernel_statistic(samples, self.kernel, inputs, typical, pooled)
 
-    def to_state(self) -> State:
-        return {
-            "family": self.family.name,
-            "start": self.family.start if isinstance(self.family, OwnFamily) else None,
-            "names": self.names,
-            "statistic": self.statistic_name,
-            "own_statistic": callable(self.statistic),
-            "kernel": self.kernel and kernels.to_state(self.kernel),
-            "k": self.k,
-        }
+    @property
+    def given_family(self) -> Any:
+        return self.family.function if isinstance(self.family, OwnFamily) else self.family.name
 
-    @classmethod
-    def from_state(cls, state: State, namespace: Mapping[str, Any]) -> Options:
-        name, start, statistic = state["family"], state["start"], state["statistic"]
-        return cls(
-            LINKS[name] if start is None else OwnFamily(look_up("family", name, namespace), start),
-            state["names"],
-            look_up("statistic", statistic, namespace) if state["own_statistic"] else statistic,
-            state["kernel"] and kernels.from_state(state["kernel"], namespace),
-            state["k"],
-        )
+    @property
+    def start(self) -> FloatArray | None:
+        return self.family.start if isinstance(self.family, OwnFamily) else None
+
+
+def _restored(given_family: Any, start: FloatArray, **rest: Any) -> Options:
+    return Options(
+        OwnFamily(given_family, start) if callable(given_family) else LINKS[given_family], **rest
+    )
+
+
+SAVED_OPTIONS = record(
+    _restored,
+    "start names k",
+    statistic=own_code("statistic"),
+    kernel=KERNEL,
+    **{"family=given_family": own_code("family")},
+)
 
 
 def _family(design: Design, family: Any, start: Any) -> tuple[Family, tuple[str, ...]]:

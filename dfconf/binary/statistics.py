@@ -201,6 +201,7 @@ class OnParameters:
         self, statistic: LabelStatistic, family: Family, exog: FloatArray, strict: bool
     ) -> None:
         self._statistic, self._family, self._exog, self._strict = statistic, family, exog, strict
+        self.cost = statistic.cost
 
     def ranks(self, candidates: FloatArray, earlier: ByteArray) -> IntArray:
         probabilities = self._family.probabilities(self._exog, candidates, self._strict)

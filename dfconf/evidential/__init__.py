@@ -6,8 +6,6 @@ from dfconf.evidential.model import ENNreg, ennreg
 from dfconf.evidential.random_set import Estimate, RandomFuzzySet
 from dfconf.evidential.results import ENNregResults
 
-SAVED_KINDS = (ENNregResults,)
-
 __all__ = [
     "GRFN",
     "ENNreg",

@@ -58,7 +58,7 @@ class GaussianFuzzyNumber(FuzzySet):
         """One minus the height of the product."""
         if not isinstance(other, GaussianFuzzyNumber):
             raise InputError(f"other must be a GaussianFuzzyNumber; got {type(other).__name__}.")
-        return 1 - self._overlap(other)
+        return 1 - self.overlap(other)
 
     def expectation_bounds(self, g: Callable | None = None) -> tuple[float, float]:
         """Choquet's lower and upper expectations of ``g(Y)``, by default of Y."""
@@ -71,17 +71,17 @@ class GaussianFuzzyNumber(FuzzySet):
     def __repr__(self) -> str:
         return f"GaussianFuzzyNumber(mode={self._mode:.6g}, h={self._h:.6g})"
 
-    def _overlap(self, other: GaussianFuzzyNumber) -> float:
-        return GRFN(*self.to_grfn()._difference(other.to_grfn())).contour(0.0)
+    def overlap(self, other: GaussianFuzzyNumber) -> float:
+        return GRFN(*self.to_grfn().difference(other.to_grfn())).contour(0.0)
 
-    def _evaluate(self, y: FloatArray) -> FloatArray:
+    def evaluate(self, y: FloatArray) -> FloatArray:
         return formulas.contour(y - self._mode, np.array(0.0), np.array(self._h))
 
     def _landmarks(self) -> FloatArray:
         return np.union1d(super()._landmarks(), [self._mode])
 
     def _supremum(self, low: FloatArray, high: FloatArray) -> FloatArray:
-        return self._evaluate(np.clip(self._mode, low, high))
+        return self.evaluate(np.clip(self._mode, low, high))
 
     def _cut(self, level: float) -> list[tuple[float, float]]:
         if level >= 1:

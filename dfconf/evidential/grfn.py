@@ -117,7 +117,7 @@ class GRFN:
         by its height, as Dempster's rule does, which favours modes that agree.
         """
         check_choice("rule", rule, ("hard", "soft"))
-        gap, spread, precision = self._difference(other)
+        gap, spread, precision = self.difference(other)
         u, v = formulas.shares(self._h, other._h)
         first, second = self._sigma, other._sigma
         mu, sigma = u * self._mu + v * other._mu, np.hypot(u * first, v * second)
@@ -135,7 +135,7 @@ class GRFN:
 
     def conflict(self, other: GRFN) -> Any:
         """One minus the expected height of the product of the two fuzzy numbers."""
-        return 1 - GRFN(*self._difference(other)).contour(0.0)
+        return 1 - GRFN(*self.difference(other)).contour(0.0)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the contour and the bounds on the distribution function of a single GRFN."""
@@ -161,7 +161,7 @@ class GRFN:
         ]
         return "GRFN(mu={}, sigma={}, h={})".format(*shown)
 
-    def _difference(self, other: GRFN) -> tuple[FloatArray, FloatArray, FloatArray]:
+    def difference(self, other: GRFN) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The parameters of the GRFN that describes this quantity minus the other."""
         if not isinstance(other, GRFN):
             raise InputError(f"other must be a GRFN; got {type(other).__name__}.")

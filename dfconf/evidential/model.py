@@ -6,7 +6,9 @@ from typing import Any
 
 from dfconf._checks import check_integer, check_number, check_size
 from dfconf._formula import Design
-from dfconf._results import Model
+from dfconf._formula.types import Data, EvalEnv, Missing, Subset
+from dfconf._results import examined
+from dfconf._results.predictive import PredictiveModel
 from dfconf._runtime import thread_count
 from dfconf._typing import RngLike
 from dfconf.evidential.results import ENNregResults
@@ -21,7 +23,7 @@ MAX_CELLS, MAX_SLOPES = 5 * 10**6, 50_000
 _LARGEST_PENALTY = 1e6
 
 
-class ENNreg(Model):
+class ENNreg(PredictiveModel):
     """Evidential regression on arrays: each prediction is a `GRFN`.
 
     Parameters
@@ -41,27 +43,15 @@ class ENNreg(Model):
     [True, False]
     """
 
-    def __init__(
-        self,
-        endog: Any,
-        exog: Any,
-        *,
-        prototypes: int = 30,
-        xi: float | None = None,
-        rho: float | None = None,
-        missing: str = "raise",
-    ) -> None:
-        self._setup(Design.from_arrays(endog, exog, missing=missing), prototypes, xi, rho)
-
     @classmethod
     def from_formula(
         cls,
         formula: str,
-        data: Any,
+        data: Data,
         *,
-        subset: Any = None,
-        missing: str = "drop",
-        eval_env: Any = None,
+        subset: Subset = None,
+        missing: Missing = "drop",
+        eval_env: EvalEnv = None,
         prototypes: int = 30,
         xi: float | None = None,
         rho: float | None = None,
@@ -93,27 +83,24 @@ class ENNreg(Model):
         >>> round(results.predict({"x": [3.0]}).item())
         3
         """
-        design = Design.from_formula(
-            formula, data, subset=subset, missing=missing, eval_env=eval_env
-        )
-        return cls._from_design(design, prototypes, xi, rho)
+        return cls._from_call(locals())
 
-    def _setup(self, design: Design, prototypes: int, xi: float | None, rho: float | None) -> None:
-        self.design = design
-        self._prototypes = check_integer("prototypes", prototypes, 1, MAX_PROTOTYPES)
-        self._given = {
-            name: None if value is None else check_number(name, value, 0, _LARGEST_PENALTY)
-            for name, value in (("xi", xi), ("rho", rho))
-        }
+    @classmethod
+    def _checked(cls, design: Design, **given: Any) -> dict[str, Any]:
+        check_integer("prototypes", given["prototypes"], 1, MAX_PROTOTYPES)
+        for name in ("xi", "rho"):
+            if given[name] is not None:
+                given[name] = check_number(name, given[name], 0, _LARGEST_PENALTY)
         if design.nobs < FOLDS:
             raise InputError(
                 f"ENNreg needs at least {FOLDS} rows, one for each fold; got {design.nobs}."
             )
         check_size("The number of columns", len(design.names), MAX_INPUTS, "Use fewer inputs.")
-        slopes = self._prototypes * len(design.names)
+        slopes = given["prototypes"] * len(design.names)
         check_size("Prototypes × columns", slopes, MAX_SLOPES, "Use fewer prototypes.")
         check_size("The number of rows", design.nobs, MAX_ROWS, "Fit on a sample of the rows.")
         check_size("Rows × columns", design.exog.size, MAX_CELLS, "Fit on a sample of the rows.")
+        return given
 
     def fit(
         self, *, rng: RngLike = None, workers: int | None = None, maxiter: int = 1000
@@ -133,18 +120,17 @@ class ENNreg(Model):
         exog, endog = self.design.exog, self.design.endog[:, None]
         inputs, response = Units.of(exog), Units.of(endog)
         x, y = inputs.for_training(exog), response.for_training(endog)[:, 0]
+        given = {name: self.options[name] for name in ("xi", "rho")}
         network, support, record, held_out = train(
-            x, y, self._prototypes, self._given, maxiter, draws, thread_count(workers)
+            x, y, int(self.options["prototypes"]), given, maxiter, draws, thread_count(workers)
         )
         if not record.converged:
             warn(
                 f"ENNreg was still improving after maxiter={maxiter} steps. Raise maxiter.",
                 ConvergenceWarning,
             )
-        trained = Trained(
-            network, support, inputs, response, record, held_out, draws.seed, self._given
-        )
-        return ENNregResults(self.design, trained)._examined()
+        trained = Trained(network, support, inputs, response, record, held_out, draws.seed, given)
+        return examined(ENNregResults(self, trained))
 
 
 ennreg = ENNreg.from_formula

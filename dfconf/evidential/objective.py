@@ -7,6 +7,7 @@ departures. Under heavy shrinkage the network is a ridge regression with constan
 from __future__ import annotations
 
 from dataclasses import dataclass
+from warnings import catch_warnings, filterwarnings
 
 import numpy as np
 
@@ -123,10 +124,8 @@ class Objective:
 
 def k_means(x: FloatArray, starts: FloatArray, rounds: int = 8) -> FloatArray:
     """Lloyd's iterations. A centre that loses all its rows stays where it is."""
-    centers = starts.copy()
-    for _ in range(rounds):
-        nearest = ((centers**2).sum(axis=1) - 2 * x @ centers.T).argmin(axis=1)
-        members = (nearest == np.arange(len(centers))[:, None]) * 1.0
-        sizes = members.sum(axis=1, keepdims=True)
-        np.divide(members @ x, sizes, out=centers, where=sizes > 0)
-    return centers
+    from scipy.cluster.vq import kmeans2
+
+    with catch_warnings():
+        filterwarnings("ignore", "One of the clusters is empty")
+        return kmeans2(x, starts, rounds, minit="matrix", check_finite=False)[0]

@@ -2,31 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dfconf._checks import check_alpha, check_number
+from dfconf._formula.types import Held
 from dfconf._report import percent, plots
+from dfconf._report.plots import Axes
 from dfconf._results.sweep import sweep_axes
+from dfconf.evidential.grfn import GRFN
+from dfconf.evidential.predictor import Predictor
 from dfconf.evidential.report import KINDS
 from dfconf.exceptions import InputError
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from dfconf.evidential.results import ENNregResults
 
 _LEVELS = [Fraction(k, 100) for k in (*range(5, 100, 5), 99)]
 
 
 def nested(
-    results: ENNregResults,
+    fit: Predictor,
     x: str | None,
-    at: Mapping[str, Any] | None,
+    at: Held,
     alphas: Sequence[float],
     kind: str,
     extend: float,
@@ -38,26 +37,26 @@ def nested(
     levels = sorted(check_alpha(alpha) for alpha in np.ravel(alphas))
     if not levels:
         raise InputError("alphas must hold at least one error probability.")
-    ax, grid = _sweep(results, x, at, extend, ax)
+    ax, grid = _sweep(fit, x, at, extend, ax)
     shades = np.linspace(0.55, 0.15, len(levels))[::-1]
-    _draw_bands(results, grid, levels, kind, [to_hex(colormaps["Blues"](s)) for s in shades], ax)
+    _draw_bands(fit, grid, levels, kind, [to_hex(colormaps["Blues"](s)) for s in shades], ax)
     plots.legend(ax, **plots.BELOW)
     return ax
 
 
 def comparison(
-    results: ENNregResults,
+    fit: Predictor,
     conformal: Any,
     x: str | None,
-    at: Mapping[str, Any] | None,
+    at: Held,
     alpha: float,
     extend: float,
     ax: Axes | None,
 ) -> Axes:
     level = check_alpha(alpha)
     _check_conformal(conformal)
-    ax, grid = _sweep(results, x, at, extend, ax)
-    _draw_bands(results, grid, [level], results._kind(None), [plots.FILL], ax)
+    ax, grid = _sweep(fit, x, at, extend, ax)
+    _draw_bands(fit, grid, [level], fit.kind(None), [plots.FILL], ax)
     theirs = conformal.predict_interval(grid, alpha)
     word = conformal.guarantee.kind
     lines = ax.plot(grid.iloc[:, 0].to_numpy(), theirs.to_numpy(), color=plots.ORANGE, ls="--")
@@ -66,14 +65,13 @@ def comparison(
     return ax
 
 
-def contour(results: ENNregResults, row: Any, conformal: Any, ax: Axes | None) -> Axes:
-    predicted = results.predict_grfn(row)
+def contour(fit: Predictor, predicted: GRFN, row: Any, conformal: Any, ax: Axes | None) -> Axes:
     if len(predicted) != 1:
         raise InputError(f"plot_contour takes one row; got {len(predicted)}.")
     one = predicted[0]
     if np.isnan(one.mu):
         raise InputError("The row has a missing value, so it has no contour.")
-    reach = min(one.belief_interval(0.999)[1] - one.mu, 10 * results._trained.scale)
+    reach = min(one.belief_interval(0.999)[1] - one.mu, 10 * fit.trained.scale)
     ends = np.array([one.mu - reach, one.mu + reach])
     if conformal is not None:
         _check_conformal(conformal)
@@ -82,7 +80,7 @@ def contour(results: ENNregResults, row: Any, conformal: Any, ax: Axes | None) -
         ends = ends[np.isfinite(ends)]
     y = np.union1d(np.linspace(ends.min(), ends.max(), 801), [one.mu])
     gap = np.abs(y - one.mu)
-    ax = plots.axes(ax, results._design.response, "plausibility")
+    ax = plots.axes(ax, fit.design.response, "plausibility")
     # This curve's cuts are the belief intervals, so it is the one to hold against a conformal one.
     beyond = 1 - one.belief(one.mu - gap, one.mu + gap)
     ax.plot(y, beyond, color=plots.BLUE, label="ENNreg: this far out or further (approximate)")
@@ -95,27 +93,27 @@ def contour(results: ENNregResults, row: Any, conformal: Any, ax: Axes | None) -
     return ax
 
 
-def calibration(results: ENNregResults, data: Any, ax: Axes | None) -> Axes:
+def calibration(fit: Predictor, data: Any, ax: Axes | None) -> Axes:
     if data is None:
-        predicted, endog = results._trained.held_out, results._design.endog
+        predicted, endog = fit.trained.held_out, fit.design.endog
         kinds, title = ["belief"], "On the cross-validation folds, which set the scale at 90%"
     else:
-        exog, endog = results._labelled_rows(data, "plot_calibration")
-        predicted = results._trained.predict(exog)
-        kinds, title = list(KINDS)[: 1 + bool(results.n_calibration)], f"On {len(endog):,} rows"
+        exog, endog = fit.labelled_rows(data, "plot_calibration")
+        predicted = fit.trained.predict(exog)
+        kinds, title = list(KINDS)[: 1 + bool(fit.n_calibration)], f"On {len(endog):,} rows"
     ax = plots.axes(ax, "level of the interval", "share of rows covered", title)
     p = np.linspace(0, 1, 101)
     error = 2 * np.sqrt(p * (1 - p) / len(endog))
     label = "the level ± 2 standard errors"
     ax.fill_between(p, p - error, p + error, color="0.88", lw=0, label=label)
     for kind, (color, line, marker) in zip(kinds, plots.SERIES, strict=False):
-        limits = (results._limits(predicted, 1 - level, kind).T for level in _LEVELS)
+        limits = (fit.limits(predicted, 1 - level, kind).T for level in _LEVELS)
         covered = [np.mean((lower <= endog) & (endog <= upper)) for lower, upper in limits]
         style: dict[str, Any] = {"color": color, "ls": line, "marker": marker, "ms": 4}
         ax.plot(
             np.array(_LEVELS, float),
             covered,
-            label=f"{kind} ({results._claim(kind).kind})",
+            label=f"{kind} ({fit.claim(kind).kind})",
             **style,
         )
     ax.set(xlim=(0, 1), ylim=(0, 1.02))
@@ -124,20 +122,20 @@ def calibration(results: ENNregResults, data: Any, ax: Axes | None) -> Axes:
 
 
 def _sweep(
-    results: ENNregResults,
+    fit: Predictor,
     x: str | None,
-    at: Mapping[str, Any] | None,
+    at: Held,
     extend: float,
     ax: Axes | None,
 ) -> tuple[Axes, pd.DataFrame]:
     """Axes with the data, and a grid that runs past it, where ignorance shows."""
     extend = check_number("extend", extend, 0)
-    ax, grid = sweep_axes(results._design, x, at, results.predict, ax)
+    ax, grid = sweep_axes(fit.design, x, at, fit.predict, ax)
     low, high = grid.iloc[[0, -1], 0]
     margin, wider = extend * (high - low), grid.copy()
     wider[grid.columns[0]] = np.linspace(low - margin, high + margin, len(grid))
     try:
-        results._design.encode(wider)
+        fit.design.encode(wider)
     except InputError:
         # A transform in the formula has no value out there.
         return ax, grid
@@ -145,7 +143,7 @@ def _sweep(
 
 
 def _draw_bands(
-    results: ENNregResults,
+    fit: Predictor,
     grid: pd.DataFrame,
     alphas: Sequence[Fraction],
     kind: str,
@@ -153,15 +151,15 @@ def _draw_bands(
     ax: Axes,
 ) -> None:
     """The widest first. The view follows the data, since the intervals grow without bound."""
-    rows = results._design.encode(grid)
+    rows = fit.design.encode(grid)
     along = grid.iloc[:, 0].to_numpy()[rows.complete]
-    predicted = results._trained.predict(rows.exog)
+    predicted = fit.trained.predict(rows.exog)
     low, high = ax.get_ylim()
     view = ax.set_ylim(low - 0.3 * (high - low), high + 0.3 * (high - low))
-    ax.plot(along, results._trained.mean(predicted), color="black", lw=1.3, label="ENNreg's mean")
+    ax.plot(along, fit.trained.mean(predicted), color="black", lw=1.3, label="ENNreg's mean")
     for alpha, color in zip(alphas, colors, strict=True):
-        limits = np.clip(results._limits(predicted, alpha, kind), *view)
-        label = f"{percent(float(1 - alpha))} {kind} interval ({results._claim(kind).kind})"
+        limits = np.clip(fit.limits(predicted, alpha, kind), *view)
+        label = f"{percent(float(1 - alpha))} {kind} interval ({fit.claim(kind).kind})"
         ax.fill_between(along, *limits.T, color=color, lw=0, label=label, zorder=0)
     ax.margins(x=0)
 

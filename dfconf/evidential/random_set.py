@@ -76,7 +76,7 @@ class RandomFuzzySet:
     def __repr__(self) -> str:
         return "<RandomFuzzySet>"
 
-    def _draw(self, generator: np.random.Generator) -> tuple[FuzzySet, float]:
+    def draw(self, generator: np.random.Generator) -> tuple[FuzzySet, float]:
         """A fuzzy set of height 1 and its weight, or any set and the weight 0."""
         focal = self._sampler(generator)
         if not isinstance(focal, FuzzySet):
@@ -90,7 +90,7 @@ class RandomFuzzySet:
         values, weights = [], []
         with progress(draws, "Drawing fuzzy sets") as advance:
             for _ in range(draws):
-                focal, weight = self._draw(generator)
+                focal, weight = self.draw(generator)
                 if weight > 0:
                     values.append(measure(focal))
                     weights.append(weight)
@@ -113,9 +113,9 @@ class _Pooled(RandomFuzzySet):
     def __init__(self, first: RandomFuzzySet, second: RandomFuzzySet, soft: bool) -> None:
         self._parts, self._soft = (first, second), soft
 
-    def _draw(self, generator: np.random.Generator) -> tuple[FuzzySet, float]:
+    def draw(self, generator: np.random.Generator) -> tuple[FuzzySet, float]:
         # One stream serves both in turn, so even a set pooled with itself is drawn independently.
-        (first, u), (second, v) = (part._draw(generator) for part in self._parts)
+        (first, u), (second, v) = (part.draw(generator) for part in self._parts)
         if u * v == 0:
             return first, 0.0
         if (
@@ -123,7 +123,7 @@ class _Pooled(RandomFuzzySet):
             and isinstance(second, GaussianFuzzyNumber)
             and min(first.h, second.h) < np.inf
         ):
-            return first.combine(second), u * v * (first._overlap(second) if self._soft else 1.0)
+            return first.combine(second), u * v * (first.overlap(second) if self._soft else 1.0)
         product = first.intersection(second)
         height = product.height
         if height == 0:

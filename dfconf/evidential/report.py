@@ -3,40 +3,27 @@
 from __future__ import annotations
 
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dfconf._guarantee import Doubt, Guarantee
+from dfconf._formula.types import NewData
 from dfconf._report import Summary, Table, facts_table, number, numbers, percent
+from dfconf.evidential.predictor import Predictor
 from dfconf.evidential.training import FOLDS, LEVEL
-from dfconf.possibility.calibration import shortage_note
-
-if TYPE_CHECKING:
-    from dfconf.evidential.results import ENNregResults
+from dfconf.ranks.calibration import shortage_note
 
 KINDS = ("belief", "calibrated")
 VACUOUS = "An interval is the whole line where the row is far from every prototype."
 _INPUTS_NAMED = 8
 
 
-def guarantee(kind: str, alpha: Fraction, doubts: tuple[Doubt, ...]) -> Guarantee:
-    if kind == "belief":
-        assumes = "the model fits, and new rows resemble the old"
-        scope = "which is its belief; it has no coverage guarantee"
-        return Guarantee("approximate", float(1 - alpha), assumes, doubts, scope)
-    assumes = "the calibration rows and the new row are exchangeable, and were not used in the fit"
-    scope = "on average over x and over the calibration rows"
-    return Guarantee("guaranteed", float(1 - alpha), assumes, doubts, scope)
-
-
-def summary(results: ENNregResults, alpha: Fraction, new: Any) -> Summary:
-    trained, record = results._trained, results._trained.record
+def summary(fit: Predictor, alpha: Fraction, new: NewData | None) -> Summary:
+    trained, record = fit.trained, fit.trained.record
     origin = {k: "chosen" if v is None else "given" for k, v in trained.given.items()}
-    left = results._data_facts() | {
-        "Calibration rows": results.n_calibration,
+    left = fit.design.facts() | {
+        "Calibration rows": fit.n_calibration,
         "Cross-validated RMSE": number(record.rmse * trained.scale),
-        "Seed": results.seed,
+        "Seed": fit.trained.seed,
     }
     right = {
         "Prototypes": record.prototypes,
@@ -46,12 +33,12 @@ def summary(results: ENNregResults, alpha: Fraction, new: Any) -> Summary:
         "Optimiser steps": record.steps,
         "Converged": "yes" if record.converged else "no",
     }
-    kinds = list(KINDS)[: 1 + bool(results.n_calibration)]
-    notes = [str(doubt) for doubt in results._doubts]
-    notes += [f"The {kind} interval is {results._claim(kind, alpha)}" for kind in kinds]
-    if not results.n_calibration:
+    kinds = list(KINDS)[: 1 + bool(fit.n_calibration)]
+    notes = [str(doubt) for doubt in fit.doubts]
+    notes += [f"The {kind} interval is {fit.claim(kind, alpha)}" for kind in kinds]
+    if not fit.n_calibration:
         notes.append("For guaranteed intervals, call calibrate on held-out rows.")
-    elif shortage := shortage_note(results.n_calibration, alpha):
+    elif shortage := shortage_note(fit.n_calibration, alpha):
         notes.append(shortage)
     notes.append(
         "sigma is the noise. The precision h falls to 0 far from the data, where the interval "
@@ -60,7 +47,7 @@ def summary(results: ENNregResults, alpha: Fraction, new: Any) -> Summary:
     )
     if new is None:
         notes.append("The rows shown are training rows, from the lowest prediction to the highest.")
-    design = results._design
+    design = fit.design
     constant = [
         name
         for j, name in enumerate(design.names)
@@ -68,8 +55,8 @@ def summary(results: ENNregResults, alpha: Fraction, new: Any) -> Summary:
     ]
     if constant:
         notes.append(f"Constant columns are ignored: {', '.join(constant)}.")
-    tables = [facts_table(left, right), _predictions(results, alpha, kinds, new)]
-    if len(shares := results.relevance.sort_values(ascending=False, kind="stable")) > 1:
+    tables = [facts_table(left, right), _predictions(fit, alpha, kinds, new)]
+    if len(shares := fit.relevance().sort_values(ascending=False, kind="stable")) > 1:
         rows = [[name, f"{share:.1%}"] for name, share in shares[:_INPUTS_NAMED].items()]
         if len(rest := shares[_INPUTS_NAMED:]):
             rows.append([f"{len(rest)} more", f"{rest.sum():.1%}"])
@@ -77,14 +64,14 @@ def summary(results: ENNregResults, alpha: Fraction, new: Any) -> Summary:
     return Summary("Evidential regression (ENNreg)", tables, notes)
 
 
-def _predictions(results: ENNregResults, alpha: Fraction, kinds: list[str], new: Any) -> Table:
-    trained, rows = results._trained, results._design.encode(new)
+def _predictions(fit: Predictor, alpha: Fraction, kinds: list[str], new: NewData | None) -> Table:
+    trained, rows = fit.trained, fit.design.encode(new)
     predicted, labels = trained.predict(rows.exog), rows.index[rows.complete]
     if new is None:
         ranks = np.linspace(0, len(labels) - 1, 5).round().astype(int)
         shown = np.argsort(predicted[0], kind="stable")[ranks]
         predicted, labels = predicted[:, shown], labels[shown]
-    limits = np.hstack([results._limits(predicted, alpha, kind) for kind in kinds])
+    limits = np.hstack([fit.limits(predicted, alpha, kind) for kind in kinds])
     lines, scale = [], trained.scale
     for label, mu, (_, sigma, h), ends in zip(
         labels, trained.mean(predicted), predicted.T.tolist(), limits, strict=True
@@ -93,6 +80,6 @@ def _predictions(results: ENNregResults, alpha: Fraction, kinds: list[str], new:
         lines.append([label, mean, number(sigma * scale, 3), number(h / scale / scale, 3), *cells])
     groups = [
         [("", 4), *((f"{percent(float(1 - alpha))} {kind}", 2) for kind in kinds)],
-        [("", 4), *((f"({results._claim(kind, alpha).kind})", 2) for kind in kinds)],
+        [("", 4), *((f"({fit.claim(kind, alpha).kind})", 2) for kind in kinds)],
     ]
     return Table(lines, ["row", "mu", "sigma", "h", *["[lower", "upper]"] * len(kinds)], groups)

@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 
-from dfconf._checks import check_alpha, check_choice
+from dfconf._checks import check_alpha
 from dfconf._doubts import Residuals, exchangeability_doubts, two_valued
-from dfconf._formula import Design
+from dfconf._formula.types import Held, NewData
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._report import Summary
-from dfconf._results import RegressionResults
-from dfconf._results.held_out import labelled_rows, warn_if_trained_on
-from dfconf._typing import FloatArray, State
+from dfconf._report.plots import Axes
+from dfconf._results import Model, RegressionResults, examined
+from dfconf._results.held_out import warn_if_trained_on
+from dfconf._storage.schema import PLAIN
+from dfconf._typing import FloatArray
 from dfconf.evidential import plots, report
 from dfconf.evidential.grfn import GRFN
-from dfconf.evidential.trained import Trained
-from dfconf.exceptions import InputError, InputWarning, warn
-from dfconf.possibility.calibration import conformal_quantile, shortage_note
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from dfconf.evidential.predictor import Predictor
+from dfconf.evidential.trained import SAVED_TRAINED, Trained
+from dfconf.exceptions import InputWarning, warn
+from dfconf.ranks.calibration import shortage_note
 
 
 class ENNregResults(RegressionResults):
@@ -35,14 +34,16 @@ class ENNregResults(RegressionResults):
 
     saved_kind = "evidential/ennreg"
 
-    def __init__(self, design: Design, trained: Trained, scores: FloatArray | None = None) -> None:
-        super().__init__(design)
+    _saved: ClassVar = {"trained": SAVED_TRAINED, "scores": PLAIN}
+
+    def __init__(self, model: Model, trained: Trained, scores: FloatArray | None = None) -> None:
+        super().__init__(model)
         self._trained, self._scores = trained, scores
 
     @property
     def guarantee(self) -> Guarantee:
         """What `predict_interval` promises by default."""
-        return self._claim(self._kind(None))
+        return self._predictor.claim(self._predictor.kind(None))
 
     @property
     def seed(self) -> int:
@@ -77,17 +78,13 @@ class ENNregResults(RegressionResults):
     @property
     def relevance(self) -> pd.Series:
         """Each input's share of the learnt distance. An input with a straight effect needs none."""
-        kept, sharp = self._trained.inputs.scale > 0, self._trained.network.gamma**2
-        shares = np.zeros(len(kept))
-        shares[kept] = (sharp / sharp.sum(axis=1, keepdims=True)).mean(axis=0)[: kept.sum()]
-        return pd.Series(shares, index=self._design.names, name="relevance")[kept]
+        return self._predictor.relevance()
 
-    def predict(self, new: Any = None) -> pd.Series:
+    def predict(self, new: NewData | None = None) -> pd.Series:
         """The most plausible response of each row; by default, of the training rows."""
-        rows = self._design.encode(new)
-        return rows.series(self._trained.mean(self._trained.predict(rows.exog)))
+        return self._predictor.predict(new)
 
-    def predict_grfn(self, new: Any = None) -> GRFN:
+    def predict_grfn(self, new: NewData | None = None) -> GRFN:
         """One `GRFN` per row: sigma is the noise, and h falls to 0 far from the data.
 
         Calibration does not change it. A row with a missing value gets NaN.
@@ -103,51 +100,55 @@ class ENNregResults(RegressionResults):
         return GRFN(*map(rows.spread, parts))
 
     def predict_interval(
-        self, new: Any = None, alpha: float = 0.1, *, kind: str | None = None
+        self,
+        new: NewData | None = None,
+        alpha: float = 0.1,
+        *,
+        kind: Literal["belief", "calibrated"] | None = None,
     ) -> pd.DataFrame:
         """An interval for the response of each row, as the columns ``lower`` and ``upper``.
 
         ``kind`` is ``"belief"`` (approximate) or ``"calibrated"`` (guaranteed, and the default
         after `calibrate`). ``attrs["guarantee"]`` says what holds.
         """
-        level, kind = check_alpha(alpha), self._kind(kind)
+        level, chosen = check_alpha(alpha), self._predictor.kind(kind)
         rows = self._design.encode(new)
-        limits = self._limits(self._trained.predict(rows.exog), level, kind)
-        frame = rows.bounds(limits, str(self._claim(kind, level)))
-        if kind == "calibrated" and (note := shortage_note(self.n_calibration, level)):
+        limits = self._predictor.limits(self._trained.predict(rows.exog), level, chosen)
+        frame = rows.bounds(limits, self._predictor.claim(chosen, level))
+        if chosen == "calibrated" and (note := shortage_note(self.n_calibration, level)):
             warn(note, InputWarning)
             frame.attrs["note"] = note
         else:
             frame.attrs["note"] = report.VACUOUS if np.isinf(limits).any() else ""
         return frame
 
-    def calibrate(self, data: Any) -> ENNregResults:
+    def calibrate(self, data: NewData) -> ENNregResults:
         """New results, whose intervals are guaranteed by split conformal prediction.
 
         The rows of ``data`` must not have been used in the fit. Each belief interval is stretched
         by the same factor, so the lengths still follow x. A model from arrays takes
         ``(endog, exog)``.
         """
-        exog, endog = self._labelled_rows(data, "calibrate")
+        exog, endog = self._predictor.labelled_rows(data, "calibrate")
         warn_if_trained_on((exog, endog), (self._design.exog, self._design.endog))
         predicted = self._trained.predict(exog)
         scores = self._trained.scores(predicted, endog)
-        results = ENNregResults(self._design, self._trained, np.sort(scores))
+        results: ENNregResults = ENNregResults(self.model, self._trained, np.sort(scores))
         found = self._order_doubts(exog, endog, predicted)
-        results._known_doubts = tuple(filter(None, found)) or results._doubts
-        return results._examined()
+        results._doubts = tuple(filter(None, found)) or results.doubts
+        return examined(results)
 
-    def summary(self, alpha: float = 0.1, *, new: Any = None) -> Summary:
+    def summary(self, alpha: float = 0.1, *, new: NewData | None = None) -> Summary:
         """The training, what is guaranteed, and predictions at ``new`` or at typical rows."""
-        return report.summary(self, check_alpha(alpha), new)
+        return report.summary(self._predictor, check_alpha(alpha), new)
 
     def plot_intervals(
         self,
         x: str | None = None,
         *,
-        at: Mapping[str, Any] | None = None,
+        at: Held = None,
         alphas: Sequence[float] = (0.5, 0.1, 0.01),
-        kind: str | None = None,
+        kind: Literal["belief", "calibrated"] | None = None,
         extend: float = 0.15,
         ax: Axes | None = None,
     ) -> Axes:
@@ -156,28 +157,32 @@ class ENNregResults(RegressionResults):
         Other columns are held at their value in ``at``, or else at their median or commonest value,
         and the points are moved there too.
         """
-        return plots.nested(self, x, at, alphas, self._kind(kind), extend, ax)
+        return plots.nested(self._predictor, x, at, alphas, self._predictor.kind(kind), extend, ax)
 
-    def plot_calibration(self, data: Any = None, *, ax: Axes | None = None) -> Axes:
+    def plot_calibration(self, data: NewData | None = None, *, ax: Axes | None = None) -> Axes:
         """Coverage against level, on test rows or by default on the cross-validation folds."""
-        return plots.calibration(self, data, ax)
+        return plots.calibration(self._predictor, data, ax)
 
-    def plot_contour(self, row: Any, *, conformal: Any = None, ax: Axes | None = None) -> Axes:
+    def plot_contour(self, row: NewData, *, conformal: Any = None, ax: Axes | None = None) -> Axes:
         """The contour of one row, beside that of ``conformal``: results of `dfconf.conformal`."""
-        return plots.contour(self, row, conformal, ax)
+        return plots.contour(self._predictor, self.predict_grfn(row), row, conformal, ax)
 
     def plot_comparison(
         self,
         conformal: Any,
         x: str | None = None,
         *,
-        at: Mapping[str, Any] | None = None,
+        at: Held = None,
         alpha: float = 0.1,
         extend: float = 0.15,
         ax: Axes | None = None,
     ) -> Axes:
         """ENNreg's interval along ``x``, with that of `dfconf.conformal` on the same data."""
-        return plots.comparison(self, conformal, x, at, alpha, extend, ax)
+        return plots.comparison(self._predictor, conformal, x, at, alpha, extend, ax)
+
+    @property
+    def _predictor(self) -> Predictor:
+        return Predictor(self._design, self._trained, self._scores, self.doubts)
 
     def _find_doubts(self) -> Iterable[Doubt | None]:
         exog, endog, predicted = self._design.exog, self._design.endog, self._trained.held_out
@@ -192,44 +197,3 @@ class ENNregResults(RegressionResults):
         scores = Residuals.of(endog, exog, self._trained.scores(predicted, endog)).values
         residuals = Residuals.of(endog, exog, endog - self._trained.mean(predicted))
         return exchangeability_doubts(self._design, residuals, scores)
-
-    def _claim(self, kind: str, alpha: Fraction = Fraction(1, 10)) -> Guarantee:
-        return report.guarantee(kind, alpha, self._doubts)
-
-    def _kind(self, kind: str | None) -> str:
-        if kind is None:
-            return "calibrated" if self.n_calibration else "belief"
-        check_choice("kind", kind, ("belief", "calibrated"))
-        if kind == "calibrated" and not self.n_calibration:
-            raise InputError('kind="calibrated" needs the results of calibrate(held_out).')
-        return kind
-
-    def _limits(self, predicted: FloatArray, alpha: Fraction, kind: str) -> FloatArray:
-        mean = self._trained.mean(predicted)
-        if kind == "belief":
-            radius = self._trained.radius(predicted, float(1 - alpha))
-        else:
-            assert self._scores is not None
-            radius = self._trained.radius(predicted)
-            # Where the prediction is vacuous every y scores 0, so even a factor of 0 keeps all.
-            radius[np.isfinite(radius)] *= conformal_quantile(self._scores, alpha)
-            # A response that ties with the bounding score must not be lost to rounding.
-            radius += 1e-12 * radius + 1e-14 * np.abs(mean)
-        return np.column_stack([mean - radius, mean + radius])
-
-    def _labelled_rows(self, data: Any, purpose: str) -> tuple[FloatArray, FloatArray]:
-        rows = labelled_rows(self._design, data, purpose)
-        assert rows.endog is not None
-        return rows.exog, rows.endog
-
-    def _to_state(self) -> State:
-        return {
-            "design": self._design.to_state(),
-            "trained": self._trained.to_state(),
-            "scores": self._scores,
-        }
-
-    @classmethod
-    def _from_state(cls, state: State, namespace: Mapping[str, Any]) -> ENNregResults:
-        design = Design.from_state(state["design"], namespace)
-        return cls(design, Trained.from_state(state["trained"]), state["scores"])

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
 from dfconf._runtime import serial_blas
-from dfconf._typing import FloatArray, State
+from dfconf._storage.schema import record
+from dfconf._typing import FloatArray
 from dfconf.evidential import formulas
 from dfconf.evidential.network import Network
 from dfconf.evidential.support import Support
@@ -53,17 +54,16 @@ class Trained:
         """The errors, in radii of the 90% belief interval. A vacuous prediction scores 0."""
         return np.abs(endog - self.mean(predicted)) / self.radius(predicted)
 
-    def to_state(self) -> State:
-        return asdict(self)
 
-    @classmethod
-    def from_state(cls, state: State) -> Trained:
-        parts: State = {
-            **state,
-            "network": Network(**state["network"]),
-            "support": Support(**state["support"]),
-            "inputs": Units(**state["inputs"]),
-            "response": Units(**state["response"]),
-            "record": Record(**state["record"]),
-        }
-        return cls(**parts)
+_UNITS = record(Units, "center scale")
+SAVED_TRAINED = record(
+    Trained,
+    "held_out seed given",
+    network=record(Network, "w gamma beta alpha sigma h"),
+    support=record(Support, "anchors radius"),
+    inputs=_UNITS,
+    response=_UNITS,
+    record=record(
+        Record, "prototypes networks xi rho gammas shrinkages steps converged widening rmse"
+    ),
+)

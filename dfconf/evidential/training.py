@@ -21,8 +21,8 @@ from dfconf.evidential import formulas
 from dfconf.evidential.network import Network
 from dfconf.evidential.objective import Objective, Penalties, k_means
 from dfconf.evidential.support import Support
-from dfconf.possibility.calibration import conformal_rank
 from dfconf.ranks import Draws
+from dfconf.ranks.calibration import conformal_rank
 
 FOLDS = 5
 LEVEL = 0.9

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dfconf._checks import check_size, float_matrix
 from dfconf._runtime import batches
@@ -19,7 +20,7 @@ _BLOCK_CELLS = 2**21
 class Kernel(ABC):
     """``kernel(X, Y=None)`` is the Gram matrix between rows. A vector counts as one column."""
 
-    def __call__(self, X: Any, Y: Any = None) -> FloatArray:
+    def __call__(self, X: ArrayLike, Y: ArrayLike | None = None) -> FloatArray:
         left = float_matrix("X", X)
         right = left if Y is None else float_matrix("Y", Y)
         if left.shape[1] != right.shape[1]:
@@ -29,7 +30,8 @@ class Kernel(ABC):
         cells = len(left) * len(right)
         check_size("The size of the Gram matrix", cells, MAX_GRAM_CELLS, "Use fewer rows.")
         with np.errstate(over="ignore", invalid="ignore"):
-            gram = self._settled(left)._gram(left, right)
+            kernel: Kernel = self.settled(left)
+            gram = kernel._gram(left, right)
         if not np.isfinite(gram).all():
             raise InputError(
                 f"The kernel {self!r} gives NaN or infinite values on these inputs. If they are "
@@ -37,30 +39,33 @@ class Kernel(ABC):
             )
         return gram
 
-    def diagonal(self, X: Any) -> FloatArray:
+    def diagonal(self, X: ArrayLike) -> FloatArray:
         """k(x, x) for each row."""
         points = float_matrix("X", X)
-        kernel = self._settled(points)
+        kernel = self.settled(points)
         blocks = [kernel(points[part]).diagonal().copy() for part in batches(len(points), 64)]
         return np.concatenate([np.empty(0), *blocks])
 
-    def _expansion(self, points: FloatArray, centers: FloatArray, coef: FloatArray) -> FloatArray:
+    def expansion(self, points: FloatArray, centers: FloatArray, coef: FloatArray) -> FloatArray:
         """``self(points, centers) @ coef``, without holding the whole matrix."""
         values = np.empty((len(points), *coef.shape[1:]))
         for part in batches(len(points), _BLOCK_CELLS // max(len(centers), 1)):
             values[part] = self(points[part], centers) @ coef
         return values
 
-    def _features(self, points: FloatArray) -> FloatArray | None:
+    def features(self, points: FloatArray) -> FloatArray | None:
         """Rows whose inner products are the kernel, if it has a short list of them."""
         return None
 
-    def _settled(self, points: FloatArray) -> Kernel:
+    def settled(self, points: FloatArray) -> Kernel:
         """This kernel with every parameter fixed, from the inputs alone."""
         return self
 
     @abstractmethod
     def _gram(self, X: FloatArray, Y: FloatArray) -> FloatArray: ...
+
+
+KernelLike = Kernel | Callable[[FloatArray, FloatArray], ArrayLike]
 
 
 def spread_sample(points: FloatArray, size: int) -> FloatArray:

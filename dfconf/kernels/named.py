@@ -34,7 +34,7 @@ class _Radial(Kernel):
         if self.sigma is not None:
             _store(self, sigma=check_number("sigma", self.sigma, 0, strict=True))
 
-    def _settled(self, points: FloatArray) -> Kernel:
+    def settled(self, points: FloatArray) -> Kernel:
         if self.sigma is not None:
             return self
         sample = spread_sample(points, _MEDIAN_SAMPLE)
@@ -76,7 +76,7 @@ class Linear(Kernel):
     def _gram(self, X: FloatArray, Y: FloatArray) -> FloatArray:
         return X @ Y.T
 
-    def _features(self, points: FloatArray) -> FloatArray | None:
+    def features(self, points: FloatArray) -> FloatArray | None:
         return points if points.shape[1] <= _MAX_FEATURES else None
 
 
@@ -93,7 +93,7 @@ class Polynomial(Kernel):
     def _gram(self, X: FloatArray, Y: FloatArray) -> FloatArray:
         return (X @ Y.T + self.c) ** self.p
 
-    def _features(self, points: FloatArray) -> FloatArray | None:
+    def features(self, points: FloatArray) -> FloatArray | None:
         if self.p > _MAX_DEGREE or math.comb(points.shape[1] + self.p, self.p) > _MAX_FEATURES:
             return None
         columns = np.column_stack([points, np.full(len(points), math.sqrt(self.c))])

@@ -49,7 +49,7 @@ def resolve(kernel: Any, points: FloatArray) -> Kernel:
         )
     kernel = Gaussian() if kernel is None else kernel
     if type(kernel) in NAMED.values():
-        return kernel._settled(points)
+        return kernel.settled(points)
     own = kernel if isinstance(kernel, Own) else Own(kernel)
     gram = own(spread_sample(points, _CHECKED_ROWS))
     if np.abs(gram - gram.T).max() > INDEFINITE * np.abs(gram).max():

@@ -3,6 +3,4 @@
 from dfconf.linear.model import SPS, sps
 from dfconf.linear.results import SPSResults
 
-SAVED_KINDS = (SPSResults,)
-
 __all__ = ["SPS", "SPSResults", "sps"]

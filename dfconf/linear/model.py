@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from dfconf._caching import cached_property
 from dfconf._checks import float_array
-from dfconf._formula import Design, caller_namespace, codes_of
+from dfconf._formula import Design, caller_namespace
 from dfconf._formula.columns import is_dask
+from dfconf._formula.types import Data, EvalEnv, Missing, PerRow, Subset
 from dfconf._quadratic import Rows, fit_least_squares
 from dfconf._quadratic.rows import RowSource
-from dfconf._results import Model, RankSettings
+from dfconf._results import RankModel, examined
 from dfconf._typing import FloatArray, RngLike
 from dfconf.exceptions import InputError
 from dfconf.linear.options import Options
-from dfconf.linear.results import SPSResults
+from dfconf.linear.results import SPSResults, with_rows
+from dfconf.ranks import RankSettings, Signs, group_of
+from dfconf.ranks.draws import pack_signs
 
 
-class SPS(Model):
+class SPS(RankModel[SPSResults]):
     """Linear regression on arrays, with confidence regions that are exact at any sample size.
 
     Parameters
@@ -38,39 +43,23 @@ class SPS(Model):
     (True, False)
     """
 
-    _options: Options
-    _rows: RowSource
-
-    def __init__(
-        self,
-        endog: Any,
-        exog: Any,
-        *,
-        weights: Any = None,
-        groups: Any = None,
-        block_size: int | None = None,
-        ridge: float = 0.0,
-        noise: str = "symmetric",
-        missing: str = "raise",
-    ) -> None:
-        extras = {"weights": weights, "groups": groups}
-        design = Design.from_arrays(endog, exog, missing=missing, extras=extras)
-        self._setup(design, block_size, ridge, noise)
+    options: Options
+    _per_row = ("weights", "groups")
 
     @classmethod
     def from_formula(
         cls,
         formula: str,
-        data: Any,
+        data: Data,
         *,
-        subset: Any = None,
-        missing: str = "drop",
-        eval_env: Any = None,
-        weights: Any = None,
-        groups: Any = None,
+        subset: Subset = None,
+        missing: Missing = "drop",
+        eval_env: EvalEnv = None,
+        weights: PerRow | None = None,
+        groups: PerRow | None = None,
         block_size: int | None = None,
         ridge: float = 0.0,
-        noise: str = "symmetric",
+        noise: Literal["symmetric", "exchangeable"] = "symmetric",
     ) -> SPS:
         """Linear regression from a formula, with regions that are exact at any sample size.
 
@@ -101,37 +90,32 @@ class SPS(Model):
         >>> sps("y ~ x", data).fit(rng=0).contains({"Intercept": 0, "x": 2})
         True
         """
-        extras = {"weights": weights, "groups": groups}
-        if is_dask(data):
-            if noise == "exchangeable":
-                raise InputError(
-                    'noise="exchangeable" moves rows between partitions: use a pandas frame.'
-                )
-            from dfconf.linear.partitioned import PartitionedRows
-
-            namespace = caller_namespace(eval_env)
-            rows = PartitionedRows(formula, data, subset, missing, namespace, extras, block_size)
-            model = cls.__new__(cls)
-            model.design, model._rows = rows.design, rows
-            model._options = Options.of(
-                rows.n, rows.weighted, rows.groups, block_size, ridge, noise
+        if not is_dask(data):
+            return cls._from_call(locals())
+        if noise == "exchangeable":
+            raise InputError(
+                'noise="exchangeable" moves rows between partitions: use a pandas frame.'
             )
-            return model
-        design = Design.from_formula(
-            formula, data, subset=subset, missing=missing, eval_env=eval_env, extras=extras
-        )
-        return cls._from_design(design, block_size, ridge, noise)
+        from dfconf.linear.partitioned import PartitionedRows
 
-    def _setup(self, design: Design, block_size: int | None, ridge: float, noise: str) -> None:
-        clusters = codes_of(design.extras["groups"])[0] if "groups" in design.extras else None
-        groups = None if clusters is None else int(clusters.max()) + 1
-        self.design = design
-        self._options = Options.of(
-            design.nobs, design.weights is not None, groups, block_size, ridge, noise
-        )
-        if block_size is not None:
-            clusters = np.arange(design.nobs) // block_size
-        self._rows = Rows(design.exog, design.endog, design.weights, clusters)
+        extras, namespace = {"weights": weights, "groups": groups}, caller_namespace(eval_env)
+        rows = PartitionedRows(formula, data, subset, missing, namespace, extras, block_size)
+        options = Options.of(rows.n, rows.weighted, rows.groups, block_size, ridge, noise)
+        model = cls.of(rows.design, options)
+        model.rows = rows
+        return model
+
+    @classmethod
+    def _checked(cls, design: Design, **given: Any) -> Options:
+        groups = design.extras["groups"].nunique() if "groups" in design.extras else None
+        settings = (given[name] for name in ("block_size", "ridge", "noise"))
+        return Options.of(design.nobs, design.weights is not None, groups, *settings)
+
+    @cached_property
+    def rows(self) -> RowSource:
+        """The data as the fit reads it, in memory or in Dask's partitions."""
+        design = with_rows(self.design)
+        return Rows(design.exog, design.endog, design.weights, self.options.cluster_codes(design))
 
     def fit(
         self,
@@ -141,7 +125,7 @@ class SPS(Model):
         q: int | None = None,
         rng: RngLike = None,
         workers: int | None = None,
-        signs: Any = None,
+        signs: ArrayLike | None = None,
     ) -> SPSResults:
         """Estimate by least squares, and draw the perturbations.
 
@@ -162,21 +146,27 @@ class SPS(Model):
         """
         given = None if signs is None else self._checked_signs(signs, m)
         m = len(given) + 1 if given is not None else 1000 if m is None else m
-        settings = RankSettings.of(alpha, m, q, rng, workers)
-        group = self._options.group(settings.draws, settings.level.m, given)
-        penalty = self.design.penalty(self._options.ridge)
-        fit = fit_least_squares(
-            self._rows, self.design.names, group, penalty=penalty, workers=workers
+        return examined(self._fit(RankSettings.of(alpha, m, q, rng, workers), given))
+
+    def _fit(self, settings: RankSettings, signs: FloatArray | None = None) -> SPSResults:
+        size = settings.draws, settings.m, self.options.clusters or self.rows.n
+        group = (
+            group_of(self.options.noise, *size)
+            if signs is None
+            else Signs(*size, pack_signs(signs))
         )
-        excerpt = getattr(self._rows, "excerpt", None)
-        results = SPSResults(self.design, settings, fit, self._options, given is not None, excerpt)
-        return results._examined()
+        penalty = self.design.penalty(self.options.ridge)
+        fit = fit_least_squares(
+            self.rows, self.design.names, group, penalty=penalty, workers=settings.workers
+        )
+        excerpt = getattr(self.rows, "excerpt", None)
+        return SPSResults(self, settings, fit, signs is not None, excerpt)
 
     def _checked_signs(self, signs: Any, m: int | None) -> FloatArray:
-        if self._options.noise == "exchangeable":
+        if self.options.noise == "exchangeable":
             raise InputError('signs cannot be used with noise="exchangeable", which permutes.')
         given = float_array("signs", signs)
-        units = self._options.clusters or self._rows.n
+        units = self.options.clusters or self.rows.n
         if given.ndim != 2 or given.shape[1] != units or m not in (None, len(given) + 1):
             raise InputError(f"signs must have the shape (m - 1, {units}); got {given.shape}.")
         if not (np.abs(given) == 1).all():

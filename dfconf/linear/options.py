@@ -5,12 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from dfconf._checks import check_choice, check_integer, check_number
-from dfconf._quadratic import Permutations, Signs
-from dfconf._results.least_squares_report import Assumption
-from dfconf._typing import FloatArray
+from dfconf._formula import Design, codes_of
+from dfconf._guarantee import Guarantee
+from dfconf._results.least_squares import linear_premise
+from dfconf._typing import IntArray
 from dfconf.exceptions import InputError
-from dfconf.ranks.draws import Draws, pack_signs
+from dfconf.ranks.groups import CONDITIONS
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Options:
                 f"{source} only one cluster. Each cluster gets one sign, so several are needed; "
                 "bounds at 95% take about seven."
             )
-        check_choice("noise", noise, ("symmetric", "exchangeable"))
+        check_choice("noise", noise, CONDITIONS)
         if noise == "exchangeable" and clusters is not None:
             raise InputError(
                 'noise="exchangeable" has no guarantee with groups or block_size, as permuting '
@@ -47,24 +50,29 @@ class Options:
             )
         return cls(weighted, clusters, block_size, check_number("ridge", ridge, 0), noise)
 
-    def group(self, draws: Draws, m: int, signs: FloatArray | None = None) -> Signs | Permutations:
-        if self.noise == "exchangeable":
-            return Permutations(draws, m)
-        return Signs(draws, m, None if signs is None else pack_signs(signs))
+    @property
+    def units(self) -> str:
+        """What gets a sign."""
+        return "rows" if self.clusters is None else "blocks" if self.block_size else "clusters"
 
     @property
-    def assumption(self) -> Assumption:
+    def premise(self) -> Guarantee:
         if self.noise == "exchangeable":
             scaled = " once multiplied by the root of its weight" if self.weighted else ""
-            return Assumption(f"exchangeable (i.i.d. will do){scaled}; it may be skewed")
+            return linear_premise(f"exchangeable (i.i.d. will do){scaled}; it may be skewed")
         if self.clusters is None:
-            return Assumption()
-        units = "clusters" if self.block_size is None else "blocks"
-        condition = f"independent across {units}, and in each as likely as its mirror image"
-        return Assumption(condition, units, holds=self.block_size in (None, 1))
+            return linear_premise(CONDITIONS["symmetric"])
+        noise = f"independent across {self.units}, and in each as likely as its mirror image"
+        return linear_premise(noise, holds=self.block_size in (None, 1))
+
+    def cluster_codes(self, design: Design) -> IntArray | None:
+        if "groups" in design.extras:
+            return codes_of(design.extras["groups"])[0]
+        return np.arange(design.nobs) // self.block_size if self.block_size else None
 
     def facts(self) -> dict[str, object]:
-        facts: dict[str, object] = {"Noise": self.noise}
+        estimate = "weighted " * self.weighted + ("ridge" if self.ridge else "least squares")
+        facts: dict[str, object] = {"Estimate": estimate, "Noise": self.noise}
         if self.block_size is not None:
             facts["Blocks"] = f"{self.clusters} of {self.block_size} rows"
         elif self.clusters is not None:
@@ -75,7 +83,7 @@ class Options:
 
     def notes(self, has_plain_fit: bool) -> list[str]:
         notes = []
-        if not self.assumption.holds:
+        if not self.premise.holds:
             notes.append(
                 "Autocorrelation crosses the edges of blocks, so the SPS results are approximate. "
                 "If the blocks really are independent, pass them as groups= for the guarantee."

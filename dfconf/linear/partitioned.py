@@ -18,12 +18,13 @@ from dfconf._formula import Design, codes_of
 from dfconf._formula.coding import Coding
 from dfconf._formula.columns import is_dask
 from dfconf._formula.partitions import Recipe, group_labels, order_mark
-from dfconf._quadratic import Permutations, Rows, Signs
+from dfconf._quadratic import Rows
 from dfconf._quadratic.basis import stack_triangles
 from dfconf._quadratic.rows import Totals
 from dfconf._runtime import batches, on_terminal, progress
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError, InputWarning, warn
+from dfconf.ranks import Group, Signs
 
 _FAN_IN = 8
 _CHANGED = "The Dask frame changed between two passes. Call .persist() on it."
@@ -132,9 +133,7 @@ class PartitionedRows:
             extras["groups"] = pd.Series(groups)
         return replace(self.design, endog=endog, exog=exog, extras=extras)
 
-    def totals(
-        self, whitener: FloatArray, group: Signs | Permutations, workers: int | None
-    ) -> Totals:
+    def totals(self, whitener: FloatArray, group: Group, workers: int | None) -> Totals:
         assert isinstance(group, Signs)
         outcome = self._fold(methodcaller("totals", whitener, group, 1), _add, "Perturbed sums")
         if self.groups is None and not outcome.in_order:

@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
 from dfconf._doubts import linear_doubts
-from dfconf._formula import Design, NewRows, codes_of
-from dfconf._guarantee import Doubt
+from dfconf._formula import Design, NewRows
+from dfconf._formula.types import Held, NewData
+from dfconf._guarantee import Doubt, Guarantee
 from dfconf._quadratic import LeastSquaresFit
-from dfconf._report import Summary, facts_table, percent, plots
-from dfconf._results import RankSettings, RegressionResults
+from dfconf._report import percent, plots
+from dfconf._report.plots import Axes
+from dfconf._results import Model, RegressionResults
 from dfconf._results.least_squares import LeastSquaresResults
-from dfconf._results.least_squares_report import KIND_NAMES
+from dfconf._results.schemas import LEAST_SQUARES, SETTINGS
 from dfconf._results.sweep import sweep_axes
-from dfconf._typing import IntArray, State
+from dfconf._storage.schema import PLAIN, record
+from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.linear.options import Options
+from dfconf.linear.terms import testable_part
+from dfconf.ranks import RankSettings
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+
+def with_rows(design: Design) -> Design:
+    if not design.nobs:
+        raise InputError(
+            "A fit on a Dask DataFrame keeps no rows. Call predict or band on rows in memory."
+        )
+    return design
 
 
 class SPSResults(LeastSquaresResults, RegressionResults):
@@ -31,20 +39,22 @@ class SPSResults(LeastSquaresResults, RegressionResults):
 
     saved_kind = "linear/sps"
 
+    _saved_options = record(Options, "weighted clusters block_size ridge noise")
+    _saved: ClassVar = {"settings": SETTINGS, "fit": LEAST_SQUARES, "signs_given": PLAIN}
+    _options: Options
+
     def __init__(
         self,
-        design: Design,
+        model: Model,
         settings: RankSettings,
         fit: LeastSquaresFit,
-        options: Options,
         signs_given: bool,
         excerpt: Design | None = None,
     ) -> None:
-        super().__init__(design, settings, fit, options.assumption)
-        self._options = options
-        self._signs_given = signs_given
+        super().__init__(model, settings, fit)
+        self._signs_given, self._units = signs_given, self._options.units
         if excerpt is not None:
-            self._known_doubts = tuple(filter(None, self._doubts_from(excerpt)))
+            self._doubts = tuple(filter(None, self._find_doubts(excerpt)))
 
     @property
     def ols(self) -> Any:
@@ -54,40 +64,21 @@ class SPSResults(LeastSquaresResults, RegressionResults):
         """
         from statsmodels.regression.linear_model import OLS, WLS
 
-        design = self._design_with_rows()
+        design = with_rows(self._design)
         endog = pd.Series(design.endog, index=design.index, name=design.response, copy=True)
         exog = pd.DataFrame(design.exog, index=design.index, columns=list(design.names), copy=True)
         model = OLS(endog, exog) if design.weights is None else WLS(endog, exog, design.weights)
         if self._options.clusters is None:
             return model.fit()
-        return model.fit(cov_type="cluster", cov_kwds={"groups": self._clusters(design)})
-
-    def summary(self, alpha: float | None = None, kind: str = "marginal") -> Summary:
-        """The coefficients and the joint regions, with notes on what each guarantees.
-
-        ``kind="simultaneous"`` shows intervals that hold for all coefficients at once.
-        """
-        level = self._level(alpha)
-        tables, notes = self._summary_parts(level, kind)
-        method = "ridge" if self._options.ridge else "least squares"
-        left = self._data_facts() | {"Estimate": "weighted " * self._options.weighted + method}
-        right = self._rank_facts(level)
-        for label, fact in self._options.facts().items():
-            (left if len(left) <= len(right) else right)[label] = fact
-        notes += self._options.notes(self._fit.plain is not None)
-        if self._signs_given:
-            notes.append(
-                "The signs were given, so the seed only breaks ties. The guarantee needs them to "
-                "have been drawn fairly, independently, and without regard to the data."
-            )
-        title = "Sign-Perturbed Sums (SPS) Regression Results"
-        return Summary(title, [facts_table(left, right), *tables], notes)
+        return model.fit(
+            cov_type="cluster", cov_kwds={"groups": self._options.cluster_codes(design)}
+        )
 
     def plot_band(
         self,
         x: str | None = None,
         *,
-        at: Mapping[str, Any] | None = None,
+        at: Held = None,
         alpha: float | None = None,
         kind: str = "simultaneous",
         ax: Axes | None = None,
@@ -97,62 +88,53 @@ class SPSResults(LeastSquaresResults, RegressionResults):
         Other columns are held at their value in ``at``, or else at their median or commonest value.
         The points are then moved to those values too: each is the fitted curve plus its residual.
         """
-        ax, grid = sweep_axes(self._design_with_rows(), x, at, self.predict, ax)
+        ax, grid = sweep_axes(with_rows(self._design), x, at, self.predict, ax)
         along, limits = grid.iloc[:, 0].to_numpy(), self.band(grid, alpha, kind).to_numpy()
         ax.plot(along, self.predict(grid), color=plots.BLUE, label="estimated mean")
-        name = "SPS pointwise" if kind == "marginal" else KIND_NAMES[kind]
+        name = "SPS pointwise" if kind == "marginal" else self._bounds_of(kind).kind.name
         confidence = percent(self._level(alpha).confidence)
-        label = f"{confidence} {name} band ({self._assumption.word_for(kind)})"
+        claim = self._bounds_of(kind).kind.claim(self._premise, None)
+        label = f"{confidence} {name} band ({claim.kind})"
         plots.draw_band(ax, along, limits, label)
         plots.legend(ax)
         return ax
 
-    def _clusters(self, design: Design) -> IntArray | None:
-        if "groups" in design.extras:
-            return codes_of(design.extras["groups"])[0]
-        return np.arange(design.nobs) // size if (size := self._options.block_size) else None
+    @property
+    def _stated(self) -> Guarantee:
+        return self._options.premise
 
-    def _find_doubts(self) -> Iterable[Doubt | None]:
-        return self._doubts_from(self._design)
-
-    def _doubts_from(self, design: Design) -> Iterable[Doubt | None]:
+    def _find_doubts(self, excerpt: Design | None = None) -> Iterable[Doubt | None]:
+        design, options = excerpt or self._design, self._options
         # A penalty leaves a part of the mean in the residuals.
-        estimate = (self._fit.plain or self._fit.joint).estimate
-        symmetric = self._options.noise == "symmetric"
-        return linear_doubts(design, estimate, symmetric, self._clusters(design))
-
-    def _design_with_rows(self) -> Design:
-        if self._design.nobs != self.nobs:
-            raise InputError(
-                "A fit on a Dask DataFrame keeps no rows. Call predict or band on rows in memory."
-            )
-        return self._design
-
-    def _rows(self, new: Any) -> NewRows:
-        return (self._design_with_rows() if new is None else self._design).encode(new)
-
-    def _to_state(self) -> State:
-        return {
-            "design": self._design.to_state(),
-            "settings": self._settings.to_state(),
-            "fit": self._fit.to_state(),
-            "options": asdict(self._options),
-            "signs_given": self._signs_given,
-        }
-
-    @classmethod
-    def _from_state(cls, state: State, namespace: Mapping[str, Any]) -> SPSResults:
-        results = cls(
-            Design.from_state(state["design"], namespace),
-            RankSettings.from_state(state["settings"]),
-            LeastSquaresFit.from_state(state["fit"]),
-            Options(**state["options"]),
-            state["signs_given"],
+        estimate, symmetric = (
+            (self._fit.plain or self._fit.joint).estimate,
+            options.noise == "symmetric",
         )
-        # Format 1 kept no rows of a Dask fit, only whether they were skewed.
-        skewed = (state["fit"]["classical"] or {}).get("skew") and not results._design.nobs
-        if skewed and results._options.noise == "symmetric":
-            cause, left = "the residuals are clearly skewed", "Fit again to learn what is left."
-            doubt = Doubt("skew", cause, "as found at the fit", "Transform the response.", left)
-            results._known_doubts = (doubt,)
-        return results
+        return linear_doubts(design, estimate, symmetric, options.cluster_codes(design))
+
+    def _rows(self, new: NewData | None) -> NewRows:
+        return (with_rows(self._design) if new is None else self._design).encode(new)
+
+    def _testable(self, start: int, stop: int) -> tuple[FloatArray, str]:
+        if stop - start > 1 and self._fit.joint.symmetric:
+            columns, clusters = (
+                self._design.exog[:, start:stop],
+                self._options.cluster_codes(self._design),
+            )
+            part, note = testable_part(columns, clusters, self._settings.level.alpha)
+            if note:
+                return part, note
+        return super()._testable(start, stop)
+
+    def _title(self) -> str:
+        return "Sign-Perturbed Sums (SPS) Regression Results"
+
+    def _facts(self) -> dict[str, object]:
+        return self._options.facts()
+
+    def _notes(self) -> list[str]:
+        given = (
+            "The signs were given, so the seed only breaks ties. The guarantee needs them to have "
+            "been drawn fairly, independently, and without regard to the data."
+        )
+        return self._options.notes(self._fit.plain is not None) + [given] * self._signs_given

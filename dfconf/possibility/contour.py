@@ -30,7 +30,7 @@ class Contour(FuzzySet):
     """
 
     def __init__(self, shape: FuzzySet, guarantee: str, name: str = "y") -> None:
-        self._shape, self._span, self._stepwise = shape, shape.span, shape._stepwise
+        self._shape, self._span, self.stepwise = shape, shape.span, shape.stepwise
         self.guarantee, self.name = guarantee, name
 
     def upper(self, a: Any, b: Any = None) -> Any:
@@ -63,8 +63,8 @@ class Contour(FuzzySet):
     def __repr__(self) -> str:
         return f"<Contour of {self.name}, height {self.height:.4g}; {self.guarantee}>"
 
-    def _evaluate(self, y: FloatArray) -> FloatArray:
-        return self._shape._evaluate(y)
+    def evaluate(self, y: FloatArray) -> FloatArray:
+        return self._shape.evaluate(y)
 
     def _landmarks(self) -> FloatArray:
-        return self._shape._table[0]
+        return self._shape.table[0]

@@ -48,11 +48,11 @@ class FuzzySet:
     (0.5, 0.75)
     """
 
-    # A subclass need not call __init__. It defines `span` and `_evaluate`, which also gets
+    # A subclass need not call __init__. It defines `span` and `evaluate`, which also gets
     # infinite points, and may put closed forms in place of `_supremum` and `_cut`.
 
     # A step function whose `_landmarks` hold the floats on both sides of each jump needs no search.
-    _stepwise = False
+    stepwise = False
 
     def __init__(self, membership: Callable[[FloatArray], Any], span: tuple[float, float]) -> None:
         if not callable(membership):
@@ -81,7 +81,7 @@ class FuzzySet:
         points = float_array("y", y, finite=False)
         known = ~np.isnan(points)
         values = np.full(points.shape, np.nan)
-        values[known] = self._evaluate(points[known])
+        values[known] = self.evaluate(points[known])
         return number_or_array(values)
 
     def __call__(self, y: Any) -> Any:
@@ -123,7 +123,7 @@ class FuzzySet:
         on a step function, such as a conformal contour.
         """
         contour = self.normalized()
-        return choquet.expectation_bounds(contour._evaluate, self._table[0], self.span, g)
+        return choquet.expectation_bounds(contour.evaluate, self.table[0], self.span, g)
 
     def complement(self) -> FuzzySet:
         """One minus the membership."""
@@ -158,9 +158,9 @@ class FuzzySet:
             _, ax = plt.subplots(figsize=(7, 4.8), layout="constrained")
         low, high = self.span
         margin = 0.08 * (high - low or abs(high) or 1.0)
-        y = np.union1d(self._table[0], np.linspace(low - margin, high + margin, 200))
+        y = np.union1d(self.table[0], np.linspace(low - margin, high + margin, 200))
         y = y[(low - margin <= y) & (y <= high + margin)]
-        ax.plot(y, self._evaluate(y), **style)
+        ax.plot(y, self.evaluate(y), **style)
         ax.set(xlabel="y", ylabel="membership", ylim=(0, 1.04))
         return ax
 
@@ -168,7 +168,7 @@ class FuzzySet:
         low, high = self.span
         return f"<FuzzySet of height {self.height:.4g}, varying on [{low:.4g}, {high:.4g}]>"
 
-    def _evaluate(self, y: FloatArray) -> FloatArray:
+    def evaluate(self, y: FloatArray) -> FloatArray:
         # The outermost landmarks stand for infinity, where many formulas give NaN.
         far = 2.0**41 * (self.span[1] - self.span[0])
         points = np.nan_to_num(np.ravel(y), neginf=self.span[0] - far, posinf=self.span[1] + far)
@@ -193,31 +193,31 @@ class FuzzySet:
         return search.grid(*self.span, 2049, 40)
 
     @cached_property
-    def _table(self) -> tuple[FloatArray, FloatArray]:
+    def table(self) -> tuple[FloatArray, FloatArray]:
         """Points between which the membership is monotone, and its values there."""
         points = self._landmarks()
-        if not self._stepwise:
-            values = self._evaluate(points)
-            tops = search.peaks(self._evaluate, points, values)
-            troughs = search.peaks(lambda y: -self._evaluate(y), points, -values)
+        if not self.stepwise:
+            values = self.evaluate(points)
+            tops = search.peaks(self.evaluate, points, values)
+            troughs = search.peaks(lambda y: -self.evaluate(y), points, -values)
             points = np.unique(np.concatenate([points, tops, troughs]))
-        return points, self._evaluate(points)
+        return points, self.evaluate(points)
 
     def _supremum(self, low: FloatArray, high: FloatArray) -> FloatArray:
         """Over each closed interval; the arrays have one shape."""
-        points, values = self._table
+        points, values = self.table
         starts, stops = points.searchsorted(low.ravel()), points.searchsorted(high.ravel())
         within = [values[i:j].max(initial=0.0) for i, j in zip(starts, stops, strict=True)]
-        ends = np.maximum(self._evaluate(low), self._evaluate(high))
+        ends = np.maximum(self.evaluate(low), self.evaluate(high))
         return np.maximum(ends, np.reshape(within, low.shape))
 
     def _cut(self, level: float) -> list[tuple[float, float]]:
-        points, values = self._table
+        points, values = self.table
         inside = values > level
         flips = np.flatnonzero(inside[1:] != inside[:-1])
         entering = inside[flips + 1]
         ends = search.last_inside(
-            lambda y: self._evaluate(y) > level, points[flips + entering], points[flips + ~entering]
+            lambda y: self.evaluate(y) > level, points[flips + entering], points[flips + ~entering]
         ).tolist()
         ends = [-np.inf] * int(inside[0]) + ends + [np.inf] * int(inside[-1])
         return list(zip(ends[::2], ends[1::2], strict=True))
@@ -226,7 +226,7 @@ class FuzzySet:
 class Steps(FuzzySet):
     """A step function: ``values[j]`` holds from ``edges[j - 1]`` until just before ``edges[j]``."""
 
-    _stepwise = True
+    stepwise = True
 
     def __init__(self, edges: FloatArray, values: FloatArray) -> None:
         self._edges, self._values = edges, values
@@ -243,7 +243,7 @@ class Steps(FuzzySet):
         counts = starts.searchsorted(firsts, "right") - stops.searchsorted(firsts, "right")
         return cls(edges, (base + counts) / total)
 
-    def _evaluate(self, y: FloatArray) -> FloatArray:
+    def evaluate(self, y: FloatArray) -> FloatArray:
         return self._values[self._edges.searchsorted(y, "right")]
 
     def _landmarks(self) -> FloatArray:
@@ -257,14 +257,14 @@ class _Derived(FuzzySet):
 
     def __init__(self, operation: Callable, parts: list[FuzzySet], *constants: float) -> None:
         self._operation, self._parts, self._constants = operation, parts, constants
-        self._stepwise = all(part._stepwise for part in parts)
+        self.stepwise = all(part.stepwise for part in parts)
         self._span = min(part.span[0] for part in parts), max(part.span[1] for part in parts)
 
-    def _evaluate(self, y: FloatArray) -> FloatArray:
-        return self._operation(*self._constants, *(part._evaluate(y) for part in self._parts))
+    def evaluate(self, y: FloatArray) -> FloatArray:
+        return self._operation(*self._constants, *(part.evaluate(y) for part in self._parts))
 
     def _landmarks(self) -> FloatArray:
-        return np.unique(np.concatenate([part._table[0] for part in self._parts]))
+        return np.unique(np.concatenate([part.table[0] for part in self._parts]))
 
 
 def _share(height: float, values: FloatArray) -> FloatArray:

@@ -3,6 +3,4 @@
 from dfconf.prediction.model import Conformal, conformal
 from dfconf.prediction.results import ConformalResults
 
-SAVED_KINDS = (ConformalResults,)
-
 __all__ = ["Conformal", "ConformalResults", "conformal"]

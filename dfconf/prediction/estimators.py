@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 from importlib import import_module
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,12 @@ import pandas as pd
 from dfconf._checks import float_array
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
+
+
+class Estimator(Protocol):
+    """As in scikit-learn. Unless it comes fitted, it needs ``fit(X, y)`` too."""
+
+    def predict(self, X: Any, /) -> Any: ...
 
 
 def checked_copy(name: str, estimator: Any, *, fitted: bool = False) -> Any:

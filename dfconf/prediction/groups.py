@@ -14,6 +14,7 @@ from dfconf._checks import listing
 from dfconf._formula import as_frame, clean, codes_of
 from dfconf._formula.columns import per_row
 from dfconf._formula.encoder import column_of
+from dfconf._formula.types import NewData
 from dfconf._typing import IntArray
 from dfconf.exceptions import InputError
 
@@ -41,7 +42,7 @@ class Groups:
     def members(self) -> list[IntArray]:
         return positions_by_code(self.codes, 1 if self.labels is None else len(self.labels))
 
-    def codes_for(self, new: Any, given: Any, index: pd.Index) -> IntArray:
+    def codes_for(self, new: NewData | None, given: Any, index: pd.Index) -> IntArray:
         """The group of each new row; -1 where it is missing."""
         if self.labels is None:
             if given is not None:
@@ -69,7 +70,7 @@ def positions_by_code(codes: IntArray, count: int) -> list[IntArray]:
     return np.split(order, np.cumsum(np.bincount(codes, minlength=count))[:-1])
 
 
-def read_groups(new: Any, source: Any, index: pd.Index) -> pd.Series:
+def read_groups(new: NewData | None, source: Any, index: pd.Index) -> pd.Series:
     """Clean labels from a column's name, or from one label for each row."""
     if source is None:
         raise InputError(

@@ -15,10 +15,10 @@ import numpy as np
 from dfconf._native import conformal as native
 from dfconf._runtime import batches, ordered_map, progress
 from dfconf._typing import FloatArray, IntArray
-from dfconf.possibility.calibration import conformal_rank
 from dfconf.possibility.search import above
 from dfconf.prediction.scores import Band, Scorer, widened
 from dfconf.prediction.smoothers import Smoother
+from dfconf.ranks.calibration import conformal_rank
 
 Intervals = tuple[FloatArray, FloatArray]
 

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 from dfconf._formula import Design
 from dfconf._formula.coding import MAX_COLUMNS
-from dfconf._results import Model
+from dfconf._formula.types import Data, EvalEnv, Missing, PerRow, Subset
+from dfconf._results import examined
+from dfconf._results.predictive import PredictiveModel
 from dfconf._runtime import thread_count
+from dfconf._spellings import either
 from dfconf._typing import RngLike
-from dfconf.prediction.fitting import assign_folds, check_design, fit_method
+from dfconf.kernels.base import KernelLike
+from dfconf.prediction.estimators import Estimator
+from dfconf.prediction.fitting import assign_folds, check_design
 from dfconf.prediction.options import Options, are_labels
 from dfconf.prediction.results import ConformalResults
-from dfconf.prediction.scores import Trainer
 from dfconf.ranks import Draws
 
 
-class Conformal(Model):
+class Conformal(PredictiveModel):
     """Prediction sets for the next response, on arrays. They hold whatever the model.
 
     Parameters
@@ -37,47 +41,29 @@ class Conformal(Model):
     0   98.7  101.0
     """
 
-    def __init__(
-        self,
-        endog: Any,
-        exog: Any,
-        *,
-        method: str = "full",
-        estimator: Any = None,
-        kernel: Any = None,
-        lam: float = 0.0,
-        score: str = "absolute",
-        groups: Any = None,
-        folds: Any = None,
-        calibration_size: float | None = None,
-        prefit: bool = False,
-        scale_estimator: Any = None,
-        quantiles: tuple[float, float] | None = None,
-        missing: str = "raise",
-    ) -> None:
-        options, extras = _read(locals())
-        design = Design.from_arrays(endog, exog, missing=missing, response="any", extras=extras)
-        self._setup(design, options)
+    _most_levels = MAX_COLUMNS
 
     @classmethod
     def from_formula(
         cls,
         formula: str,
-        data: Any,
+        data: Data,
         *,
-        subset: Any = None,
-        missing: str = "drop",
-        eval_env: Any = None,
-        method: str = "full",
-        estimator: Any = None,
-        kernel: Any = None,
+        subset: Subset = None,
+        missing: Missing = "drop",
+        eval_env: EvalEnv = None,
+        method: Literal["full", "split", "jackknife+", "cv+"] = "full",
+        estimator: Estimator | tuple[Estimator, Estimator] | None = None,
+        kernel: KernelLike | None = None,
+        ridge: float | None = None,
         lam: float = 0.0,
-        score: str = "absolute",
-        groups: Any = None,
-        folds: Any = None,
+        score: Literal["absolute", "normalized", "quantile"] = "absolute",
+        strata: PerRow | None = None,
+        groups: PerRow | None = None,
+        folds: int | PerRow | None = None,
         calibration_size: float | None = None,
         prefit: bool = False,
-        scale_estimator: Any = None,
+        scale_estimator: Estimator | None = None,
         quantiles: tuple[float, float] | None = None,
     ) -> Conformal:
         """Prediction sets for the next response, from a formula. They hold whatever the model.
@@ -93,13 +79,14 @@ class Conformal(Model):
             without the intercept. For quantile scores, a pair (lower, upper).
         kernel : kernel or callable, optional
             Kernel ridge, with an unpenalised intercept if the formula has one.
-        lam : float
-            The loss is half the sum of squares plus ``lam`` times the squared norm of the slopes,
-            or of the function in the kernel's space. scikit-learn's ``alpha`` is ``2 * lam``.
+        ridge, lam : float
+            Adds ``ridge``, or ``2 * lam``, times the squared norm of the slopes, or of the
+            function in the kernel's space, to the sum of squares. It is
+            scikit-learn's ``alpha``.
         score : {"absolute", "normalized", "quantile"}
             The last two let the width follow the noise.
-        groups : str or array, optional
-            Calibrate within each group, so that the guarantee holds in each.
+        strata, groups : str or array, optional
+            Calibrate within each stratum, so that the guarantee holds in each. Give either.
         folds : int, str or array, default 10
             For ``"cv+"``: the number of folds, or the fold of each row.
         calibration_size : float, default 0.5
@@ -118,16 +105,20 @@ class Conformal(Model):
         >>> contour.upper(11, 13), round(contour.upper(20, np.inf), 3)
         (1.0, 0.077)
         """
-        options, extras = _read(locals())
-        design = Design.from_formula(
-            formula, data, subset=subset, missing=missing, eval_env=eval_env, response="any",
-            extras=extras, max_levels=MAX_COLUMNS,
-        )  # fmt: skip
-        return cls._from_design(design, options)
+        return cls._from_call(locals())
 
-    def _setup(self, design: Design, options: Options) -> None:
-        check_design(design, options)
-        self.design, self._options = design, options
+    @classmethod
+    def _reading(cls, options: dict[str, Any]) -> dict[str, Any]:
+        strata, folds = (
+            either("strata", options["strata"], "groups", options["groups"]),
+            options["folds"],
+        )
+        return {"extras": {"groups": strata, "folds": folds if are_labels(folds) else None}}
+
+    @classmethod
+    def _checked(cls, design: Design, **given: Any) -> Options:
+        check_design(design, options := Options.of(**given))
+        return options
 
     def fit(self, *, rng: RngLike = None, workers: int | None = None) -> ConformalResults:
         """Fit the model and score the rows. The level is chosen later, at each prediction.
@@ -141,17 +132,9 @@ class Conformal(Model):
             Threads for prediction; by default all processors. The results do not depend on it.
         """
         thread_count(workers)
-        trainer = Trainer(self.design, self._options, Draws.from_rng(rng))
-        folds = assign_folds(self.design, self._options, trainer.draws)
-        return ConformalResults(trainer, folds, fit_method(trainer, folds), workers)._examined()
+        draws = Draws.from_rng(rng)
+        folds = assign_folds(self.design, self.options, draws)
+        return examined(ConformalResults(self, draws.seed, folds, workers=workers))
 
 
 conformal = Conformal.from_formula
-
-
-def _read(arguments: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
-    """The options among a constructor's arguments, and those with a value for each row."""
-    names = Options.__dataclass_fields__.keys() - {"group_column"} | {"groups"}
-    folds = arguments["folds"]
-    extras = {"groups": arguments["groups"], "folds": folds if are_labels(folds) else None}
-    return Options.of(**{name: arguments[name] for name in names}), extras

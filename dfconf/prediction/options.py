@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
-from dfconf import kernels
 from dfconf._checks import check_choice, check_integer, check_number, float_array
-from dfconf._typing import State
+from dfconf._results.schemas import KERNEL
+from dfconf._spellings import either, half_ridge
+from dfconf._storage.schema import Part, record
 from dfconf.exceptions import InputError
 from dfconf.prediction import estimators
 
@@ -35,10 +35,11 @@ class Options:
     group_column: str | None
 
     @classmethod
-    def of(cls, *, groups: Any, folds: Any, **given: Any) -> Options:
+    def of(cls, *, strata: Any, groups: Any, folds: Any, ridge: Any, **given: Any) -> Options:
         for name, choices in (("method", METHODS), ("score", SCORES)):
             given[name] = check_choice(name, _SPELLINGS.get(str(given[name]), given[name]), choices)
-        given["lam"] = check_number("lam", given["lam"], 0)
+        given["lam"] = check_number("lam", half_ridge(ridge, given["lam"], 0.0), 0)
+        groups = either("strata", strata, "groups", groups)
         if not isinstance(given["prefit"], bool):
             raise InputError(f"prefit must be True or False; got {given['prefit']!r}.")
         _refuse_unused(folds=folds, **given)
@@ -56,6 +57,10 @@ class Options:
         count = None if folds is None or are_labels(folds) else check_integer("folds", folds, 2)
         return cls(folds=count, group_column=groups if isinstance(groups, str) else None, **given)
 
+    # A fitted estimator is only named in a file, so saving needs to know which it is.
+    saved_estimator = property(lambda self: (self.estimator, self.prefit))
+    saved_scale_estimator = property(lambda self: (self.scale_estimator, self.prefit))
+
     @property
     def closed_form(self) -> bool:
         """Whether one fit of a built-in model gives everything."""
@@ -71,22 +76,26 @@ class Options:
             "kernel ridge" if self.kernel is not None else "ridge" if self.lam else "least squares"
         )
 
-    def to_state(self) -> State:
-        return {part.name: getattr(self, part.name) for part in fields(self)} | {
-            "estimator": estimators.to_state(self.estimator, fitted=self.prefit),
-            "scale_estimator": estimators.to_state(self.scale_estimator, fitted=self.prefit),
-            "kernel": None if self.kernel is None else kernels.to_state(self.kernel),
-        }
 
-    @classmethod
-    def from_state(cls, state: State, namespace: Mapping[str, Any]) -> Options:
-        parts = dict(state)
-        for name in ("estimator", "scale_estimator"):
-            found = estimators.from_state(state[name], name, namespace)
-            parts[name] = _own_copy(name, found, state["prefit"])
-        if state["kernel"] is not None:
-            parts["kernel"] = kernels.from_state(state["kernel"], namespace)
-        return cls(**parts)
+def _estimator(role: str) -> Part:
+    return Part(
+        lambda pair: estimators.to_state(pair[0], fitted=pair[1]),
+        lambda saved, c: estimators.from_state(saved, role, c.namespace),
+    )
+
+
+def _restored(**parts: Any) -> Options:
+    for role in ("estimator", "scale_estimator"):
+        parts[role] = _own_copy(role, parts.pop(f"saved_{role}"), parts["prefit"])
+    return Options(**parts)
+
+
+SAVED_OPTIONS = record(
+    _restored,
+    "method lam score quantiles folds calibration_size prefit group_column",
+    kernel=KERNEL,
+    **{f"{role}=saved_{role}": _estimator(role) for role in ("estimator", "scale_estimator")},
+)
 
 
 def are_labels(folds: Any) -> bool:

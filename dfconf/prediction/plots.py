@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from dfconf._formula.types import Held
 from dfconf._report import plots
+from dfconf._report.plots import Axes
 from dfconf._results.sweep import sweep_axes
 from dfconf.exceptions import InputError
 from dfconf.possibility import Contour
-from dfconf.prediction.guarantee import NAMES
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from dfconf.prediction.results import ConformalResults
+from dfconf.prediction.calibration import Calibration
 
 _HEIGHTS = 300
 
 
-def one_contour(
-    results: ConformalResults, contour: Contour, alpha: Fraction, ax: Axes | None
-) -> Axes:
+def one_contour(contour: Contour, alpha: Fraction, label: str, ax: Axes | None) -> Axes:
     ax = contour.plot(plots.axes(ax), color=plots.BLUE, label="contour")
     # Heavy tails put the last steps far out, where they would squeeze the rest.
     inner = np.ravel(contour.cut(min(float(alpha) / 2, 0.02)))
@@ -33,7 +27,7 @@ def one_contour(
     edges = ax.set_xlim(ax.get_xlim())
     pieces = np.clip(np.reshape(contour.cut(float(alpha)), (-1, 2)), *edges)
     ax.axhline(float(alpha), color=plots.GREY, ls=":", lw=1, label=f"α = {float(alpha):g}")
-    label = _label(results, alpha, "set") if len(pieces) else "the set is empty"
+    label = label if len(pieces) else "the set is empty"
     ax.hlines([float(alpha)] * len(pieces), *pieces.T, color=plots.ORANGE, lw=4, label=label)
     ax.set_ylim(0, 1.3)
     ax.set_yticks(np.linspace(0, 1, 6))
@@ -42,14 +36,15 @@ def one_contour(
 
 
 def contours_over(
-    results: ConformalResults,
+    fit: Calibration,
     x: str | None,
-    at: Mapping[str, Any] | None,
+    at: Held,
     alpha: Fraction,
+    label: str,
     group: Any,
     ax: Axes | None,
 ) -> Axes:
-    design, groups, at = results._design, results._groups, dict(at or {})
+    design, groups, at = fit.design, fit.groups, dict(at or {})
     setting: dict[str, Any] = {}
     inside: Any = slice(None)
     if groups.labels is not None:
@@ -58,22 +53,22 @@ def contours_over(
         setting[groups.column or "group"] = group
         if groups.column in design.predictors and groups.column != x:
             at[groups.column] = group
-        if groups.column == results._options.group_column and "groups" in design.extras:
+        if groups.column == fit.options.group_column and "groups" in design.extras:
             inside = (design.extras["groups"] == group).to_numpy()
     elif group is not None:
         raise InputError("This fit has no groups, so group= has no meaning.")
-    ax, grid = sweep_axes(design, x, at, results.predict, ax, rows=inside, setting=setting)
-    rows, codes = results._new_rows(grid, None if group is None else [group] * len(grid))
+    ax, grid = sweep_axes(design, x, at, fit.predict, ax, rows=inside, setting=setting)
+    rows, codes = fit.new_rows(grid, None if group is None else [group] * len(grid))
     along, limits = (
         grid.iloc[:, 0].to_numpy()[rows.complete],
-        results._bounds(rows.exog, codes, alpha),
+        fit.bounds(rows.exog, codes, alpha),
     )
     seen = np.concatenate(
-        [ax.dataLim.intervaly, limits[np.isfinite(limits)], results.predict(grid).dropna()]
+        [ax.dataLim.intervaly, limits[np.isfinite(limits)], fit.predict(grid).dropna()]
     )
     margin = np.ptp(seen) or 1.0
     heights = np.linspace(seen.min() - 0.05 * margin, seen.max() + 0.05 * margin, _HEIGHTS)
-    shading = np.column_stack([steps(heights) for _, steps in results._steps(rows.exog, codes)])
+    shading = np.column_stack([steps(heights) for _, steps in fit.steps(rows.exog, codes)])
     mesh = ax.pcolormesh(
         along,
         heights,
@@ -87,13 +82,9 @@ def contours_over(
     )
     ax.figure.colorbar(mesh, ax=ax, label="plausibility π")
     lines = ax.plot(along, np.where(np.isfinite(limits), limits, np.nan), color=plots.ORANGE)
-    lines[0].set_label(_label(results, alpha, "interval"))
+    lines[0].set_label(label)
     if np.isinf(limits).any():
         plots.remark(ax, "no line where it is unbounded or empty")
     ax.set_ylim(heights[0], heights[-1])
     plots.legend(ax, **plots.BELOW | {"ncols": 1})
     return ax
-
-
-def _label(results: ConformalResults, alpha: Fraction, what: str) -> str:
-    return f"{NAMES[results.method]} {what} ({results._coverage.at(alpha).label})"

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfconf._formula import Design
+from dfconf._quadratic.quantile import QuantileFit
 from dfconf._typing import FloatArray, IntArray
 from dfconf.prediction.estimators import Fitted
 from dfconf.prediction.features import expected_columns
 from dfconf.prediction.options import Options
-from dfconf.prediction.smoothers import KernelFit, LinearFit, QuantileFit, Smoother
+from dfconf.prediction.smoothers import KernelFit, LinearFit, Smoother
 from dfconf.ranks import Draws
 
 DEFAULT_QUANTILES = (0.05, 0.95)

@@ -16,7 +16,7 @@ from scipy.linalg import LinAlgError, cholesky, solve_triangular
 
 from dfconf import kernels
 from dfconf._caching import cached_property
-from dfconf._quadratic.basis import COLLINEAR, triangle_of
+from dfconf._quadratic.basis import whitener_of
 from dfconf._runtime import batches
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
@@ -60,22 +60,6 @@ class Smoother(ABC):
         centered = endog - self._offset
         self.spread = float(np.sqrt(np.mean(centered**2)))
         return centered
-
-
-def whitener_of(exog: FloatArray, penalty: FloatArray | None = None) -> tuple[FloatArray, float]:
-    """W with ``W W' = (X'X + diag(penalty))⁻¹``, and the condition number without units.
-
-    A fold can lose a rare level. Directions that the rows do not determine are then left out.
-    """
-    root = triangle_of(exog)
-    if penalty is not None:
-        root = np.vstack([root, np.diag(np.sqrt(penalty))])
-    lengths = np.linalg.norm(root, axis=0)
-    lengths[lengths == 0] = 1.0
-    _, singular, directions = np.linalg.svd(root / lengths, full_matrices=False)
-    kept = singular > COLLINEAR * singular[0]
-    condition = singular[0] / singular[kept][-1] if kept.any() else 1.0
-    return directions[kept].T / singular[kept] / lengths[:, None], float(condition)
 
 
 class LinearFit(Smoother):
@@ -156,7 +140,7 @@ class KernelFit(Smoother):
         return solve_triangular(self._root, right, trans, lower=True, check_finite=False)
 
     def predict(self, exog: FloatArray) -> FloatArray:
-        return self._offset + self.kernel._expansion(
+        return self._offset + self.kernel.expansion(
             exog[:, self._columns], self._inputs, self._dual
         )
 
@@ -183,35 +167,3 @@ class KernelFit(Smoother):
             columns -= np.outer(self._constant, self._constant @ columns)
             diagonal[block] = np.einsum("ij,ij->j", columns, columns)
         return self._dual / diagonal
-
-
-class QuantileFit:
-    """Linear quantile regression (Koenker and Bassett, 1978) at two levels."""
-
-    def __init__(
-        self, exog: FloatArray, endog: FloatArray, levels: tuple[float, ...], intercept: int | None
-    ) -> None:
-        from scipy.optimize import linprog
-
-        # The solver's tolerances are absolute, so it gets data without units.
-        whitener = whitener_of(exog)[0] * np.sqrt(len(endog))
-        basis = exog @ whitener
-        self._offset = 0.0 if intercept is None else float(np.median(endog))
-        sizes = np.abs(endog - self._offset)
-        unit = np.median(sizes) or sizes.max() or 1.0
-        self._slopes = np.zeros((exog.shape[1], len(levels)))
-        for j, level in enumerate(levels if basis.size else ()):
-            dual = linprog(
-                (self._offset - endog) / unit,
-                A_eq=basis.T,
-                b_eq=(1 - level) * basis.sum(axis=0),
-                bounds=(0, 1),
-                method="highs-ipm",
-                options={"presolve": False},
-            )
-            if not dual.success:
-                raise InputError(f"The quantile regression at {level:g} failed: {dual.message}")
-            self._slopes[:, j] = -unit * whitener @ dual.eqlin.marginals
-
-    def predict(self, exog: FloatArray) -> FloatArray:
-        return self._offset + exog @ self._slopes

@@ -27,7 +27,31 @@ _FEWEST_STEPS, _MOST_STEPS = 6, 600
 _STEP_SIZES = np.array([[0.01, 0.08], [0.03, 0.15], [0.12, 0.15]])
 _STEP_SPREADS = np.array([[1.5, 1.2], [1.2, 1.0], [0.8, 0.7]])
 _ROWS_AT_ONCE, _ROW_ROUNDS, _ROW_STREAMS = 256, 5, 1000
+_DESCENT, _DESCENT_STREAMS = (1.0, 3.0, 1.0, 0.5, 0.2, 0.1), 2000
 _LEAPS = np.array([0.5, 1.0, 3.0, 10.0, 100.0, 1e4])
+
+
+def steps_for(work: float, d: int) -> int:
+    """The budget of a search in d dimensions, if one candidate takes ``work`` operations."""
+    return int(np.clip(_OPERATIONS_PER_ROUND / work / d, _FEWEST_STEPS, _MOST_STEPS))
+
+
+def lowest_rank(
+    rank: Callable[[FloatArray], IntArray],
+    start: FloatArray,
+    free: FloatArray,
+    draws: Draws,
+    steps: int,
+) -> int:
+    """The lowest rank found at ``start + free @ z``, by random steps from the best point so far."""
+    lowest = int(rank(start[None])[0])
+    for turn, size in enumerate(_DESCENT if free.size else ()):
+        trials = (
+            start + size * draws.normals(_DESCENT_STREAMS + turn, steps, free.shape[1]) @ free.T
+        )
+        if (ranks := rank(trials)).min() < lowest:
+            start, lowest = trials[ranks.argmin()], int(ranks.min())
+    return lowest
 
 
 class Search:
@@ -41,8 +65,8 @@ class Search:
         ``center + root @ z`` with ‖z‖ ≤ 1 is a guess at the region, such as Wald's ellipsoid.
     hints, endless
         Rows: directions in which the region may be long, and those that count as unbounded.
-    cost
-        Rough operations per candidate.
+    steps
+        Candidates for each direction in each round; see `steps_for`.
     """
 
     def __init__(
@@ -54,12 +78,11 @@ class Search:
         draws: Draws,
         hints: FloatArray,
         endless: FloatArray,
-        cost: float,
+        steps: int,
     ) -> None:
         self._rank, self._kept, self._draws = rank, kept, draws
         self._streams_used, d = 0, len(center)
-        self._guess = root
-        self._steps = int(np.clip(_OPERATIONS_PER_ROUND / cost / d, _FEWEST_STEPS, _MOST_STEPS))
+        self._guess, self._steps = root, steps
         self._first_widths = np.linalg.norm(root, axis=1)
         self.origin, self.root = center, root
         self.members, self.rays = np.empty((0, d)), endless

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from dfconf._checks import check_choice, float_array
-from dfconf._quadratic import Rows
-from dfconf._typing import FloatArray
+from dfconf._formula import Design
+from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
 
 Sampler = Callable[[np.random.Generator, int], FloatArray]
@@ -24,15 +24,21 @@ _LAWS: dict[str, Sampler] = {
 _ALIASES = {"gaussian": "normal", "heteroskedastic": "leverage"}
 
 
-def sampler(noise: Any, scale: float | None, rows: Rows, residuals: FloatArray) -> Sampler:
+def sampler(
+    noise: Any,
+    scale: float | None,
+    design: Design,
+    residuals: FloatArray,
+    clusters: IntArray | None,
+) -> Sampler:
     """Named laws are as large as the weighted residuals, unless ``scale`` says otherwise."""
     if not isinstance(noise, str):
         return _supplied(noise, 1.0 if scale is None else scale)
     name = check_choice("noise", _ALIASES.get(noise, noise), [*_LAWS, "leverage", "residuals"])
-    root = np.ones(rows.n) if rows.weights is None else np.sqrt(rows.weights)
-    shape = np.ones(rows.n)
+    root = np.ones(design.nobs) if design.weights is None else np.sqrt(design.weights)
+    shape = np.ones(design.nobs)
     if name == "leverage":
-        shape = np.square(np.linalg.qr(rows.exog * root[:, None])[0]).sum(axis=1)
+        shape = np.square(np.linalg.qr(design.exog * root[:, None])[0]).sum(axis=1)
     elif name == "residuals":
         shape = residuals * root
         if not shape.any():
@@ -42,8 +48,7 @@ def sampler(noise: Any, scale: float | None, rows: Rows, residuals: FloatArray) 
     typical = float(np.sqrt(np.mean(np.square(residuals * root)))) or 1.0
     spread = shape / np.sqrt(np.mean(shape**2)) * (typical if scale is None else scale) / root
     law = _LAWS[{"leverage": "normal", "residuals": "discrete"}.get(name, name)]
-    if name == "residuals" and rows.clusters is not None:
-        clusters = rows.clusters
+    if name == "residuals" and clusters is not None:
         return lambda rng, n: spread * law(rng, n)[clusters]
     return lambda rng, n: spread * law(rng, n)
 

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from dfconf._report import Number, Summary, Table, facts_table, number, percent, plots
-from dfconf._results import RankSettings
-from dfconf._results.least_squares_report import KIND_NAMES, Assumption
-from dfconf._typing import BoolArray, FloatArray
+from dfconf._report.plots import Axes
+from dfconf._results.outcomes import JOINT, Outcome, Outcomes
+from dfconf.ranks import RankSettings
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-JOINT = "(joint)"
-_NAMES = {**KIND_NAMES, "exact": "SPS region"}
+# Each line of the plot pairs an interval with the joint region of the same method.
+_PARTNERS = {"marginal": "exact", "asymptotic": "f"}
+_LEFT_OUT = ("simultaneous", "ellipsoid", "chi2")
 
 
-def _coverage(hits: BoolArray) -> tuple[float, float]:
-    rate = float(hits.mean())
-    return rate, float(np.sqrt(rate * (1 - rate) / len(hits)))
+def _row(outcomes: Sequence[Outcome]) -> tuple[float, float, float, float, str]:
+    rate = float(np.mean([outcome.covers for outcome in outcomes]))
+    widths = np.sort([outcome.width for outcome in outcomes])
+    infinite = np.nan if np.isnan(widths).all() else float(np.isinf(widths).mean())
+    claim = Counter(outcome.claim for outcome in outcomes).most_common(1)[0][0]
+    return rate, np.sqrt(rate * (1 - rate) / len(widths)), widths[len(widths) // 2], infinite, claim
 
 
 class CoverageStudy:
@@ -35,38 +37,23 @@ class CoverageStudy:
 
     def __init__(
         self,
-        names: tuple[str, ...],
-        truth: FloatArray,
-        intervals: dict[str, FloatArray],
-        regions: dict[str, BoolArray],
-        nobs: int,
-        noise: str,
-        assumption: Assumption,
+        outcomes: Sequence[Outcomes],
+        facts: dict[str, object],
+        assumption: str,
         settings: RankSettings,
     ) -> None:
-        self.replications = len(regions["exact"])
-        self.seed = settings.draws.seed
-        self.level = settings.level.confidence
-        self._assumption = assumption
-        self._facts = {"No. Observations": nobs, "Noise": noise, "Replications": self.replications}
+        self.replications, self.seed = len(outcomes), settings.seed
+        self.level, self._assumption = settings.level.confidence, assumption
+        self._facts = facts | {"Replications": self.replications}
         self._rank_facts = settings.facts(settings.level)
-        rows: dict[tuple[str, str], tuple[Any, ...]] = {}
-        for j, name in enumerate(names):
-            for kind, bounds in intervals.items():
-                lower, upper = bounds[:, j].T
-                width = np.sort(upper - lower)
-                rows[name, kind] = (
-                    *_coverage((lower <= truth[j]) & (truth[j] <= upper)),
-                    width[len(width) // 2],
-                    np.isinf(width).mean(),
-                    assumption.word_for(kind),
-                )
-        for kind, hits in regions.items():
-            word = assumption.word("exact") if kind == "exact" else assumption.word_for(kind)
-            rows[JOINT, kind] = (*_coverage(hits), np.nan, np.nan, word)
-        index = pd.MultiIndex.from_tuples(rows, names=["coefficient", "kind"])
-        columns = ["coverage", "mc_error", "width", "infinite", "guarantee"]
-        self._frame = pd.DataFrame(list(rows.values()), index=index, columns=columns)
+        names = list(dict.fromkeys(name for name, _ in outcomes[0] if name != JOINT))
+        keys = [key for name in (*names, JOINT) for key in outcomes[0] if key[0] == name]
+        self._names = {key: outcomes[0][key].name for key in keys}
+        self._frame = pd.DataFrame(
+            [_row([each[key] for each in outcomes]) for key in keys],
+            index=pd.MultiIndex.from_tuples(keys, names=["coefficient", "kind"]),
+            columns=["coverage", "mc_error", "width", "infinite", "guarantee"],
+        )
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -88,7 +75,7 @@ class CoverageStudy:
             rows.append(
                 [
                     name if name != previous else "",
-                    _NAMES[kind],
+                    self._names[name, kind],
                     row.guarantee,
                     Number(f"{row.coverage:.3f}", row.coverage),
                     Number(f"{row.mc_error:.3f}", row.mc_error),
@@ -100,7 +87,7 @@ class CoverageStudy:
         header = ["", "kind", "claim", "coverage", "MC error", "median width", ""]
         notes = [
             '"short" marks coverage more than three Monte Carlo errors below the level.',
-            f"The SPS claims hold only if the simulated noise fits. {self._assumption.sentence}",
+            f"The claims hold only if the simulated noise fits. {self._assumption}",
         ]
         table = Table(rows, header, left=(0, 1, 2), rules=rules[1:])
         return Summary("Coverage Study", [facts_table(self._facts, self._rank_facts), table], notes)
@@ -110,13 +97,18 @@ class CoverageStudy:
         title = f"{self.replications} replications, noise: {self._facts['Noise']}"
         ax = plots.axes(ax, "coverage", "", title)
         names = list(self._frame.index.unique("coefficient"))
-        # Each line of the plot pairs an interval with the joint region of the same method.
-        partners = {"marginal": "exact", "asymptotic": "f", "hc3": "hc3", "cluster": "cluster"}
-        kinds = [kind for kind in partners if (names[0], kind) in self._frame.index]
-        for j, (kind, (color, _, marker)) in enumerate(zip(kinds, plots.SERIES, strict=False)):
-            rows = self._frame.loc[[(n, partners[kind] if n == JOINT else kind) for n in names]]
-            heights = np.arange(len(names)) + 0.6 * ((j + 0.5) / len(kinds) - 0.5)
-            label = f"{_NAMES[kind]} ({rows.guarantee.iloc[0]})"
+        methods: dict[str, list[tuple[str, str]]] = {}
+        for name, kind in (key for key in self._names if key[1] not in _LEFT_OUT):
+            partner = [own for own in methods if name == JOINT and _PARTNERS.get(own) == kind]
+            methods.setdefault(partner[0] if partner else kind, []).append((name, kind))
+        for j, (keys, (color, _, marker)) in enumerate(
+            zip(methods.values(), plots.SERIES, strict=False)
+        ):
+            rows = self._frame.loc[keys]
+            heights = [
+                names.index(name) + 0.6 * ((j + 0.5) / len(methods) - 0.5) for name, _ in keys
+            ]
+            label = f"{self._names[keys[0]]} ({rows.guarantee.iloc[0]})"
             ax.errorbar(
                 rows.coverage, heights, xerr=2 * rows.mc_error, fmt=marker, color=color, label=label
             )

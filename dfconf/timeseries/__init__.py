@@ -6,8 +6,6 @@ from dfconf.timeseries.garch_results import GARCHResults
 from dfconf.timeseries.model import ARX, BoxJenkins, arx, box_jenkins
 from dfconf.timeseries.results import SystemResults
 
-SAVED_KINDS = (FIRResults, GARCHResults, SystemResults)
-
 __all__ = [
     "ARX",
     "GARCH",

@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
 from dfconf._checks import check_integer, check_size
 from dfconf._formula import NewRows
+from dfconf._formula.types import NewData, Theta
 from dfconf._guarantee import Doubt
-from dfconf._quadratic import LeastSquaresFit, Rows, Signs, fit_least_squares
+from dfconf._quadratic import LeastSquaresFit, Rows, fit_least_squares
 from dfconf._quadratic.fit import MAX_SUMS
-from dfconf._report import Summary, facts_table, interval_table, percent, pvalue
-from dfconf._results import RankSettings, RegressionResults
-from dfconf._results.least_squares import LeastSquaresResults
-from dfconf._results.least_squares_report import Assumption
-from dfconf._typing import State
+from dfconf._report import Summary, interval_table, percent, pvalue
+from dfconf._results import RegressionResults
+from dfconf._results.least_squares import LeastSquaresResults, linear_premise
+from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
+from dfconf.ranks import RankSettings, Signs
 from dfconf.regions.labels import candidate_rows
 from dfconf.timeseries.doubts import system_doubts
-from dfconf.timeseries.system import System
-
-_ASSUMPTION = Assumption("independent over time and symmetric about zero")
+from dfconf.timeseries.system import SAVED_SYSTEM, System
 
 
 def fit_fir(system: System, settings: RankSettings) -> LeastSquaresFit:
@@ -31,7 +29,7 @@ def fit_fir(system: System, settings: RankSettings) -> LeastSquaresFit:
     check_size(what, m * (d + 1) ** 2, MAX_SUMS, "Use a smaller m or a lower nb.")
     y, inputs = system.data
     rows = Rows(system.structure.regressors(y, inputs), y[system.structure.start :])
-    signs = Signs(settings.draws, settings.level.m)
+    signs = Signs(settings.draws, m, rows.n)
     return fit_least_squares(rows, system.names, signs, workers=settings.workers)
 
 
@@ -40,9 +38,12 @@ class FIRResults(LeastSquaresResults, RegressionResults):
 
     saved_kind = "timeseries/fir"
 
-    def __init__(self, system: System, settings: RankSettings, fit: LeastSquaresFit) -> None:
-        super().__init__(system.series.design, settings, fit, _ASSUMPTION)
-        self._system = system
+    _saved_options = SAVED_SYSTEM
+    _stated = linear_premise("independent over time and symmetric about zero")
+
+    @property
+    def _system(self) -> System:
+        return self._options
 
     def undermodelling(self, extra: int = 3) -> Undermodelling:
         """Test the order against a model with ``extra`` more lags of each input."""
@@ -52,24 +53,26 @@ class FIRResults(LeastSquaresResults, RegressionResults):
         orders = {"nb": [nb + extra for nb in structure.nb], "nk": structure.nk}
         larger = System.of(self._system.series, orders, True, None, None, None)
         fit = fit_fir(larger, self._settings)
-        return Undermodelling(FIRResults(larger, self._settings, fit), self._names)
-
-    def summary(self, alpha: float | None = None, kind: str = "marginal") -> Summary:
-        """The coefficients and the joint regions, with notes on what each guarantees."""
-        level = self._level(alpha)
-        tables, notes = self._summary_parts(level, kind)
-        notes.insert(
-            2,
-            f"Initial conditions: the first {self._system.structure.start} row(s) only supply "
-            "lagged inputs. The inputs must not react to the output; if they do, pass controller=.",
+        return Undermodelling(
+            FIRResults(self.model.of(self._design, larger), self._settings, fit), self._names
         )
-        head = facts_table(self._data_facts() | self._system.facts(), self._rank_facts(level))
-        return Summary("Finite Impulse Response (FIR) Results", [head, *tables], notes)
+
+    def _title(self) -> str:
+        return "Finite Impulse Response (FIR) Results"
+
+    def _facts(self) -> dict[str, object]:
+        return self._system.facts()
+
+    def _notes(self) -> list[str]:
+        return [
+            f"Initial conditions: the first {self._system.structure.start} row(s) only supply "
+            "lagged inputs. The inputs must not react to the output; if they do, pass controller=."
+        ]
 
     def _find_doubts(self) -> Iterable[Doubt | None]:
         return system_doubts(self._system, self._estimate)
 
-    def _rows(self, new: Any) -> NewRows:
+    def _rows(self, new: NewData | None) -> NewRows:
         structure = self._system.structure
         stretch = self._system.series.stretch(new, structure.start, response=False)
         return stretch.rows(structure.regressors(stretch.endog, stretch.exog))
@@ -79,21 +82,6 @@ class FIRResults(LeastSquaresResults, RegressionResults):
         names = [*self._names[: structure.constant], *self._system.input_names]
         stops = np.cumsum([1] * structure.constant + list(structure.nb)).tolist()
         return dict(zip(names, zip([0, *stops], stops, strict=False), strict=True))
-
-    def _to_state(self) -> State:
-        return {
-            "system": self._system.to_state(),
-            "settings": self._settings.to_state(),
-            "fit": self._fit.to_state(),
-        }
-
-    @classmethod
-    def _from_state(cls, state: State, namespace: Mapping[str, Any]) -> FIRResults:
-        return cls(
-            System.from_state(state["system"], namespace),
-            RankSettings.from_state(state["settings"]),
-            LeastSquaresFit.from_state(state["fit"]),
-        )
 
 
 class Undermodelling:
@@ -109,20 +97,23 @@ class Undermodelling:
 
     def __init__(self, larger: FIRResults, names: tuple[str, ...]) -> None:
         self.larger, self._names = larger, names
-        self._own = np.isin(larger._names, names)
+        self._own = np.isin(larger.params.index, names)
         added = np.eye(len(self._own))[~self._own]
         self.pvalue = larger.test(added, np.zeros(len(added))).pvalue
 
-    def rank(self, theta: Any) -> Any:
+    def rank(self, theta: Theta) -> int | IntArray:
         """The rank of the original coefficients in the larger model, with the added ones at 0."""
+        return self.larger.rank(self._padded(theta))
+
+    def _padded(self, theta: Theta) -> FloatArray:
         rows, single = candidate_rows(theta, self._names)
         padded = np.zeros((len(rows), len(self._own)))
         padded[:, self._own] = rows
-        return self.larger.rank(padded[0] if single else padded)
+        return padded[0] if single else padded
 
-    def contains(self, theta: Any, alpha: float | None = None) -> Any:
+    def contains(self, theta: Theta, alpha: float | None = None) -> bool | BoolArray:
         """Membership of a set that is exact if the order is right, and otherwise empties."""
-        return self.larger._accepts(self.rank(theta), alpha)
+        return self.larger.contains(self._padded(theta), alpha)
 
     def summary(self) -> Summary:
         """The p-value, and an interval for each added lag."""
@@ -130,7 +121,7 @@ class Undermodelling:
         bounds = self.larger.conf_int()[added]
         claim = self.larger.guarantee
         column = (f"SPS {percent(self.larger.level)}", claim.kind, bounds.to_numpy())
-        table = interval_table(list(bounds.index), self.larger._estimate[added], [column])
+        table = interval_table(list(bounds.index), self.larger.params.to_numpy()[added], [column])
         title = f"Test of undermodelling: p-value {pvalue(self.pvalue)} ({claim.kind})"
         notes = [
             "A small p-value says that the added lags matter.",

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dfconf._checks import check_integer, check_number
-from dfconf._formula import Design
-from dfconf._results import RankModel, RankSettings
+from dfconf._formula.types import Data, EvalEnv, Missing, Subset
+from dfconf._results import RankModel
 from dfconf._runtime import serial_blas
+from dfconf._typing import FloatArray, Self
 from dfconf.exceptions import AssumptionWarning, InputError, warn
-from dfconf.timeseries.garch_results import GARCHResults
+from dfconf.ranks import RankSettings
+from dfconf.timeseries.garch_results import GARCHResults, Returns
 from dfconf.timeseries.series import Series, series_frame
 from dfconf.timeseries.statistic import check_work
 from dfconf.timeseries.volatility import Volatility
@@ -23,29 +27,29 @@ MAX_PERMUTED = 1e8
 class GARCH(RankModel[GARCHResults]):
     """The model of `garch` on an array or Series of returns."""
 
-    def __init__(
-        self,
-        endog: Any,
-        *,
-        order: tuple[int, int] = (1, 1),
-        initial: Any = None,
-        check_time: bool = True,
-        missing: str = "raise",
-    ) -> None:
-        series = Series.from_arrays(endog, None, check_time, holidays=True, missing=missing)
-        self._setup(series.design, series, order, initial)
+    options: Returns
+
+    def __init__(self, endog: ArrayLike, *, missing: Missing = "raise", **options: Any) -> None:
+        given = self._with_defaults(options)
+        series = Series.from_arrays(
+            endog, None, given["check_time"], holidays=True, missing=missing
+        )
+        self.design, self.options = (
+            series.design,
+            _returns(series, given["order"], given["initial"]),
+        )
 
     @classmethod
     def from_formula(
         cls,
         formula: str,
-        data: Any,
+        data: Data,
         *,
-        subset: Any = None,
-        missing: str = "drop",
-        eval_env: Any = None,
+        subset: Subset = None,
+        missing: Missing = "drop",
+        eval_env: EvalEnv = None,
         order: tuple[int, int] = (1, 1),
-        initial: Any = None,
+        initial: float | tuple[float, float] | None = None,
         check_time: bool = True,
     ) -> GARCH:
         """``x = σ ε`` with ``σ²[t] = omega + Σ alpha x²[t-j] + Σ beta σ²[t-j]``, and its region.
@@ -81,34 +85,21 @@ class GARCH(RankModel[GARCHResults]):
                 f'write "{returns} ~ 0". To subtract the sample mean first, write '
                 f'"center({returns})"; the region is then approximate.'
             )
-        return cls._from_design(series.design, series, order, initial)
+        return cls.of(series.design, _returns(series, order, initial))
 
-    def _setup(self, design: Design, series: Series, order: Any, initial: Any) -> None:
-        if np.shape(order) != (2,):
-            raise InputError(f"order must be a pair (alphas, betas), as (1, 1); got {order!r}.")
-        p = check_integer("The number of alphas in order", order[0], 1, MAX_ORDER)
-        q = check_integer("The number of betas in order", order[1], 0, MAX_ORDER)
-        if design.nobs < (needed := max(p, q) + p + q + 2):
-            raise InputError(
-                f"The series is too short for order=({p}, {q}), which needs at least {needed} "
-                f"rows; there are {design.nobs}."
-            )
-        if not 1e-100 < np.abs(design.endog).max() < 1e100:
-            raise InputError(f"{design.response} is zero throughout, or outside 1e-100 to 1e100.")
-        if design.nobs >= 30 and design.endog.min() > 0:
-            warn(
-                f"{design.response} is positive throughout, like a price. GARCH is for returns "
-                'with mean zero, such as "log(price).diff()".',
-                AssumptionWarning,
-            )
-        self.design, self._series = design, series
-        self._volatility = Volatility(p, q, _checked_initial(initial))
+    def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
+        """The same model on the returns that these parameters and these innovations give."""
+        series, volatility = self.options
+        design = replace(self.design, endog=volatility.simulated(truth, noise))
+        return self.of(design, Returns(replace(series, design=design), volatility))
 
     def _fit(self, settings: RankSettings) -> GARCHResults:
-        check_work(settings.level.m, self.design.nobs, len(self._volatility.names), MAX_PERMUTED)
+        check_work(
+            settings.level.m, self.design.nobs, len(self.options.volatility.names), MAX_PERMUTED
+        )
         with serial_blas:
-            estimate = self._volatility.estimate(self.design.endog**2)
-        return GARCHResults(self._series, settings, self._volatility, estimate)
+            estimate = self.options.volatility.estimate(self.design.endog**2)
+        return GARCHResults(self, settings, estimate)
 
 
 garch = GARCH.from_formula
@@ -119,3 +110,25 @@ def _checked_initial(initial: Any) -> tuple[float, float] | None:
         return None
     square, variance = initial if np.shape(initial) == (2,) else (initial, initial)
     return check_number("initial", square, 0), check_number("initial", variance, 0)
+
+
+def _returns(series: Series, order: Any, initial: Any) -> Returns:
+    design = series.design
+    if np.shape(order) != (2,):
+        raise InputError(f"order must be a pair (alphas, betas), as (1, 1); got {order!r}.")
+    p = check_integer("The number of alphas in order", order[0], 1, MAX_ORDER)
+    q = check_integer("The number of betas in order", order[1], 0, MAX_ORDER)
+    if design.nobs < (needed := max(p, q) + p + q + 2):
+        raise InputError(
+            f"The series is too short for order=({p}, {q}), which needs at least {needed} "
+            f"rows; there are {design.nobs}."
+        )
+    if not 1e-100 < np.abs(design.endog).max() < 1e100:
+        raise InputError(f"{design.response} is zero throughout, or outside 1e-100 to 1e100.")
+    if design.nobs >= 30 and design.endog.min() > 0:
+        warn(
+            f"{design.response} is positive throughout, like a price. GARCH is for returns "
+            'with mean zero, such as "log(price).diff()".',
+            AssumptionWarning,
+        )
+    return Returns(series, Volatility(p, q, _checked_initial(initial)))

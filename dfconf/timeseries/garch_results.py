@@ -2,43 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from copy import copy
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dfconf._caching import cached_property
+from dfconf._formula.types import NewData
 from dfconf._guarantee import Doubt, Guarantee, Kind
-from dfconf._report import Summary, facts_table
-from dfconf._results import RankSettings
+from dfconf._report.plots import Axes
+from dfconf._results import Model
+from dfconf._results.bounds import Bounds, InUnits
 from dfconf._results.searched import SearchedResults, Spread
-from dfconf._typing import FloatArray, State
-from dfconf.ranks import Level, RankTest
+from dfconf._storage.schema import record
+from dfconf._typing import FloatArray
+from dfconf.ranks import RankSettings
 from dfconf.regions import Ellipsoid
-from dfconf.regions.search import Search
 from dfconf.timeseries.garch_doubts import garch_doubts
-from dfconf.timeseries.series import Series
+from dfconf.timeseries.series import SAVED_SERIES, Series
 from dfconf.timeseries.volatility import ScorePermutation, Volatility
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+
+class Returns(NamedTuple):
+    series: Series
+    volatility: Volatility
 
 
 class GARCHResults(SearchedResults):
     """A GARCH fit with its region, searched bounds, and Wald's beside them."""
 
     saved_kind = "timeseries/garch"
-    _KINDS: ClassVar = {"asymptotic": ("Wald", "large n and a finite fourth moment")}
+    _saved_options = record(
+        Returns, series=SAVED_SERIES, volatility=record(Volatility, "p q initial")
+    )
+    _copies = "that are simulated from each candidate with its innovations permuted"
+    _wald_needs = "large n and a finite fourth moment"
 
-    def __init__(
-        self, series: Series, settings: RankSettings, model: Volatility, estimate: FloatArray
-    ) -> None:
-        super().__init__(series.design, settings, estimate, model.names)
-        self._series, self._model = series, model
-        self._squares = series.design.endog**2
+    def __init__(self, model: Model, settings: RankSettings, estimate: FloatArray) -> None:
+        self._series, self._model = model.options
+        super().__init__(model, settings, estimate, self._model.names)
+        self._squares = model.endog**2
 
     @property
     def conditional_volatility(self) -> pd.Series:
@@ -50,7 +55,7 @@ class GARCHResults(SearchedResults):
         """The returns over their estimated σ."""
         return self._design.endog / self.conditional_volatility
 
-    def predict(self, new: Any = None) -> pd.Series:
+    def predict(self, new: NewData | None = None) -> pd.Series:
         """The one-step variance σ² along a series of returns, by default the fit's.
 
         New data starts from the fit's initial values. To forecast, add a last row of NaN.
@@ -61,38 +66,25 @@ class GARCHResults(SearchedResults):
             self._model.variances(self._estimate[None], stretch.endog**2, start)[0]
         )
 
-    def summary(self, alpha: float | None = None) -> Summary:
-        """The searched bounds beside Wald's, and what is exact under which assumption."""
-        model = self._model
-        tables, notes = self._summary_parts(
-            alpha, "that are simulated from each candidate with its innovations permuted"
-        )
-        notes.append(
+    def _title(self) -> str:
+        return "GARCH Results"
+
+    def _facts(self) -> dict[str, object]:
+        return {
+            "Order": f"({self._model.p}, {self._model.q})",
+            "Initial values": "given" if self._model.initial else "long-run variance",
+            "Estimate": "quasi-likelihood",
+        }
+
+    def _notes(self) -> list[str]:
+        return [
             "Scaling omega and the alphas together only rescales the innovations, which permuting "
             "cannot see. So the region informs on the betas and on the ratio of the alphas to "
             "omega, but not on their common scale. Passing initial= often narrows the betas."
-        )
-        left = self._data_facts() | {
-            "Order": f"({model.p}, {model.q})",
-            "Initial values": "given" if model.initial else "long-run variance",
-        }
-        right = self._rank_facts(self._level(alpha)) | {"Estimate": "quasi-likelihood"}
-        return Summary("GARCH Results", [facts_table(left, right), *tables], notes)
-
-    def plot_region(
-        self, x: Any = None, y: Any = None, *, alpha: float | None = None, ax: Axes | None = None
-    ) -> Axes:
-        """The region for two parameters, or a slice of it if there are more."""
-        return self._plotted(SearchedResults.plot_region, x, y, alpha=alpha, ax=ax)
-
-    def plot_ranks(
-        self, x: Any = None, y: Any = None, *, alpha: float | None = None, ax: Axes | None = None
-    ) -> Axes:
-        """A map of the rank over two parameters. Any others follow the region's shape."""
-        return self._plotted(SearchedResults.plot_ranks, x, y, alpha=alpha, ax=ax)
+        ]
 
     @property
-    def _premise(self) -> Guarantee:
+    def _stated(self) -> Guarantee:
         initial = (
             "the process is stationary and starts from its long-run variance. Any other start "
             "makes the level approximate, by an error that fades with time; pass initial= if known"
@@ -111,15 +103,13 @@ class GARCHResults(SearchedResults):
         if centered:
             assumes += ". The sample mean is taken for the true one"
         kind: Kind = "exact" if self._model.initial and not centered else "approximate"
-        return Guarantee(kind, None, assumes, self._doubts)
+        return Guarantee(kind, None, assumes)
 
     def _find_doubts(self) -> Iterable[Doubt | None]:
         return garch_doubts(self._model, self._estimate, self._design.endog)
 
-    def _make_test(self) -> RankTest:
-        draws = self._settings.draws
-        statistic = ScorePermutation(self._model, self._squares, draws, self.m)
-        return RankTest(statistic, draws.tie_breaks(self.m), cost=statistic.cost)
+    def _statistic(self) -> ScorePermutation:
+        return ScorePermutation(self._model, self._squares, self._settings.draws, self.m)
 
     def _make_spread(self) -> Spread:
         model, squares = self._model, self._squares
@@ -140,49 +130,53 @@ class GARCHResults(SearchedResults):
         unit, initial = self._units[0], self._model.initial
         if unit == 1:
             return None
-        model = replace(self._model, initial=initial and (initial[0] / unit, initial[1] / unit))
-        twin = GARCHResults(self._series, self._settings, model, self._estimate / self._units)
-        twin._squares, twin._known_doubts = self._squares / unit, self._doubts
-        return twin
+        volatility = replace(
+            self._model, initial=initial and (initial[0] / unit, initial[1] / unit)
+        )
+        design = replace(self._design, endog=self._design.endog / np.sqrt(unit))
+        model = self.model.of(design, Returns(self._series, volatility))
+        return GARCHResults(model, self._settings, self._estimate / self._units)
 
-    def _search(self, alpha: float | None) -> Search:
-        if not self._rescaled:
-            return super()._search(alpha)
-        search = copy(self._rescaled._search(alpha))
-        search.members = search.members * self._units
-        return search
+    @property
+    def _bounds(self) -> dict[str, Bounds]:
+        if self._rescaled is None:
+            return super()._bounds
+        twin: GARCHResults = self._rescaled
+        return {kind: InUnits(bounds, self._units) for kind, bounds in twin._bounds.items()}
 
-    def _approximate_bounds(self, kind: str, level: Level) -> FloatArray:
-        if not self._rescaled:
-            return super()._approximate_bounds(kind, level)
-        return self._rescaled._approximate_bounds(kind, level) * self._units[:, None]
-
-    def _wald_ellipsoid(self, level: Level, df: int) -> Ellipsoid:
-        if not self._rescaled:
-            return super()._wald_ellipsoid(level, df)
-        ellipsoid = self._rescaled._wald_ellipsoid(level, df)
+    def asymptotic_ellipsoid(self, alpha: float | None = None) -> Ellipsoid:
+        """Wald's approximate region. It is infinite if the estimate has no usable covariance."""
+        ellipsoid = SearchedResults.asymptotic_ellipsoid(self._rescaled or self, alpha)
         return replace(ellipsoid, center=self._estimate, root=ellipsoid.root / self._units)
 
-    def _plotted(self, plot: Callable[..., Axes], *args: Any, **options: Any) -> Axes:
-        ax = plot(self._rescaled or self, *args, **options)
+    def plot_region(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        *,
+        alpha: float | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """The region for two parameters, or a slice of it if there are more."""
+        return self._relabelled(
+            SearchedResults.plot_region(self._rescaled or self, x, y, alpha=alpha, ax=ax)
+        )
+
+    def plot_ranks(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        *,
+        alpha: float | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """A map of the rank over two parameters. Any others follow the region's shape."""
+        return self._relabelled(
+            SearchedResults.plot_ranks(self._rescaled or self, x, y, alpha=alpha, ax=ax)
+        )
+
+    def _relabelled(self, ax: Axes) -> Axes:
         for axis in (ax.xaxis, ax.yaxis):
             if self._rescaled and axis.get_label_text() == "omega":
                 axis.set_label_text(f"omega / {self._units[0]:g}")
         return ax
-
-    def _to_state(self) -> State:
-        return {
-            "series": self._series.to_state(),
-            "settings": self._settings.to_state(),
-            "model": asdict(self._model),
-            "estimate": self._estimate,
-        }
-
-    @classmethod
-    def _from_state(cls, state: State, namespace: Mapping[str, Any]) -> GARCHResults:
-        return cls(
-            Series.from_state(state["series"], namespace),
-            RankSettings.from_state(state["settings"]),
-            Volatility(**state["model"]),
-            state["estimate"],
-        )

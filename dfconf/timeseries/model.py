@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
 
-from dfconf._formula import Design
-from dfconf._results import RankModel, RankSettings
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dfconf._formula.types import Data, EvalEnv, Missing, PerRow, Subset
+from dfconf._results import RankModel
 from dfconf._runtime import serial_blas
+from dfconf._typing import FloatArray, Self
+from dfconf.ranks import RankSettings
 from dfconf.timeseries.estimation import estimate
 from dfconf.timeseries.fir import FIRResults, fit_fir
 from dfconf.timeseries.results import SystemResults
@@ -14,61 +20,80 @@ from dfconf.timeseries.series import Series
 from dfconf.timeseries.statistic import MAX_SIGNS, check_work
 from dfconf.timeseries.system import System, per_row_reference
 
+# A gain, coefficients of 1, q⁻¹, ..., or a pair (numerator, denominator).
+Filter = ArrayLike | tuple[ArrayLike, ArrayLike]
+
 
 class _SystemModel(RankModel[Any]):
-    def _setup(self, design: Design, system: System) -> None:
-        self.design, self._system = design, system
+    options: System
+    # Whether the first rows are initial values.
+    _conditional: ClassVar[bool]
+
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: ArrayLike | None = None,
+        *,
+        missing: Missing = "raise",
+        **options: Any,
+    ) -> None:
+        given = self._with_defaults(options)
+        extras = per_row_reference(given["reference"])
+        series = Series.from_arrays(
+            endog, exog, given["check_time"], missing=missing, extras=extras
+        )
+        self.design, self.options = series.design, self._system(series, given)
+
+    @classmethod
+    def _from_call(cls, arguments: dict[str, Any]) -> Self:
+        read = {
+            name: arguments[name]
+            for name in ("formula", "data", "check_time", "subset", "missing", "eval_env")
+        }
+        series = Series.from_formula(**read, extras=per_row_reference(arguments["reference"]))
+        return cls.of(series.design, cls._system(series, arguments))
+
+    @classmethod
+    def _system(cls, series: Series, given: dict[str, Any]) -> System:
+        loop = (given[name] for name in ("controller", "feedforward", "reference"))
+        return System.of(series, given, cls._conditional, *loop)
+
+    def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
+        """The same model on the record that these parameters and this noise give."""
+        system = self.options.simulated(truth, noise)
+        return self.of(system.series.design, system)
 
     def _fit(self, settings: RankSettings) -> FIRResults | SystemResults:
-        system = self._system
+        system = self.options
         if system.is_fir:
-            return FIRResults(system, settings, fit_fir(system, settings))
+            return FIRResults(self, settings, fit_fir(system, settings))
         unknowns = system.structure.size + system.structure.nuisances
         check_work(settings.level.m, system.nobs, unknowns, MAX_SIGNS)
         with serial_blas:
             theta = estimate(system.structure, *system.data, system.names)
-        return SystemResults(system, settings, theta)
+        return SystemResults(self, settings, theta)
 
 
 class ARX(_SystemModel):
     """The model of `arx` on arrays. A column of ones in ``exog`` is the intercept."""
 
-    def __init__(
-        self,
-        endog: Any,
-        exog: Any = None,
-        *,
-        na: int = 1,
-        nb: Any = 1,
-        nk: Any = 1,
-        controller: Any = None,
-        feedforward: Any = None,
-        reference: Any = None,
-        check_time: bool = True,
-        missing: str = "raise",
-    ) -> None:
-        extras = per_row_reference(reference)
-        series = Series.from_arrays(endog, exog, check_time, missing=missing, extras=extras)
-        orders = {"na": na, "nb": nb, "nk": nk}
-        self._setup(
-            series.design, System.of(series, orders, True, controller, feedforward, reference)
-        )
+    _conditional = True
 
     @classmethod
     def from_formula(
         cls,
         formula: str,
-        data: Any,
+        data: Data,
         *,
-        subset: Any = None,
-        missing: str = "drop",
-        eval_env: Any = None,
+        subset: Subset = None,
+        missing: Missing = "drop",
+        eval_env: EvalEnv = None,
         na: int = 1,
-        nb: Any = 1,
-        nk: Any = 1,
-        controller: Any = None,
-        feedforward: Any = None,
-        reference: Any = None,
+        nb: int | Sequence[int] = 1,
+        nk: int | Sequence[int] = 1,
+        controller: Filter | None = None,
+        feedforward: Filter | None = None,
+        reference: PerRow | None = None,
         check_time: bool = True,
     ) -> ARX:
         """``y[t] = const + Σ a_j y[t-j] + Σ b_j u[t-nk-j+1] + w[t]``, with an exact region.
@@ -100,61 +125,33 @@ class ARX(_SystemModel):
         >>> results.contains([0.8, 1.0]), results.contains([0.6, 1.0])
         (True, False)
         """
-        options = {"subset": subset, "missing": missing, "eval_env": eval_env}
-        extras = per_row_reference(reference)
-        series = Series.from_formula(formula, data, check_time, extras=extras, **options)
-        orders = {"na": na, "nb": nb, "nk": nk}
-        system = System.of(series, orders, True, controller, feedforward, reference)
-        return cls._from_design(series.design, system)
+        return cls._from_call(locals())
 
 
 class BoxJenkins(_SystemModel):
     """The model of `box_jenkins` on arrays. A column of ones in ``exog`` is the intercept."""
 
-    def __init__(
-        self,
-        endog: Any,
-        exog: Any = None,
-        *,
-        nb: Any = 1,
-        nc: int = 0,
-        nd: int = 0,
-        nf: int = 0,
-        nk: Any = 1,
-        na: int = 0,
-        initial: str = "zero",
-        controller: Any = None,
-        feedforward: Any = None,
-        reference: Any = None,
-        check_time: bool = True,
-        missing: str = "raise",
-    ) -> None:
-        extras = per_row_reference(reference)
-        series = Series.from_arrays(endog, exog, check_time, missing=missing, extras=extras)
-        orders = {"na": na, "nb": nb, "nc": nc, "nd": nd, "nf": nf, "nk": nk, "initial": initial}
-        self._setup(
-            series.design, System.of(series, orders, False, controller, feedforward, reference)
-        )
+    _conditional = False
 
     @classmethod
     def from_formula(
         cls,
         formula: str,
-        data: Any,
+        data: Data,
         *,
-        subset: Any = None,
-        missing: str = "drop",
-        eval_env: Any = None,
-        nb: Any = 1,
+        subset: Subset = None,
+        missing: Missing = "drop",
+        eval_env: EvalEnv = None,
+        nb: int | Sequence[int] = 1,
         nc: int = 0,
         nd: int = 0,
         nf: int = 0,
-        nk: Any = 1,
+        nk: int | Sequence[int] = 1,
         na: int = 0,
-        initial: str = "zero",
-        controller: Any = None,
-        feedforward: Any = None,
-        reference: Any = None,
+        initial: Literal["zero", "estimate"] = "zero",
+        controller: Filter | None = None,
+        feedforward: Filter | None = None,
+        reference: PerRow | None = None,
         check_time: bool = True,
     ) -> BoxJenkins:
         """``A y = const + B/F u + C/D w``, with a region that is exact if it starts from rest.
@@ -175,12 +172,7 @@ class BoxJenkins(_SystemModel):
         >>> box_jenkins("y ~ u - 1", {"y": y, "u": u}, nb=1, nf=1).fit().params.round(1).to_dict()
         {'u.L1': 1.0, 'f[1]': -0.7}
         """
-        options = {"subset": subset, "missing": missing, "eval_env": eval_env}
-        extras = per_row_reference(reference)
-        series = Series.from_formula(formula, data, check_time, extras=extras, **options)
-        orders = {"na": na, "nb": nb, "nc": nc, "nd": nd, "nf": nf, "nk": nk, "initial": initial}
-        system = System.of(series, orders, False, controller, feedforward, reference)
-        return cls._from_design(series.design, system)
+        return cls._from_call(locals())
 
 
 arx = ARX.from_formula

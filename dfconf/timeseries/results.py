@@ -2,34 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, NoReturn
+from collections.abc import Iterable
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 
 from dfconf._caching import cached_property
+from dfconf._formula.types import NewData
 from dfconf._guarantee import Doubt, Guarantee
-from dfconf._report import Summary, facts_table
-from dfconf._results import RankSettings, RegressionResults
+from dfconf._results import Model, RegressionResults
 from dfconf._results.searched import SearchedResults, Spread
-from dfconf._typing import FloatArray, State
+from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
-from dfconf.ranks import RankTest
+from dfconf.ranks import RankSettings
 from dfconf.timeseries.doubts import system_doubts
 from dfconf.timeseries.statistic import Resimulation
-from dfconf.timeseries.system import System
+from dfconf.timeseries.system import SAVED_SYSTEM, System
 
 
 class SystemResults(SearchedResults, RegressionResults):
     """An ARX or Box–Jenkins fit with its region, searched bounds, and Wald's beside them."""
 
     saved_kind = "timeseries/system"
-    _KINDS: ClassVar = {"asymptotic": ("Wald", "large n, a stable system and one noise variance")}
+    _saved_options = SAVED_SYSTEM
+    _copies = "that are simulated from each candidate with the signs of its errors changed"
+    _wald_needs = "large n, a stable system and one noise variance"
 
-    def __init__(self, system: System, settings: RankSettings, estimate: FloatArray) -> None:
-        super().__init__(system.series.design, settings, estimate, system.names)
-        self._system = system
+    def __init__(self, model: Model, settings: RankSettings, estimate: FloatArray) -> None:
+        self._system: System = model.options
+        super().__init__(model, settings, estimate, self._system.names)
 
     @property
     def nobs(self) -> int:
@@ -45,7 +47,7 @@ class SystemResults(SearchedResults, RegressionResults):
     def _offset(self) -> float:
         return self._system.structure.offset(self._estimate, *self._system.data)
 
-    def predict(self, new: Any = None) -> pd.Series:
+    def predict(self, new: NewData | None = None) -> pd.Series:
         """One-step predictions along a series of outputs and inputs, by default the fit's.
 
         Initial values get NaN. To forecast, add a last row whose output is NaN. With
@@ -63,13 +65,14 @@ class SystemResults(SearchedResults, RegressionResults):
         """Only FIR models have this test."""
         raise InputError("undermodelling is for FIR models: arx with na=0, in open loop.")
 
-    def summary(self, alpha: float | None = None) -> Summary:
-        """The searched bounds beside Wald's, and what is exact under which assumption."""
-        system = self._system
-        tables, notes = self._summary_parts(
-            alpha, "that are simulated from each candidate with the signs of its errors changed"
-        )
-        right = self._rank_facts(self._level(alpha)) | {"Loop": "closed" if system.loop else "open"}
+    def _title(self) -> str:
+        return "ARX Results" if self._system.structure.conditional else "Box-Jenkins Results"
+
+    def _facts(self) -> dict[str, object]:
+        return self._system.facts() | {"Loop": "closed" if self._system.loop else "open"}
+
+    def _notes(self) -> list[str]:
+        system, notes = self._system, []
         if not system.structure.conditional:
             notes.append(
                 "The model is A y = const + B/F u + C/D w, with A = 1 - a q^-1 - ... and C = 1 + "
@@ -82,12 +85,10 @@ class SystemResults(SearchedResults, RegressionResults):
                 "Each candidate is tested with the initial state that suits it best. That makes "
                 f"the region approximate, and usually cautious.{offset}"
             )
-        title = "ARX Results" if system.structure.conditional else "Box-Jenkins Results"
-        head = facts_table(self._data_facts() | system.facts(), right)
-        return Summary(title, [head, *tables], notes)
+        return notes
 
     @property
-    def _premise(self) -> Guarantee:
+    def _stated(self) -> Guarantee:
         structure = self._system.structure
         outside = "the inputs"
         if self._system.loop:
@@ -102,31 +103,16 @@ class SystemResults(SearchedResults, RegressionResults):
             f"the orders are right{stable}; the noise is symmetric about zero and independent "
             f"over time and of {outside}. Its variance may change. Initial conditions: {initial}"
         )
-        return Guarantee(
-            "approximate" if structure.free_start else "exact", None, assumes, self._doubts
-        )
+        return Guarantee("approximate" if structure.free_start else "exact", None, assumes)
 
     def _find_doubts(self) -> Iterable[Doubt | None]:
         return system_doubts(self._system, self._estimate)
 
-    def _make_test(self) -> RankTest:
+    def _statistic(self) -> Resimulation:
         system, draws = self._system, self._settings.draws
-        statistic = Resimulation(system.structure, *system.data, system.loop, draws, self.m)
-        return RankTest(statistic, draws.tie_breaks(self.m), cost=statistic.cost)
+        return Resimulation(system.structure, *system.data, system.loop, draws, self.m)
 
     def _make_spread(self) -> Spread:
         errors, gradient = self._system.structure.linearised(self._estimate, *self._system.data)
         spare = len(errors) - len(self._names) - self._system.structure.nuisances
         return Spread.of(gradient, float(errors @ errors / spare) ** 0.5)
-
-    def _to_state(self) -> State:
-        return {
-            "system": self._system.to_state(),
-            "settings": self._settings.to_state(),
-            "estimate": self._estimate,
-        }
-
-    @classmethod
-    def _from_state(cls, state: State, namespace: Mapping[str, Any]) -> SystemResults:
-        system = System.from_state(state["system"], namespace)
-        return cls(system, RankSettings.from_state(state["settings"]), state["estimate"])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from keyword import iskeyword
 from typing import Any
@@ -12,7 +11,9 @@ import numpy as np
 import pandas as pd
 
 from dfconf._formula import Design, NewRows, as_frame
-from dfconf._typing import FloatArray, IntArray, State
+from dfconf._formula.types import NewData
+from dfconf._storage.schema import THE_DESIGN, record
+from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
 from dfconf.timeseries.clock import check_clock, label_text
 
@@ -61,8 +62,9 @@ class Series:
             formula = f"I({formula}) ~ 1"
         bare = isinstance(formula, str) and bool(_NO_TERMS.search(formula))
         text = _NO_TERMS.sub("~ 1", formula) if bare else formula
-        design = Design.from_formula(text, frame, response="any", **options)
-        return cls(design, bare, check_time, holidays)._checked(frame, design.positions)
+        design = Design.from_formula(text, frame, **options)
+        series = cls(design, bare, check_time, holidays)
+        return series._checked(frame, design.positions)
 
     @classmethod
     def from_arrays(
@@ -71,9 +73,10 @@ class Series:
         if np.ndim(endog) == 0:
             raise InputError(f"endog must be a series of numbers; got {endog!r}.")
         columns = np.ones(len(endog)) if exog is None else exog
-        design = Design.from_arrays(endog, columns, response="any", **options)
+        design = Design.from_arrays(endog, columns, **options)
         frame = _frame_of(columns, endog)
-        return cls(design, exog is None, check_time, holidays)._checked(frame, design.positions)
+        series = cls(design, exog is None, check_time, holidays)
+        return series._checked(frame, design.positions)
 
     @property
     def constant(self) -> bool:
@@ -84,7 +87,7 @@ class Series:
         """The columns of the design that get lags."""
         return [j for j in range(len(self.design.names)) if j != self.design.intercept]
 
-    def stretch(self, new: Any, skip: int = 0, response: bool = True) -> Stretch:
+    def stretch(self, new: NewData | None, skip: int = 0, response: bool = True) -> Stretch:
         """New data, or the rows of the fit, whose results then leave out the first ``skip``."""
         design = self.design
         if new is None:
@@ -132,13 +135,8 @@ class Series:
             check_clock(frame.iloc[positions[0] : positions[-1] + 1], self.holidays, modelled)
         return self
 
-    def to_state(self) -> State:
-        return vars(self) | {"design": self.design.to_state()}
 
-    @classmethod
-    def from_state(cls, state: State, namespace: Mapping[str, Any]) -> Series:
-        parts: State = state | {"design": Design.from_state(state["design"], namespace)}
-        return cls(**parts)
+SAVED_SERIES = record(Series, "bare check_time holidays", design=THE_DESIGN)
 
 
 def series_frame(data: Any) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 from dfconf._checks import check_size
 from dfconf._native.recursions import LANE_COUNT, system_ranks
 from dfconf._typing import ByteArray, FloatArray, IntArray
-from dfconf.ranks import Draws
+from dfconf.ranks import Draws, Signs
 from dfconf.timeseries.loop import Transfer
 from dfconf.timeseries.polynomials import ONE, padded
 from dfconf.timeseries.structure import Signal, Structure
@@ -38,7 +38,7 @@ class Resimulation:
         m: int,
     ) -> None:
         self._structure, self._data, n = structure, (y, inputs, loop), len(y) - structure.start
-        self._words = draws.sign_words(m + -m % LANE_COUNT, 0, -(-n // 64))
+        self._words = Signs(draws, m + -m % LANE_COUNT, n).words(0, -(-n // 64))
         # Without noise the errors are rounding, whose signs are not random.
         self._floor = float(np.square(1e-14 * y).sum())
         self.cost = (m + 60) * len(y) * (structure.size + structure.nuisances + 3) ** 2 / 4

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dfconf._checks import check_choice, check_integer, check_size, float_array, listing
 from dfconf._formula.coding import MAX_CELLS
-from dfconf._typing import FloatArray, State
+from dfconf._storage.schema import record
+from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.timeseries.loop import Transfer, check_loop
-from dfconf.timeseries.series import Series
+from dfconf.timeseries.polynomials import ONE, filtered, product, total
+from dfconf.timeseries.series import SAVED_SERIES, Series
 from dfconf.timeseries.structure import Structure
 
 MAX_PARAMETERS = 100
@@ -118,20 +120,28 @@ class System:
             "Initial values": "estimated" if structure.free_start else initial,
         }
 
-    def to_state(self) -> State:
-        return {
-            "series": self.series.to_state(),
-            "structure": asdict(self.structure),
-            "loop": self.loop and asdict(self.loop),
-        }
+    def simulated(self, theta: FloatArray, noise: FloatArray) -> System:
+        """The record that these parameters give when ``noise`` replaces their own errors."""
+        structure, design, (y, inputs) = self.structure, self.series.design, self.data
+        change = noise - structure.signals(theta[None], y, inputs)[0][0]
+        change[: structure.start] = 0.0
+        _, A, B, C, D, F = structure.polynomials(theta[None])
+        disturbance, exog = filtered(C, D, change), design.exog.copy()
+        held: FloatArray = ONE
+        if self.loop is not None:
+            held = product(F, self.loop.bottom)
+            A = total(product(A, held), product(B[0], self.loop.top))
+            exog[:, self.series.inputs[0]] -= filtered(product(F, self.loop.top), A, disturbance)[0]
+        design = replace(design, endog=y + filtered(held, A, disturbance)[0], exog=exog)
+        return replace(self, series=replace(self.series, design=design))
 
-    @classmethod
-    def from_state(cls, state: State, namespace: Mapping[str, Any]) -> System:
-        return cls(
-            Series.from_state(state["series"], namespace),
-            Structure(**state["structure"]),
-            state["loop"] and Transfer(**state["loop"]),
-        )
+
+SAVED_SYSTEM = record(
+    System,
+    series=SAVED_SERIES,
+    structure=record(Structure, "constant na nb nk nc nd nf conditional free_start"),
+    loop=record(Transfer, "top bottom"),
+)
 
 
 def per_row_reference(reference: Any) -> dict[str, Any]:

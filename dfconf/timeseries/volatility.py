@@ -56,6 +56,17 @@ class Volatility:
             drive[:, : early.shape[1]] += early * past[:, None]
         return filtered(ONE, monic(-betas), drive)
 
+    def simulated(self, theta: FloatArray, innovations: FloatArray) -> FloatArray:
+        """Returns from the initial values, or else from the long-run variance."""
+        square, variance = self.initial or (theta[0] / (1 - theta[1:].sum()),) * 2
+        squares, variances = [square] * self.p, [variance] * self.q
+        returns = np.empty(len(innovations))
+        for t, innovation in enumerate(innovations):
+            variance = theta @ [1.0, *squares, *variances]
+            returns[t] = np.sqrt(variance) * innovation
+            squares, variances = [returns[t] ** 2, *squares[:-1]], [variance, *variances][: self.q]
+        return returns
+
     def scores(
         self, theta: FloatArray, squares: FloatArray, start: FloatArray
     ) -> tuple[FloatArray, FloatArray]:

@@ -95,7 +95,7 @@ def test_the_score_region_is_no_larger_than_walds():
 def test_the_search_matches_a_fine_grid(statistic, seed):
     y, X = gaussian_classes(np.random.default_rng(seed), 100)
     res = dc.Classification(y, X, statistic=statistic).fit(m=100, rng=seed)
-    bounds, found = res.conf_int().to_numpy(), res._search(None).members
+    bounds, found = res.conf_int().to_numpy(), res._searched.search(res._settings.level).members
     widest = 3 * res.asymptotic_ellipsoid().bounds() - 2 * res.params.to_numpy()[:, None]
     window = np.clip(bounds, widest[:, :1], widest[:, 1:])
     grid = grid_around(window, 160)[0]
@@ -122,7 +122,7 @@ def test_the_search_finds_the_known_extent_of_a_ten_dimensional_region():
 
     # The guess has the right units, but neither the size nor the correlations.
     nothing = np.empty((0, 10))
-    search = Search(rank, (1, 1), np.zeros(10), np.diag(scales), Draws(0), nothing, nothing, 1e5)
+    search = Search(rank, (1, 1), np.zeros(10), np.diag(scales), Draws(0), nothing, nothing, 600)
     reach = search.bounds() / np.linalg.norm(root, axis=1, keepdims=True) * [-1, 1]
     assert 0.95 < reach.min() <= reach.max() <= 1
 
@@ -135,7 +135,7 @@ def test_bounds_and_bands_in_ten_dimensions_reach_walds():
     assert (np.ptp(res.conf_int().to_numpy(), axis=1) > 0.9 * np.ptp(wald.bounds(), axis=1)).all()
     assert (np.ptp(band, axis=1) > 0.9 * np.ptp(expit(wald.bounds(X[:20])), axis=1)).all()
     assert res.band(X[3:5]).to_numpy() == pytest.approx(band[3:5])
-    assert res.contains(res._search(None).members[-200:]).all()
+    assert res.contains(res._searched.search(res._settings.level).members[-200:]).all()
 
 
 def largest_gap(exog, labels, p):

@@ -359,10 +359,10 @@ def test_the_frame_and_the_fit_do_not_touch_each_other(df):
     before = data.copy()
     res = fit("y ~ x", data, weights="w")
     pd.testing.assert_frame_equal(data, before)
-    snapshot = pickle.dumps(res._to_state())
+    snapshot = pickle.dumps((res.model.design, res.resid))
     for column in ("x", "y", "w"):
         data.loc[0, column] = 99
-    assert pickle.dumps(res._to_state()) == snapshot
+    assert pickle.dumps((res.model.design, res.resid)) == snapshot
 
 
 def test_a_huge_design_is_refused_before_it_is_built():

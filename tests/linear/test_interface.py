@@ -61,7 +61,7 @@ def test_forms_of_theta(engel):
         (lambda r: r.rank([1, np.nan]), "NaN"),
         (lambda r: r.rank({"income": 1}), "lacks 'Intercept'"),
         (lambda r: r.rank({"income": 1, "const": 1}), "no coefficient 'const'"),
-        (lambda r: r.conf_int(kind="wald"), "'marginal'"),
+        (lambda r: r.conf_int(kind="search"), "'marginal'"),
         (lambda r: r.conf_int(1e-5), "m=100000"),
         (lambda r: r.outer_ellipsoid(solver="scs"), "'eigen'"),
         (lambda r: r.asymptotic_ellipsoid(kind="cluster"), "'chi2'"),

@@ -202,9 +202,10 @@ def test_every_public_name_and_argument_remains(release):
             continue
         now = arguments(item)
         positional = [argument for argument in then if argument[1].startswith("POSITIONAL")]
-        assert now[: len(positional)] == positional, path
+        assert [a[:2] for a in now[: len(positional)]] == [a[:2] for a in positional], path
+        # A default may give way to None, which then stands for it; the answers check that.
         defaults = {name: default for name, _, default in now}
-        assert [a for a in then if defaults.get(a[0]) != a[2]] == [], path
+        assert [a for a in then if defaults.get(a[0]) not in (a[2], "None")] == [], path
         added = [a for a in now if a[0] not in {name for name, *_ in then} and "VAR" not in a[1]]
         assert [a for a in added if a[2] == repr(inspect.Parameter.empty)] == [], path
 

@@ -1,0 +1,222 @@
+"""The questions that any results with `Bounds` can answer."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from dfconf._checks import check_choice
+from dfconf._formula.hypotheses import describe, restrictions
+from dfconf._formula.types import Hypothesis
+from dfconf._guarantee import Guarantee, Kind, weakest
+from dfconf._report import Summary, Table, interval_table, percent, plots
+from dfconf._report.plots import Axes
+from dfconf._results.bounds import Bounds
+from dfconf._results.hypothesis import HypothesisTest
+from dfconf._results.kinds import KINDS, SPELLINGS
+from dfconf._results.outcomes import Outcome, Outcomes
+from dfconf._results.ranked import Estimates
+from dfconf._typing import FloatArray
+from dfconf.ranks import Level
+from dfconf.regions.labels import position_of
+
+
+class BoundedResults(Estimates):
+    """Intervals, p-values, tests, a table and a plot, from the `Bounds` that a family supplies.
+
+    Each frame says what it guarantees in ``attrs["guarantee"]``, and for each row in
+    ``attrs["kinds"]``.
+    """
+
+    @property
+    @abstractmethod
+    def _bounds(self) -> dict[str, Bounds]:
+        """By the ``kind`` that users ask for. The first is the default."""
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """What `conf_int` promises by default."""
+        return self._claim(self._bounds_of(None), self._identity, self.level)
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """The p-values that each parameter is zero, by the method of `conf_int`."""
+        bounds, rows = self._bounds_of(None), self._identity
+        values = bounds.pvalues(rows, np.zeros(len(rows)), self.m)
+        return self._labelled(pd.Series(values, index=list(self._names)), bounds, rows, None)
+
+    def conf_int(self, alpha: float | None = None, kind: str | None = None) -> pd.DataFrame:
+        """An interval for each parameter. An end is infinite if the data cannot bound it.
+
+        Parameters
+        ----------
+        alpha : float, optional
+            The error probability; by default that of the fit.
+        kind : str, optional
+            One of the columns of `compare`; by default the first. Linear models guarantee
+            ``"marginal"`` for one coefficient at a time, ``"simultaneous"`` for all at once, and
+            ``"ellipsoid"``. ``"search"`` is the range over the members of an exact region that a
+            search found, so it may be too short. ``"asymptotic"`` (Student's or Wald's),
+            ``"hc3"``, ``"cluster"`` and ``"lr"`` are the usual approximations.
+        """
+        return self._frame(self._identity, self._names, kind, alpha)
+
+    def compare(self, alpha: float | None = None) -> pd.DataFrame:
+        """The intervals of every kind, side by side."""
+        frames = {kind: self.conf_int(alpha, kind) for kind in self._bounds}
+        table = pd.concat(frames, axis=1).rename(columns={0: "lower", 1: "upper"})
+        table.attrs = {"guarantee": {kind: f.attrs["guarantee"] for kind, f in frames.items()}}
+        return table
+
+    def test(self, hypothesis: Hypothesis, values: ArrayLike | None = None) -> HypothesisTest:
+        """Test linear restrictions. Where they fix every parameter, an exact region answers.
+
+        Parameters
+        ----------
+        hypothesis : str, dict, or (R, b)
+            Such as ``"x1 = x2, x3 = 0"``, ``{"x3": 0}``, or arrays with ``R @ params = b``.
+        values : array, optional
+            b, if ``hypothesis`` is R alone.
+        """
+        given = hypothesis if values is None else (hypothesis, values)
+        matrix, targets = restrictions(given, self._names)
+        labels = [describe(row, self._names) for row in matrix]
+        pvalue, promise = self._joint_test(matrix, targets)
+        return HypothesisTest(
+            pvalue=pvalue,
+            estimate=pd.Series(matrix @ self._estimate, index=labels),
+            values=pd.Series(targets, index=labels),
+            guarantee=self._premise.implies(promise).kind,
+            assumption=self._premise.assumption,
+            _intervals=partial(self._frame, matrix, labels, self._kind_beside_tests),
+        )
+
+    def test_terms(self) -> pd.DataFrame:
+        """For each term of the formula, the p-value that all its coefficients are zero.
+
+        Levels that are too rare to test are left out, and a column ``note`` then says so.
+        """
+        rows, kinds = {}, {}
+        for term, (start, stop) in self._terms().items():
+            part, note = self._testable(start, stop)
+            matrix = part @ self._identity[start:stop]
+            pvalue, promise = self._joint_test(matrix, np.zeros(len(matrix)))
+            rows[term], kinds[term] = (
+                (len(matrix), pvalue, note),
+                self._premise.implies(promise).kind,
+            )
+        frame = pd.DataFrame.from_dict(rows, orient="index", columns=["df", "pvalue", "note"])
+        frame = frame if frame.note.any() else frame.drop(columns="note")
+        claim = self._premise.implies(weakest(kinds.values()))
+        frame.attrs = {"guarantee": str(claim), "kinds": kinds}
+        return frame
+
+    def summary(self, alpha: float | None = None) -> Summary:
+        """The estimates with their intervals, and what these guarantee under which assumption."""
+        level, bounds = self._level(alpha), self._bounds_of(None)
+        table = self._coefficient_table(self._shown_kinds, level, self.pvalues.to_numpy())
+        claim = self._claim(bounds, self._identity, level.confidence)
+        return self._summary(level, [table], [f"The {bounds.kind.name} intervals are {claim}"])
+
+    def plot_intervals(
+        self,
+        names: Sequence[str] | None = None,
+        *,
+        kinds: Sequence[str] | None = None,
+        alpha: float | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """A forest plot of the parameters in ``names`` (default: all) for several kinds."""
+        chosen = [names] if isinstance(names, str) else names or self._names
+        rows, level = [position_of(name, self._names) for name in chosen], self._level(alpha)
+        series = {}
+        for kind in [kinds] if isinstance(kinds, str) else kinds or self._shown_kinds:
+            name, word, limits = self._column(kind, self._identity[rows], level)
+            series[f"{name} ({word})"] = self._estimate[rows], limits
+        ax = plots.axes(ax, "coefficient", "", f"{percent(level.confidence)} confidence intervals")
+        plots.draw_forest(ax, [self._names[j] for j in rows], series)
+        plots.legend(ax, **plots.BELOW)
+        return ax
+
+    def covers(self, truth: FloatArray, kinds: Sequence[str] | None = None) -> Outcomes:
+        """For a coverage study: whether each interval and region holds the ``truth``."""
+        found: Outcomes = {}
+        quick = [kind for kind, bounds in self._bounds.items() if bounds.kind != KINDS["search"]]
+        for kind in quick if kinds is None else kinds:
+            bounds = self._bounds_of(kind)
+            limits = bounds.intervals(self._identity, self._settings.level)
+            for j, promise in enumerate(bounds.promises(self._identity)):
+                claim = self._stated.implies(promise).kind
+                found[self._names[j], kind] = Outcome.of(
+                    bounds.kind.name, claim, limits[j], truth[j]
+                )
+        return found | super().covers(truth, kinds)
+
+    @property
+    def _identity(self) -> FloatArray:
+        return np.eye(len(self._names))
+
+    @property
+    def _shown_kinds(self) -> Sequence[str]:
+        return list(self._bounds)
+
+    @property
+    def _kind_beside_tests(self) -> str | None:
+        return None
+
+    def _terms(self) -> dict[str, tuple[int, int]]:
+        if self._names == self._design.names:
+            return self._design.terms
+        return {name: (j, j + 1) for j, name in enumerate(self._names)}
+
+    def _testable(self, start: int, stop: int) -> tuple[FloatArray, str]:
+        """The restrictions on a term's coefficients that can be tested, and a note on the rest."""
+        return np.eye(stop - start), ""
+
+    def _joint_test(self, matrix: FloatArray, targets: FloatArray) -> tuple[float, Kind]:
+        bounds = self._bounds_of(None)
+        return bounds.joint_pvalue(matrix, targets, self.m), weakest(bounds.promises(matrix))
+
+    def _bounds_of(self, kind: str | None) -> Bounds:
+        kind = next(iter(self._bounds)) if kind is None else SPELLINGS.get(str(kind), kind)
+        return self._bounds[check_choice("kind", kind, self._bounds)]
+
+    def _claim(self, bounds: Bounds, contrasts: FloatArray, level: float | None) -> Guarantee:
+        promise = weakest(bounds.promises(contrasts) or [bounds.kind.promise])
+        return bounds.kind._replace(promise=promise).claim(self._premise, level)
+
+    def _labelled(
+        self, table: pd.DataFrame, bounds: Bounds, contrasts: FloatArray, level: float | None
+    ) -> pd.DataFrame:
+        promises = bounds.promises(contrasts)
+        words = {p: bounds.kind._replace(promise=p).claim(self._premise, None) for p in {*promises}}
+        table.attrs["guarantee"] = str(self._claim(bounds, contrasts, level))
+        table.attrs["kinds"] = {
+            k: words[p].kind for k, p in zip(table.index, promises, strict=True)
+        }
+        return table
+
+    def _frame(
+        self, contrasts: FloatArray, labels: Sequence[str], kind: str | None, alpha: float | None
+    ) -> pd.DataFrame:
+        """Intervals as statsmodels lays them out."""
+        bounds, level = self._bounds_of(kind), self._level(alpha)
+        frame = pd.DataFrame(np.array(bounds.intervals(contrasts, level)), index=list(labels))
+        return self._labelled(frame, bounds, contrasts, level.confidence)
+
+    def _column(self, kind: str, rows: FloatArray, level: Level) -> tuple[str, str, FloatArray]:
+        """The name of some intervals, their kind of guarantee, and their ends."""
+        bounds = self._bounds_of(kind)
+        return bounds.kind.name, self._claim(bounds, rows, None).kind, bounds.intervals(rows, level)
+
+    def _coefficient_table(
+        self, kinds: Sequence[str], level: Level, pvalues: FloatArray | None = None
+    ) -> Table:
+        (name, *first), *others = (self._column(kind, self._identity, level) for kind in kinds)
+        columns = [(f"{name} {percent(level.confidence)}", *first), *others]
+        return interval_table(self._names, self._estimate, columns, pvalues)  # type: ignore[arg-type]

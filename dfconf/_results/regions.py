@@ -1,0 +1,68 @@
+"""Results that have both an exact region and bounds, and the two pictures of the region."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+
+import numpy as np
+
+from dfconf._guarantee import Kind
+from dfconf._report import percent, plots
+from dfconf._report.plots import Axes
+from dfconf._report.regions import RegionMap, draw_ranks, draw_region
+from dfconf._results.queries import BoundedResults
+from dfconf._results.ranked import RankResults
+from dfconf._typing import FloatArray, IntArray
+from dfconf.ranks import Level
+from dfconf.regions.labels import two_positions
+
+
+class RegionResults(BoundedResults, RankResults):
+    """A family supplies the grids; `plot_region` and `plot_ranks` draw them."""
+
+    @abstractmethod
+    def _region_map(self, pair: list[int], level: Level) -> RegionMap: ...
+
+    @abstractmethod
+    def _rank_map(self, pair: list[int], level: Level) -> tuple[FloatArray, IntArray]:
+        """A grid of points for the pair, and the ranks on a slice through the region there."""
+
+    def plot_region(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        *,
+        alpha: float | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """The region for two parameters, beside the usual ellipses.
+
+        With more in the model, it is a guaranteed region for the pair if the model is linear, and
+        otherwise a slice.
+        """
+        pair, level = two_positions(x, y, self._names), self._level(alpha)
+        title = f"{percent(level.confidence)} confidence regions"
+        ax = plots.axes(ax, self._names[pair[0]], self._names[pair[1]], title)
+        return draw_region(ax, self._region_map(pair, level), self._estimate[pair])
+
+    def plot_ranks(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        *,
+        alpha: float | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """A map of the rank over two parameters. Any others follow the region's shape."""
+        pair, level = two_positions(x, y, self._names), self._level(alpha)
+        grid, ranks = self._rank_map(pair, level)
+        title = "Ranks" if len(self._names) == 2 else "Ranks on a slice through the region"
+        ax = plots.axes(ax, self._names[pair[0]], self._names[pair[1]], title)
+        edge = f"edge of the {percent(level.confidence)} region ({self._premise.kind})"
+        inside = self._accepts(ranks, alpha)
+        return draw_ranks(ax, grid, ranks, self.m, inside, edge, self._estimate[pair])
+
+    def _joint_test(self, matrix: FloatArray, targets: FloatArray) -> tuple[float, Kind]:
+        if len(matrix) == len(self._names):
+            return float(self.pvalue(np.linalg.solve(matrix, targets))), "exact"
+        return super()._joint_test(matrix, targets)

@@ -1,0 +1,81 @@
+"""From the state in an older file to today's, one format at a time."""
+
+from collections.abc import Callable
+
+from dfconf._typing import State
+
+_KERNEL_MODELS = {
+    "ridge": "KernelRidge",
+    "lasso": "KernelLasso",
+    "svr": "SVR",
+    "custom": "PerturbedGradient",
+}
+_SKEW = {
+    "check": "skew",
+    "cause": "the residuals are clearly skewed",
+    "evidence": "as found at the fit",
+    "remedy": "Transform the response.",
+    "left": "With many rows the intervals are still about as good as HC3's.",
+}
+
+
+def _from_format_1(kind: str, old: State) -> State:
+    """Format 2 names the model, has its design and options at the top, and records the doubts."""
+    # None asks for the checks to be made at load.
+    new = {**old, "doubts": None, "probes": None}
+    match kind:
+        case "linear/sps":
+            new["model"] = "SPS"
+            # A Dask fit kept no rows, only whether they were skewed.
+            skewed = (old["fit"]["classical"] or {}).get("skew") and not len(old["design"]["endog"])
+            if skewed and old["options"]["noise"] == "symmetric":
+                new["doubts"] = [_SKEW]
+        case "kernel/regression":
+            new["model"] = _KERNEL_MODELS[old["objective"]["key"]]
+            key, settings, code = (old["objective"][part] for part in ("key", "settings", "code"))
+            objective = {"key": key, "intercept": False, **settings}
+            objective |= {role: {"code": name} for role, name in code.items()}
+            new["options"] = {
+                "objective": objective,
+                "kernel": old["kernel"],
+                "noise": old["noise"],
+            }
+            new["estimate"], new["intercept"] = old["estimate"]
+        case "kernel/ls_svc":
+            new |= {"model": "LSSVC", "options": old["lam"]}
+        case "classification/binary":
+            options = old["options"]
+            family = options["family"] if options["start"] is None else {"code": options["family"]}
+            statistic = (
+                {"code": options["statistic"]} if options["own_statistic"] else options["statistic"]
+            )
+            new |= {
+                "model": "Classification",
+                "options": options | {"family": family, "statistic": statistic},
+            }
+        case "conformal/prediction":
+            new |= {"model": "Conformal", "held": old["held_out"]}
+        case "evidential/ennreg":
+            trained = old["trained"]
+            options = {"prototypes": trained["record"]["prototypes"], **trained["given"]}
+            new |= {"model": "ENNreg", "options": options}
+        case "timeseries/system" | "timeseries/fir":
+            system = old["system"]
+            system["structure"]["free_start"] = False
+            new["model"] = "ARX" if system["structure"]["conditional"] else "BoxJenkins"
+            new |= {"design": system["series"]["design"], "options": system}
+        case "timeseries/garch":
+            options = {"series": old["series"], "volatility": old["model"]}
+            new |= {"model": "GARCH", "design": old["series"]["design"], "options": options}
+    return new
+
+
+# Step j takes format j + 1 to the next.
+STEPS: tuple[Callable[[str, State], State], ...] = (_from_format_1,)
+FORMAT = len(STEPS) + 1
+
+
+def migrated(kind: str, state: State, version: int) -> State:
+    for step in STEPS[version - 1 :]:
+        state = step(kind, state)
+    return state

@@ -1,0 +1,50 @@
+"""The picture of the decision boundaries in a classifier's confidence set."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dfconf._checks import listing
+from dfconf._formula import Design
+from dfconf._formula.types import Held
+from dfconf._report import plots
+from dfconf._report.plots import Axes
+from dfconf._typing import FloatArray
+from dfconf.exceptions import InputError
+
+_GRID = 60
+
+
+def plot(
+    design: Design,
+    estimate: FloatArray,
+    members: FloatArray,
+    label: str,
+    pair: tuple[str | None, str | None],
+    at: Held,
+    ax: Axes | None,
+) -> Axes:
+    (x, y), data, classes = pair, design.data, design.classes or (0, 1)
+    varying = design.varying
+    if x is None and y is None and len(varying) == 2:
+        x, y = varying
+    if x is None or y is None or x == y:
+        raise InputError(f"Name two different predictors to plot, out of {listing(varying, 12)}.")
+    across, up = design.sweep(x, at, _GRID), design.sweep(y, at, _GRID)[y].to_numpy()
+    grid = across.loc[np.tile(across.index, _GRID)].assign(**{y: np.repeat(up, _GRID)})
+    rows = design.encode(grid)
+
+    ax = plots.axes(ax, x, y, "Decision boundaries")
+    styles = [(plots.BLUE, 0.5, 0.5)] * len(members) + [("black", 2.0, 1.0)]
+    for theta, (color, width, opacity) in zip([*members, estimate], styles, strict=True):
+        heights = rows.spread(rows.exog @ theta).reshape(_GRID, _GRID)
+        if np.nanmin(heights) < 0 < np.nanmax(heights):
+            ax.contour(across[x], up, heights, [0], colors=color, linewidths=width, alpha=opacity)
+    for code, (color, marker) in enumerate([(plots.GREEN, "o"), (plots.ORANGE, "^")]):
+        own = data[design.endog == code]
+        name = plots.literal(f"{design.response} = {classes[code]}")
+        ax.scatter(own[x], own[y], s=16, color=color, marker=marker, lw=0, label=name)
+    ax.plot([], [], color="black", lw=2, label="estimate")
+    ax.plot([], [], color=plots.BLUE, lw=0.5, label=label)
+    plots.legend(ax, **plots.BELOW)
+    return ax

@@ -1,0 +1,244 @@
+"""The kernel regressions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dfconf import kernels
+from dfconf._checks import check_integer, check_number
+from dfconf._formula import Design
+from dfconf._formula.types import Data, EvalEnv, Missing, Subset
+from dfconf._results import RankModel
+from dfconf._spellings import half_ridge
+from dfconf._typing import FloatArray, Self
+from dfconf.exceptions import InputError, InputWarning, warn
+from dfconf.kernel.objectives import Custom, Insensitive, Lasso, Objective, Ridge
+from dfconf.kernel.options import Options
+from dfconf.kernel.results import KernelResults
+from dfconf.kernels.base import KernelLike
+from dfconf.ranks import RankSettings
+from dfconf.ranks.groups import Noise, check_noise
+
+# A mean of this many standard deviations is mostly an offset.
+_DWARFS = 10
+
+
+class _KernelModel(RankModel[KernelResults]):
+    options: Options
+
+    @staticmethod
+    def _objective(given: dict[str, Any]) -> Objective:
+        raise NotImplementedError
+
+    @classmethod
+    def _checked(cls, design: Design, **given: Any) -> Options:
+        objective, noise = cls._objective(given), check_noise(given["noise"])
+        objective.rank_limit(design.nobs)
+        kernel = kernels.resolve(given["kernel"], design.inputs(design.exog))
+        if isinstance(objective, Ridge | Lasso) and not objective.intercept:
+            _warn_of_offset(design)
+        return Options(objective, kernel, noise)
+
+    @property
+    def kernel(self) -> kernels.Kernel:
+        """The kernel, with its bandwidth filled in."""
+        return self.options.kernel
+
+    def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
+        """The same model with the response ``truth + noise``."""
+        return self._with_response(truth + noise)
+
+    def _fit(self, settings: RankSettings) -> KernelResults:
+        return KernelResults(self, settings)
+
+
+class KernelRidge(_KernelModel):
+    """Kernel ridge regression on arrays. The options are those of `kernel_ridge`."""
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        subset: Subset = None,
+        missing: Missing = "drop",
+        eval_env: EvalEnv = None,
+        kernel: KernelLike | None = None,
+        ridge: float | None = None,
+        lam: float = 0.1,
+        noise: Noise = "symmetric",
+        intercept: bool = False,
+        max_rank: int | None = None,
+    ) -> KernelRidge:
+        """Kernel ridge regression, ``½‖y - Kα‖² + lam αᵀKα``, with an exact confidence set.
+
+        Parameters
+        ----------
+        formula, data, subset, missing, eval_env
+            As in `sps`. The kernel sees the formula's columns without the intercept, unscaled.
+        kernel : kernel or callable, optional
+            By default the Gaussian, with a bandwidth from x alone.
+        ridge, lam : float
+            ``ridge`` is ``2 * lam``, and scikit-learn's ``alpha``. Tuning it on y
+            voids the guarantee.
+        noise : {"symmetric", "exchangeable"} or callable
+            Sign changes, permutations, or ``noise(rng, n)``, which draws one element of your own
+            group uniformly: an n × n matrix, or a function of a vector.
+        intercept : bool
+            Add an unpenalised constant b. Without it the fit shrinks towards zero.
+        max_rank : int, optional
+            The most columns in the factor of K; by default 2,000, or 3e7 / n if that is less.
+
+        Examples
+        --------
+        >>> x = np.linspace(0, 6, 60)
+        >>> data = {"x": x, "y": np.sin(x) + 0.2 * np.sin(x**3)}
+        >>> results = kernel_ridge("y ~ x", data).fit(rng=0)
+        >>> results.contains_function(np.sin(x)), results.contains_function(np.cos(x))
+        (True, False)
+        """
+        return cls._from_call(locals())
+
+    @staticmethod
+    def _objective(given: dict[str, Any]) -> Objective:
+        lam = _positive("lam", half_ridge(given["ridge"], given["lam"], 0.1))
+        rank = None if given["max_rank"] is None else check_integer("max_rank", given["max_rank"])
+        return Ridge(lam, rank, _switch(given["intercept"]))
+
+
+class KernelLasso(_KernelModel):
+    """The kernel lasso on arrays. The options are those of `kernel_lasso`."""
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        subset: Subset = None,
+        missing: Missing = "drop",
+        eval_env: EvalEnv = None,
+        lam: float = 0.1,
+        kernel: KernelLike | None = None,
+        noise: Noise = "symmetric",
+        intercept: bool = False,
+    ) -> KernelLasso:
+        """The kernel lasso, ``½‖y - Kα‖² + lam ‖α‖₁``, with an exact confidence set.
+
+        It is scikit-learn's ``Lasso(alpha=lam / n, fit_intercept=False)`` on the Gram matrix. The
+        other options are those of `kernel_ridge`.
+        """
+        return cls._from_call(locals())
+
+    @staticmethod
+    def _objective(given: dict[str, Any]) -> Objective:
+        return Lasso(_positive("lam", given["lam"]), _switch(given["intercept"]))
+
+
+class SVR(_KernelModel):
+    """Support vector regression on arrays. The options are those of `svr`."""
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        subset: Subset = None,
+        missing: Missing = "drop",
+        eval_env: EvalEnv = None,
+        c: float = 100.0,
+        epsilon: float = 0.1,
+        kernel: KernelLike | None = None,
+        noise: Noise = "symmetric",
+    ) -> SVR:
+        """ε-SVR, ``½‖f‖² + c mean(max(0, |f(x) + b - y| - epsilon))``, with an exact set.
+
+        scikit-learn's ``C`` is ``c / n``. The other options are those of `kernel_ridge`, whose
+        set rejects wrong functions far more often than this one.
+        """
+        return cls._from_call(locals())
+
+    @staticmethod
+    def _objective(given: dict[str, Any]) -> Objective:
+        if check_number("epsilon", given["epsilon"], 0) == 0:
+            raise InputError("epsilon must be greater than 0: at 0 the statistic ignores the data.")
+        return Insensitive(_positive("c", given["c"]), float(given["epsilon"]))
+
+
+class PerturbedGradient(_KernelModel):
+    """An exact confidence set from the gradient of your own objective.
+
+    Parameters
+    ----------
+    endog, exog, missing, kernel, noise
+        As in `KernelRidge`.
+    gradient : callable
+        ``gradient(coef, residuals, K)`` gets one vector of residuals in each row, and returns the
+        (sub)gradient for each as a row. It must not use the response in any other way.
+    solve : callable, optional
+        ``solve(K, y)`` returns the estimate. By default a zero of the gradient is searched for.
+
+    Examples
+    --------
+    >>> def huber(coef, residuals, K):
+    ...     return (np.clip(residuals, -1, 1) - 0.2 * coef) @ K
+    >>> x = np.linspace(0, 6, 30)
+    >>> model = PerturbedGradient(np.sin(x) + 0.2 * np.sin(x**3), x, gradient=huber)
+    >>> model.fit(rng=0).contains(np.zeros(30))
+    False
+    """
+
+    @classmethod
+    def from_formula(  # type: ignore[override]
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        subset: Subset = None,
+        missing: Missing = "drop",
+        eval_env: EvalEnv = None,
+        gradient: Callable,
+        solve: Callable | None = None,
+        kernel: KernelLike | None = None,
+        noise: Noise = "symmetric",
+    ) -> PerturbedGradient:
+        """The same model from a formula."""
+        return cls._from_call(locals())
+
+    @staticmethod
+    def _objective(given: dict[str, Any]) -> Objective:
+        if not callable(given["gradient"]) or not (
+            given["solve"] is None or callable(given["solve"])
+        ):
+            raise InputError("gradient(coef, residuals, K) and solve(K, y) must be functions.")
+        return Custom(given["gradient"], given["solve"])
+
+
+kernel_ridge = KernelRidge.from_formula
+kernel_lasso = KernelLasso.from_formula
+svr = SVR.from_formula
+
+
+def _positive(name: str, value: Any) -> float:
+    return check_number(name, value, 0, strict=True)
+
+
+def _switch(intercept: Any) -> bool:
+    if not isinstance(intercept, bool | np.bool_):
+        raise InputError(f"intercept must be True or False; got {intercept!r}.")
+    return bool(intercept)
+
+
+def _warn_of_offset(design: Design) -> None:
+    mean, spread = design.endog.mean(), design.endog.std()
+    if design.nobs > 5 and abs(mean) > _DWARFS * spread:
+        warn(
+            f"{design.response} has the mean {mean:.4g} but a spread of only {spread:.3g}, and the "
+            "penalty pulls the fit towards zero. Pass intercept=True.",
+            InputWarning,
+        )

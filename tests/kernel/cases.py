@@ -1,0 +1,23 @@
+import numpy as np
+
+import dfconf as dc
+
+
+def ridge_gradient(coef, residuals, K):
+    return (residuals - coef) @ K
+
+
+def ridge_solution(K, y):
+    return np.linalg.solve(K + np.eye(len(y)), y)
+
+
+CASES = {
+    "kernel_ridge": (dc.kernel_ridge, "y ~ x", {"intercept": True}),
+    "kernel_lasso": (dc.kernel_lasso, "noise ~ x", {"noise": "exchangeable"}),
+    "svr": (dc.svr, "y ~ x", {}),
+    "gradient": (
+        dc.PerturbedGradient.from_formula,
+        "noise ~ x",
+        {"gradient": ridge_gradient, "solve": ridge_solution},
+    ),
+}
