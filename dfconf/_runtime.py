@@ -110,10 +110,7 @@ serial_blas = _SerialBlas()
 
 
 def ordered_map(
-    function: Callable[[Item], Result],
-    items: Sequence[Item],
-    workers: int | None,
-    label: str = "",
+    function: Callable[[Item], Result], items: Sequence[Item], workers: int | None, label: str = ""
 ) -> Iterator[Result]:
     """Yield ``function(item)`` in order, computed on threads.
 

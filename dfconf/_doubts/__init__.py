@@ -6,21 +6,6 @@ effect that matters, and passes over what a sorted file or a heavy tail could ex
 
 from dfconf._doubts.dependence import serial, shared_within_levels, trend
 from dfconf._doubts.lags import lagged_response
-from dfconf._doubts.residuals import Residuals, examined_rows
+from dfconf._doubts.residuals import Residuals, bulk_size, clipped, examined_rows
 from dfconf._doubts.shape import asymmetry, two_valued, unequal_spread
 from dfconf._doubts.suites import curve_doubts, exchangeability_doubts, linear_doubts
-
-__all__ = [
-    "Residuals",
-    "asymmetry",
-    "curve_doubts",
-    "examined_rows",
-    "exchangeability_doubts",
-    "lagged_response",
-    "linear_doubts",
-    "serial",
-    "shared_within_levels",
-    "trend",
-    "two_valued",
-    "unequal_spread",
-]

@@ -3,5 +3,14 @@
 from dfconf._formula.columns import as_frame, clean, codes_of
 from dfconf._formula.design import Design, NewRows
 from dfconf._formula.environment import caller_namespace
-
-__all__ = ["Design", "NewRows", "as_frame", "caller_namespace", "clean", "codes_of"]
+from dfconf._formula.types import (
+    Data,
+    EvalEnv,
+    Held,
+    Hypothesis,
+    Missing,
+    NewData,
+    PerRow,
+    Subset,
+    Theta,
+)

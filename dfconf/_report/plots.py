@@ -83,9 +83,7 @@ def draw_band(ax: Axes, x: FloatArray, limits: FloatArray, label: str, color: st
 
 
 def draw_forest(
-    ax: Axes,
-    names: Sequence[str],
-    intervals: Mapping[str, tuple[FloatArray, FloatArray]],
+    ax: Axes, names: Sequence[str], intervals: Mapping[str, tuple[FloatArray, FloatArray]]
 ) -> None:
     """One line per coefficient and kind, from (estimates, bounds). Arrows mark infinite ends."""
     values = np.concatenate([np.ravel(part) for pair in intervals.values() for part in pair])

@@ -69,6 +69,19 @@ class Summary:
         return [f"[{position}] {note}" for position, note in enumerate(self.notes, 1)]
 
 
+class Shown:
+    """An outcome that prints as its summary."""
+
+    def summary(self) -> Summary:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
 def facts_table(left: Mapping[str, object], right: Mapping[str, object]) -> Table:
     """The head of a summary: two columns of labelled facts."""
     columns = [[(f"{label}:", fact) for label, fact in side.items()] for side in (left, right)]

@@ -11,14 +11,13 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from dfconf._caching import cached_property
-from dfconf._formula.types import NewData, Theta
+from dfconf._formula import NewData, Theta
 from dfconf._guarantee import Doubt, Guarantee, warn_of
 from dfconf._report import Summary
 from dfconf._results.model import MODELS, Model
 from dfconf._results.rows import function_values
 from dfconf._results.schemas import DESIGN
-from dfconf._storage import write
-from dfconf._storage.schema import PLAIN, Context, Part
+from dfconf._storage import PLAIN, Context, Part, write
 from dfconf._typing import FloatArray, Self, State
 
 SAVED_KINDS: dict[str, type[Results]] = {}

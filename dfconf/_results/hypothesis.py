@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from dfconf._report import Summary, Table, number, numbers, pvalue
+from dfconf._report import Shown, Summary, Table, number, numbers, pvalue
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class HypothesisTest:
+class HypothesisTest(Shown):
     """What ``results.test`` returns.
 
     Attributes
@@ -44,9 +44,3 @@ class HypothesisTest:
         table = Table(rows, ["", "hypothesis", "estimate", "[lower", "upper]"])
         title = f"Test of linear restrictions: p-value {pvalue(self.pvalue)} ({self.guarantee})"
         return Summary(title, [table], [f"The intervals are {bounds.attrs['guarantee']}"])
-
-    def __repr__(self) -> str:
-        return self.summary().as_text()
-
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()

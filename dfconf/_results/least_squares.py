@@ -12,11 +12,9 @@ import pandas as pd
 
 from dfconf._caching import cached_property
 from dfconf._checks import check_choice
-from dfconf._formula import NewRows
-from dfconf._formula.types import NewData
+from dfconf._formula import NewData, NewRows
 from dfconf._guarantee import Guarantee
-from dfconf._quadratic import LeastSquaresFit
-from dfconf._quadratic.basis import triangle_of
+from dfconf._quadratic import LeastSquaresFit, triangle_of
 from dfconf._quadratic.sums import PerturbedSums
 from dfconf._report import Summary
 from dfconf._report.regions import RegionMap, mesh

@@ -27,12 +27,7 @@ def regions_table(fit: LeastSquaresFit, level: Level, premise: Guarantee) -> Tab
             return number(np.exp(log_volume - reference), 3)
 
     rows: list[list[object]] = [
-        [
-            "SPS region, by contains()",
-            "",
-            "",
-            premise.implies("exact", level.confidence).label,
-        ],
+        ["SPS region, by contains()", "", "", premise.implies("exact", level.confidence).label],
         [
             KINDS["ellipsoid"].name,
             number(outer.radius),

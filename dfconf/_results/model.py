@@ -9,9 +9,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dfconf._formula import Design
+from dfconf._formula import Data, Design, EvalEnv, Missing, Subset
 from dfconf._formula.coding import MAX_LEVELS
-from dfconf._formula.types import Data, EvalEnv, Missing, Subset
 from dfconf._guarantee import warn_of
 from dfconf._results.outcomes import Outcomes, Trial
 from dfconf._typing import FloatArray, RngLike, Self

@@ -11,11 +11,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from dfconf._checks import check_choice
+from dfconf._formula import Hypothesis
 from dfconf._formula.hypotheses import describe, restrictions
-from dfconf._formula.types import Hypothesis
 from dfconf._guarantee import Guarantee, Kind, weakest
-from dfconf._report import Summary, Table, interval_table, percent, plots
-from dfconf._report.plots import Axes
+from dfconf._report import Axes, Summary, Table, interval_table, percent, plots
 from dfconf._results.bounds import Bounds
 from dfconf._results.hypothesis import HypothesisTest
 from dfconf._results.kinds import KINDS, SPELLINGS

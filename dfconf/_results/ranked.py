@@ -11,14 +11,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from dfconf._caching import cached_property
-from dfconf._formula.types import Theta
+from dfconf._checks import check_integer
+from dfconf._formula import Held, Theta
 from dfconf._guarantee import Guarantee
-from dfconf._report import Summary, Table, facts_table
+from dfconf._report import Axes, Summary, Table, facts_table, plots
 from dfconf._results.base import Results
 from dfconf._results.model import Model
 from dfconf._results.outcomes import JOINT, Outcome, Outcomes
 from dfconf._results.schemas import SETTINGS
-from dfconf._storage.schema import PLAIN
+from dfconf._storage import PLAIN
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
 from dfconf.ranks import Level, RankSettings, RankTest
@@ -193,3 +194,35 @@ class FunctionQueries(RankResults):
     def contains_function(self, f: Function, alpha: float | None = None) -> bool | BoolArray:
         """Whether ``f`` is in the confidence set. See `rank_function`."""
         return self._accepts(self.rank_function(f), alpha)
+
+
+class CurveQueries(FunctionQueries):
+    """Those that can also draw some of their candidates."""
+
+    def plot_candidates(
+        self,
+        x: str | None = None,
+        *,
+        count: int = 60,
+        at: Held = None,
+        alpha: float | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Sampled curves near the estimate, coloured by rank. They do not form a band."""
+        count = check_integer("count", count, 1, 1000)
+        ax, grid, along = self._sweep(x, at, ax)
+        curves, ranks = self._sampled_curves((rows := self._design.encode(grid)).exog, count)
+        inside, kind = self._accepts(ranks, alpha), self._premise.kind
+        return plots.draw_curves(
+            ax, along, rows.spread(curves.T).T, ranks, inside, self._level(alpha), kind
+        )
+
+    @abstractmethod
+    def _sampled_curves(self, exog: FloatArray, count: int) -> tuple[FloatArray, IntArray]:
+        """Candidates' values at these rows, and their ranks."""
+
+    @abstractmethod
+    def _sweep(
+        self, x: str | None, at: Held, ax: Axes | None
+    ) -> tuple[Axes, pd.DataFrame, FloatArray]:
+        """Axes with the data and the estimate, a grid along ``x``, and its place on the axis."""

@@ -7,8 +7,7 @@ from abc import abstractmethod
 import numpy as np
 
 from dfconf._guarantee import Kind
-from dfconf._report import percent, plots
-from dfconf._report.plots import Axes
+from dfconf._report import Axes, percent, plots
 from dfconf._report.regions import RegionMap, draw_ranks, draw_region
 from dfconf._results.queries import BoundedResults
 from dfconf._results.ranked import RankResults
@@ -40,10 +39,10 @@ class RegionResults(BoundedResults, RankResults):
         With more in the model, it is a guaranteed region for the pair if the model is linear, and
         otherwise a slice.
         """
-        pair, level = two_positions(x, y, self._names), self._level(alpha)
-        title = f"{percent(level.confidence)} confidence regions"
-        ax = plots.axes(ax, self._names[pair[0]], self._names[pair[1]], title)
-        return draw_region(ax, self._region_map(pair, level), self._estimate[pair])
+        shown: RegionResults
+        level, title = self._level(alpha), "{} confidence regions"
+        ax, shown, pair = self._axes_for(x, y, title.format(percent(level.confidence)), ax)
+        return draw_region(ax, shown._region_map(pair, level), shown._estimate[pair])
 
     def plot_ranks(
         self,
@@ -54,13 +53,23 @@ class RegionResults(BoundedResults, RankResults):
         ax: Axes | None = None,
     ) -> Axes:
         """A map of the rank over two parameters. Any others follow the region's shape."""
-        pair, level = two_positions(x, y, self._names), self._level(alpha)
-        grid, ranks = self._rank_map(pair, level)
+        shown: RegionResults
         title = "Ranks" if len(self._names) == 2 else "Ranks on a slice through the region"
-        ax = plots.axes(ax, self._names[pair[0]], self._names[pair[1]], title)
+        ax, shown, pair = self._axes_for(x, y, title, ax)
+        grid, ranks = shown._rank_map(pair, level := self._level(alpha))
         edge = f"edge of the {percent(level.confidence)} region ({self._premise.kind})"
         inside = self._accepts(ranks, alpha)
-        return draw_ranks(ax, grid, ranks, self.m, inside, edge, self._estimate[pair])
+        return draw_ranks(ax, grid, ranks, self.m, inside, edge, shown._estimate[pair])
+
+    def _in_plot_units(self) -> tuple[RegionResults, tuple[str, ...]]:
+        """The fit to draw, and the label of each parameter."""
+        return self, self._names
+
+    def _axes_for(
+        self, x: str | None, y: str | None, title: str, ax: Axes | None
+    ) -> tuple[Axes, RegionResults, list[int]]:
+        (shown, labels), pair = self._in_plot_units(), two_positions(x, y, self._names)
+        return plots.axes(ax, labels[pair[0]], labels[pair[1]], title), shown, pair
 
     def _joint_test(self, matrix: FloatArray, targets: FloatArray) -> tuple[float, Kind]:
         if len(matrix) == len(self._names):

@@ -6,7 +6,7 @@ from dfconf._formula.encoder import Encoder
 from dfconf._quadratic import LeastSquaresFit
 from dfconf._quadratic.classical import Classical
 from dfconf._quadratic.sums import PerturbedSums
-from dfconf._storage.schema import optional, record
+from dfconf._storage import optional, record
 from dfconf.ranks import RankSettings
 
 DESIGN = record(

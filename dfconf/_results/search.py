@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import chdtri, ndtri
 
 from dfconf._checks import check_size
-from dfconf._quadratic.basis import triangle_of
+from dfconf._quadratic import triangle_of
 from dfconf._results.bounds import Bounds
 from dfconf._results.kinds import KINDS
 from dfconf._typing import FloatArray, IntArray

@@ -10,7 +10,7 @@ from scipy.special import chdtri
 
 from dfconf._caching import cached_property
 from dfconf._checks import listing
-from dfconf._quadratic.basis import triangle_of
+from dfconf._quadratic import triangle_of
 from dfconf._report import Summary, Table, percent
 from dfconf._report.regions import RegionMap, mesh
 from dfconf._results.bounds import Bounds, ClosedForm

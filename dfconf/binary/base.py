@@ -1,14 +1,27 @@
 """What the models of a binary response share."""
 
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from dfconf._results import RankModel
+from dfconf._doubts import lagged_response
+from dfconf._guarantee import Doubt
+from dfconf._results import RankModel, Results
 
 Fitted = TypeVar("Fitted")
-LAG_REMEDY = "Leave the lag out, or keep one row of each series."
 
 
 class BinaryModel(RankModel[Fitted]):
     @classmethod
     def _reading(cls, options: dict[str, Any]) -> dict[str, Any]:
         return super()._reading(options) | {"response": "binary", "positive": options["positive"]}
+
+
+class BinaryResults(Results):
+    @property
+    def classes(self) -> tuple[Any, Any]:
+        """The labels of the negative and the positive class."""
+        assert self._design.classes is not None
+        return self._design.classes
+
+    def _find_doubts(self) -> Iterable[Doubt | None]:
+        yield lagged_response(self._design, "Leave the lag out, or keep one row of each series.")

@@ -5,10 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from dfconf._checks import listing
-from dfconf._formula import Design
-from dfconf._formula.types import Held
-from dfconf._report import plots
-from dfconf._report.plots import Axes
+from dfconf._formula import Design, Held
+from dfconf._report import Axes, plots
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dfconf._checks import check_integer
-from dfconf._formula import Design
-from dfconf._formula.types import Data, EvalEnv, Missing, Subset, Theta
+from dfconf._formula import Data, Design, EvalEnv, Missing, Subset, Theta
 from dfconf._results import examined
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray, RngLike, Self

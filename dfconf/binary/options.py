@@ -9,9 +9,9 @@ from typing import Any
 from dfconf import kernels
 from dfconf._checks import check_choice, check_integer, float_array
 from dfconf._formula import Design
-from dfconf._quadratic.basis import solve, triangle_of
-from dfconf._results.schemas import KERNEL
-from dfconf._storage.schema import own_code, record
+from dfconf._quadratic import solve, triangle_of
+from dfconf._results import KERNEL
+from dfconf._storage import own_code, record
 from dfconf._typing import FloatArray
 from dfconf._usercode import name_of
 from dfconf.binary import statistics

@@ -2,34 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from dfconf import kernels
 from dfconf._caching import cached_property
-from dfconf._checks import check_integer
-from dfconf._doubts import lagged_response
-from dfconf._formula.types import Held, NewData
-from dfconf._guarantee import Doubt, Guarantee
-from dfconf._report import percent, plots
-from dfconf._report.plots import Axes
-from dfconf._results import FunctionQueries, Model
-from dfconf._results.bounds import Bounds, ClosedForm
-from dfconf._results.kinds import KINDS
-from dfconf._results.ranked import Function
-from dfconf._results.rows import function_values
-from dfconf._results.schemas import SETTINGS
-from dfconf._results.searched import SearchedResults, Spread
-from dfconf._results.sweep import draw_estimate, sweep_axes
+from dfconf._formula import Held, NewData
+from dfconf._guarantee import Guarantee
+from dfconf._report import Axes, percent, plots
+from dfconf._results import (
+    KINDS,
+    SETTINGS,
+    Bounds,
+    ClosedForm,
+    CurveQueries,
+    Function,
+    Model,
+    SearchedResults,
+    Spread,
+    draw_estimate,
+    function_values,
+    sweep_axes,
+)
 from dfconf._runtime import serial_blas
-from dfconf._storage.schema import PLAIN
+from dfconf._storage import PLAIN
 from dfconf._typing import FloatArray, IntArray, State
 from dfconf._usercode import changed_code, check_probes
 from dfconf.binary.band import searched_band
-from dfconf.binary.base import LAG_REMEDY
+from dfconf.binary.base import BinaryResults
 from dfconf.binary.likelihood import likelihood_of
 from dfconf.binary.options import SAVED_OPTIONS, Options
 from dfconf.binary.samples import Samples
@@ -38,7 +40,7 @@ from dfconf.exceptions import InputError
 from dfconf.ranks import Level, RankSettings, RankTest
 
 
-class ClassificationResults(SearchedResults, FunctionQueries):
+class ClassificationResults(SearchedResults, CurveQueries, BinaryResults):
     """A binary model with an exact region, searched bounds, and the usual ones for comparison."""
 
     saved_kind = "classification/binary"
@@ -61,12 +63,6 @@ class ClassificationResults(SearchedResults, FunctionQueries):
         self._likelihood = likelihood_of(model.options.family, model.exog, model.endog)
         estimate = self._likelihood.estimate() if estimate is None else estimate
         super().__init__(model, settings, estimate, model.options.names)
-
-    @property
-    def classes(self) -> tuple[Any, Any]:
-        """The labels that stand for Y = 0 and Y = 1."""
-        assert self._design.classes is not None
-        return self._design.classes
 
     @property
     def separated(self) -> bool:
@@ -123,26 +119,10 @@ class ClassificationResults(SearchedResults, FunctionQueries):
         plots.draw_band(ax, along, self.band(grid, alpha).to_numpy(), label)
         return plots.legend(ax, **plots.BELOW)
 
-    def plot_candidates(
-        self,
-        x: str | None = None,
-        *,
-        count: int = 60,
-        at: Held = None,
-        alpha: float | None = None,
-        ax: Axes | None = None,
-    ) -> Axes:
-        """Sampled probability curves, coloured by rank. They do not form a band."""
-        count = check_integer("count", count, 1, 1000)
-        ax, grid, along = self._sweep(x, at, ax)
+    def _sampled_curves(self, exog: FloatArray, count: int) -> tuple[FloatArray, IntArray]:
         steps = self._settings.draws.normals(0, count, len(self._names))
-        thetas, rows = self._estimate + 1.4 * steps @ self._spread.root.T, self._design.encode(grid)
-        curves = rows.spread(self._options.family.probabilities(rows.exog, thetas, False).T).T
-        ranks = self._explored_ranks(thetas)
-        inside = self._accepts(ranks, alpha)
-        return plots.draw_curves(
-            ax, along, curves, ranks, inside, self._level(alpha), self._premise.kind
-        )
+        thetas = self._estimate + 1.4 * steps @ self._spread.root.T
+        return self._options.family.probabilities(exog, thetas, False), self._explored_ranks(thetas)
 
     def _sweep(
         self, x: str | None, at: Held, ax: Axes | None
@@ -217,9 +197,6 @@ class ClassificationResults(SearchedResults, FunctionQueries):
         with serial_blas:
             errors = np.linalg.norm(self._spread.root, axis=1)
             return self._likelihood.ratio_bounds(level.alpha, errors)[contrasts.argmax(axis=1)]
-
-    def _find_doubts(self) -> Iterable[Doubt | None]:
-        yield lagged_response(self._design, LAG_REMEDY)
 
     @property
     def _probes(self) -> dict[str, FloatArray]:

@@ -5,7 +5,7 @@ With labels ±1 its loss is ``lam ‖y - Xθ‖²``, so it is ridge regression a
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -13,27 +13,21 @@ import pandas as pd
 
 from dfconf._caching import cached_property
 from dfconf._checks import check_integer, check_number
-from dfconf._doubts import lagged_response
-from dfconf._formula import Design
-from dfconf._formula.types import Data, EvalEnv, Held, Missing, NewData, Subset
-from dfconf._guarantee import Doubt
+from dfconf._formula import Data, Design, EvalEnv, Held, Missing, NewData, Subset
 from dfconf._quadratic import Rows, fit_least_squares
-from dfconf._report import percent
-from dfconf._report.plots import Axes
-from dfconf._results import FunctionQueries
+from dfconf._report import Axes, percent
+from dfconf._results import Function, FunctionQueries, function_values
 from dfconf._results.least_squares import LeastSquaresResults, linear_premise
-from dfconf._results.ranked import Function
-from dfconf._results.rows import function_values
 from dfconf._spellings import half_ridge
 from dfconf._typing import FloatArray, IntArray, Self
 from dfconf.binary import boundaries
-from dfconf.binary.base import LAG_REMEDY, BinaryModel
+from dfconf.binary.base import BinaryModel, BinaryResults
 from dfconf.ranks import RankSettings, RankTest
 from dfconf.ranks.groups import Signs
 from dfconf.ranks.norms import ShiftedNorm
 
 
-class LSSVCResults(LeastSquaresResults, FunctionQueries):
+class LSSVCResults(LeastSquaresResults, FunctionQueries, BinaryResults):
     """A linear classifier with the bounds of SPS. They are exact only for symmetric residuals.
 
     `predict` and `band` are for the decision function, which is positive for ``classes[1]``.
@@ -44,12 +38,6 @@ class LSSVCResults(LeastSquaresResults, FunctionQueries):
     _stated = linear_premise(
         "independent and symmetric about zero, which binary labels rarely are", holds=False
     )
-
-    @property
-    def classes(self) -> tuple[Any, Any]:
-        """The labels that are coded as -1 and +1."""
-        assert self._design.classes is not None
-        return self._design.classes
 
     def predict_class(self, new: NewData | None = None) -> pd.Series:
         """The predicted label of each row."""
@@ -105,9 +93,6 @@ class LSSVCResults(LeastSquaresResults, FunctionQueries):
     def _function_test(self) -> RankTest:
         group = Signs(self._settings.draws, self.m, self.nobs)
         return self._test_of(ShiftedNorm(group, self._design.exog @ self._fit.joint.inverse_root))
-
-    def _find_doubts(self) -> Iterable[Doubt | None]:
-        yield lagged_response(self._design, LAG_REMEDY)
 
 
 class LSSVC(BinaryModel[LSSVCResults]):

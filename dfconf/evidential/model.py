@@ -5,10 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from dfconf._checks import check_integer, check_number, check_size
-from dfconf._formula import Design
-from dfconf._formula.types import Data, EvalEnv, Missing, Subset
-from dfconf._results import examined
-from dfconf._results.predictive import PredictiveModel
+from dfconf._formula import Data, Design, EvalEnv, Missing, Subset
+from dfconf._results import PredictiveModel, examined
 from dfconf._runtime import thread_count
 from dfconf._typing import RngLike
 from dfconf.evidential.results import ENNregResults
@@ -26,14 +24,7 @@ _LARGEST_PENALTY = 1e6
 class ENNreg(PredictiveModel):
     """Evidential regression on arrays: each prediction is a `GRFN`.
 
-    Parameters
-    ----------
-    endog : array or Series
-    exog : array or DataFrame
-        Constant columns are ignored.
-    missing : {"raise", "drop"}
-    prototypes, xi, rho
-        As in `ennreg`.
+    Constant columns are ignored. The options are those of `from_formula`.
 
     Examples
     --------

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 from dfconf._checks import check_alpha, check_number
-from dfconf._formula.types import Held
-from dfconf._report import percent, plots
-from dfconf._report.plots import Axes
-from dfconf._results.sweep import sweep_axes
+from dfconf._formula import Held
+from dfconf._report import Axes, percent, plots
+from dfconf._results import sweep_axes
 from dfconf.evidential.grfn import GRFN
 from dfconf.evidential.predictor import Predictor
 from dfconf.evidential.report import KINDS
@@ -111,10 +110,7 @@ def calibration(fit: Predictor, data: Any, ax: Axes | None) -> Axes:
         covered = [np.mean((lower <= endog) & (endog <= upper)) for lower, upper in limits]
         style: dict[str, Any] = {"color": color, "ls": line, "marker": marker, "ms": 4}
         ax.plot(
-            np.array(_LEVELS, float),
-            covered,
-            label=f"{kind} ({fit.claim(kind).kind})",
-            **style,
+            np.array(_LEVELS, float), covered, label=f"{kind} ({fit.claim(kind).kind})", **style
         )
     ax.set(xlim=(0, 1), ylim=(0, 1.02))
     plots.legend(ax, loc="upper left")
@@ -122,11 +118,7 @@ def calibration(fit: Predictor, data: Any, ax: Axes | None) -> Axes:
 
 
 def _sweep(
-    fit: Predictor,
-    x: str | None,
-    at: Held,
-    extend: float,
-    ax: Axes | None,
+    fit: Predictor, x: str | None, at: Held, extend: float, ax: Axes | None
 ) -> tuple[Axes, pd.DataFrame]:
     """Axes with the data, and a grid that runs past it, where ignorance shows."""
     extend = check_number("extend", extend, 0)

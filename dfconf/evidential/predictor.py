@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dfconf._checks import check_choice
-from dfconf._formula import Design
-from dfconf._formula.types import NewData
+from dfconf._formula import Design, NewData
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._results.held_out import labelled_rows
 from dfconf._typing import FloatArray

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from dfconf._formula.types import NewData
+from dfconf._formula import NewData
 from dfconf._report import Summary, Table, facts_table, number, numbers, percent
 from dfconf.evidential.predictor import Predictor
 from dfconf.evidential.training import FOLDS, LEVEL

@@ -10,13 +10,12 @@ import pandas as pd
 
 from dfconf._checks import check_alpha
 from dfconf._doubts import Residuals, exchangeability_doubts, two_valued
-from dfconf._formula.types import Held, NewData
+from dfconf._formula import Held, NewData
 from dfconf._guarantee import Doubt, Guarantee
-from dfconf._report import Summary
-from dfconf._report.plots import Axes
+from dfconf._report import Axes, Summary
 from dfconf._results import Model, RegressionResults, examined
 from dfconf._results.held_out import warn_if_trained_on
-from dfconf._storage.schema import PLAIN
+from dfconf._storage import PLAIN
 from dfconf._typing import FloatArray
 from dfconf.evidential import plots, report
 from dfconf.evidential.grfn import GRFN

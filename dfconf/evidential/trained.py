@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dfconf._runtime import serial_blas
-from dfconf._storage.schema import record
+from dfconf._storage import record
 from dfconf._typing import FloatArray
 from dfconf.evidential import formulas
 from dfconf.evidential.network import Network
@@ -63,7 +63,5 @@ SAVED_TRAINED = record(
     support=record(Support, "anchors radius"),
     inputs=_UNITS,
     response=_UNITS,
-    record=record(
-        Record, "prototypes networks xi rho gammas shrinkages steps converged widening rmse"
-    ),
+    record=record(Record, "prototypes networks xi rho steps converged widening rmse"),
 )

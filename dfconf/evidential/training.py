@@ -50,8 +50,6 @@ class Record:
     networks: int
     xi: float
     rho: float
-    gammas: Sequence[float]
-    shrinkages: Sequence[float]
     steps: int
     converged: bool
     widening: float
@@ -114,8 +112,6 @@ def train(
         networks=len(members),
         xi=chosen[0].penalties.xi,
         rho=chosen[0].penalties.rho,
-        gammas=[c.gamma for c in chosen],
-        shrinkages=[c.penalties.shrinkage for c in chosen],
         steps=search.steps,
         converged=converged,
         widening=widening,

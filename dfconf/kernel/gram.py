@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from dfconf._caching import cached_property
-from dfconf._quadratic.basis import stack_triangles, triangle_of
+from dfconf._quadratic import stack_triangles, triangle_of
 from dfconf._runtime import batches
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError

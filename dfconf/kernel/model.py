@@ -9,8 +9,7 @@ import numpy as np
 
 from dfconf import kernels
 from dfconf._checks import check_integer, check_number
-from dfconf._formula import Design
-from dfconf._formula.types import Data, EvalEnv, Missing, Subset
+from dfconf._formula import Data, Design, EvalEnv, Missing, Subset
 from dfconf._results import RankModel
 from dfconf._spellings import half_ridge
 from dfconf._typing import FloatArray, Self

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from dfconf._results.schemas import KERNEL
-from dfconf._storage.schema import Part, own_code, record
+from dfconf._results import KERNEL
+from dfconf._storage import Part, own_code, record
 from dfconf.kernel.objectives import Custom, Insensitive, Lasso, Objective, Ridge
 from dfconf.kernels import Kernel
 

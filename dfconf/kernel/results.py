@@ -10,19 +10,24 @@ import pandas as pd
 
 from dfconf import kernels
 from dfconf._caching import cached_property
-from dfconf._checks import check_integer, check_number
+from dfconf._checks import check_number
 from dfconf._doubts import Residuals, curve_doubts, examined_rows
-from dfconf._formula.types import Held, NewData, Theta
+from dfconf._formula import Held, NewData, Theta
 from dfconf._guarantee import Doubt, Guarantee
-from dfconf._report import Summary, percent, plots
-from dfconf._report.plots import Axes
-from dfconf._results import FunctionQueries, Model, RegressionResults
-from dfconf._results.ranked import Function
-from dfconf._results.rows import function_values, row_values
-from dfconf._results.schemas import SETTINGS
-from dfconf._results.sweep import draw_estimate, sweep_axes
+from dfconf._report import Axes, Summary, percent, plots
+from dfconf._results import (
+    SETTINGS,
+    CurveQueries,
+    Function,
+    Model,
+    RegressionResults,
+    draw_estimate,
+    function_values,
+    row_values,
+    sweep_axes,
+)
 from dfconf._runtime import batches, serial_blas
-from dfconf._storage.schema import PLAIN
+from dfconf._storage import PLAIN
 from dfconf._typing import BoolArray, FloatArray, IntArray, State
 from dfconf._usercode import changed_code, check_probes, name_of
 from dfconf.exceptions import AssumptionWarning, InputError, warn
@@ -35,7 +40,7 @@ from dfconf.ranks import RankSettings
 from dfconf.ranks.groups import condition_of, group_of
 
 
-class KernelResults(FunctionQueries, RegressionResults):
+class KernelResults(CurveQueries, RegressionResults):
     """A kernel regression, with an exact confidence set for the true function's values.
 
     A candidate is n coefficients α, one for each row, and stands for the values Kα.
@@ -160,8 +165,7 @@ class KernelResults(FunctionQueries, RegressionResults):
     ) -> Axes:
         """`band` along the column ``x``, over the data. Other columns are held as in ``at``."""
         limits = self.band(self._design.sweep(x, at), alpha, norm_bound=norm_bound).to_numpy()
-        ax, grid = sweep_axes(self._design, x, at, self.predict, ax)
-        along = draw_estimate(ax, grid, self.predict(grid), plots.BLUE)
+        ax, _, along = self._sweep(x, at, ax)
         if np.isneginf(limits[:, 0]).any():
             plots.remark(ax, "no band: nothing bounds the intercept")
         elif np.isinf(limits).any():
@@ -174,29 +178,19 @@ class KernelResults(FunctionQueries, RegressionResults):
             plots.draw_band(ax, along, limits, label)
         return plots.legend(ax, **plots.BELOW)
 
-    def plot_candidates(
-        self,
-        x: str | None = None,
-        *,
-        count: int = 60,
-        at: Held = None,
-        alpha: float | None = None,
-        ax: Axes | None = None,
-    ) -> Axes:
-        """Sampled curves near the estimate, coloured by rank. They do not form a band."""
-        count, design, gram = check_integer("count", count, 1, 1000), self._design, self._gram
-        ax, grid = sweep_axes(design, x, at, self.predict, ax)
+    def _sweep(
+        self, x: str | None, at: Held, ax: Axes | None
+    ) -> tuple[Axes, pd.DataFrame, FloatArray]:
+        ax, grid = sweep_axes(self._design, x, at, self.predict, ax)
+        return ax, grid, draw_estimate(ax, grid, self.predict(grid), plots.ORANGE)
+
+    def _sampled_curves(self, exog: FloatArray, count: int) -> tuple[FloatArray, IntArray]:
         # Smoothed noise of growing size takes the curves from well inside the set to outside it.
-        noise = self._settings.draws.normals(0, count, self.nobs)
+        noise, gram = self._settings.draws.normals(0, count, self.nobs), self._gram
         noise *= np.linspace(0.3, 2.5, count)[:, None] * (self.resid.std() or 1.0)
         coef = self._estimate + gram.smooth(noise, 0.2 * np.square(gram.singular).sum() / self.nobs)
-        rows, ranks = design.encode(grid), self._ranks(None, coef, self._intercept)
-        curves = rows.spread(self._intercept + gram.predict(design.inputs(rows.exog), coef.T)).T
-        along = draw_estimate(ax, grid, self.predict(grid), plots.ORANGE)
-        inside = self._accepts(ranks, alpha)
-        return plots.draw_curves(
-            ax, along, curves, ranks, inside, self._level(alpha), self._premise.kind
-        )
+        curves = self._intercept + gram.predict(self._design.inputs(exog), coef.T).T
+        return curves, self._ranks(None, coef, self._intercept)
 
     def as_truth(self, params: Theta | None = None) -> FloatArray:
         """What a coverage study takes as true: the mean of each row, by default as fitted."""

@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 
 from dfconf._caching import cached_property
 from dfconf._checks import float_array
-from dfconf._formula import Design, caller_namespace
+from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, caller_namespace
 from dfconf._formula.columns import is_dask
-from dfconf._formula.types import Data, EvalEnv, Missing, PerRow, Subset
 from dfconf._quadratic import Rows, fit_least_squares
 from dfconf._quadratic.rows import RowSource
 from dfconf._results import RankModel, examined
@@ -26,14 +25,7 @@ from dfconf.ranks.draws import pack_signs
 class SPS(RankModel[SPSResults]):
     """Linear regression on arrays, with confidence regions that are exact at any sample size.
 
-    Parameters
-    ----------
-    endog : array or Series
-    exog : array or DataFrame
-        No intercept is added.
-    missing : {"raise", "drop"}
-    weights, groups, block_size, ridge, noise
-        As in `sps`.
+    No intercept is added. The options are those of `from_formula`.
 
     Examples
     --------
@@ -131,16 +123,8 @@ class SPS(RankModel[SPSResults]):
 
         Parameters
         ----------
-        alpha : float, default 0.05
-            The error probability. The results also answer at other levels.
-        m : int, default 1000
-            The observed data is ranked among m - 1 perturbed copies.
-        q : int, optional
-            In place of ``alpha``: the level is ``1 - q/m``.
-        rng : int or Generator, optional
-            The seed. By default a fresh one is drawn, and kept as ``results.seed``.
-        workers : int, optional
-            Threads; by default all processors. The results do not depend on it.
+        alpha, m, q, rng, workers
+            As in `KernelRidge.fit`; m is 1000 by default.
         signs : array of ±1, optional
             With m - 1 rows and a column for each row or cluster, to reproduce other software.
         """

@@ -18,8 +18,7 @@ from dfconf._formula import Design, codes_of
 from dfconf._formula.coding import Coding
 from dfconf._formula.columns import is_dask
 from dfconf._formula.partitions import Recipe, group_labels, order_mark
-from dfconf._quadratic import Rows
-from dfconf._quadratic.basis import stack_triangles
+from dfconf._quadratic import Rows, stack_triangles
 from dfconf._quadratic.rows import Totals
 from dfconf._runtime import batches, on_terminal, progress
 from dfconf._typing import FloatArray

@@ -8,17 +8,13 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from dfconf._doubts import linear_doubts
-from dfconf._formula import Design, NewRows
-from dfconf._formula.types import Held, NewData
+from dfconf._formula import Design, Held, NewData, NewRows
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._quadratic import LeastSquaresFit
-from dfconf._report import percent, plots
-from dfconf._report.plots import Axes
-from dfconf._results import Model, RegressionResults
+from dfconf._report import Axes, percent, plots
+from dfconf._results import LEAST_SQUARES, SETTINGS, Model, RegressionResults, sweep_axes
 from dfconf._results.least_squares import LeastSquaresResults
-from dfconf._results.schemas import LEAST_SQUARES, SETTINGS
-from dfconf._results.sweep import sweep_axes
-from dfconf._storage.schema import PLAIN, record
+from dfconf._storage import PLAIN, record
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.linear.options import Options

@@ -11,8 +11,7 @@ import pandas as pd
 
 from dfconf._caching import cached_property
 from dfconf._doubts import Residuals, examined_rows, exchangeability_doubts
-from dfconf._formula import NewRows
-from dfconf._formula.types import NewData
+from dfconf._formula import NewData, NewRows
 from dfconf._guarantee import Doubt
 from dfconf._runtime import progress
 from dfconf._typing import FloatArray, IntArray

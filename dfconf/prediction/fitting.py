@@ -6,7 +6,7 @@ import numpy as np
 
 from dfconf._checks import check_size
 from dfconf._formula import Design, codes_of
-from dfconf._quadratic.basis import solve, triangle_of
+from dfconf._quadratic import solve, triangle_of
 from dfconf._runtime import progress
 from dfconf._typing import IntArray
 from dfconf.exceptions import InputError

@@ -11,10 +11,9 @@ import pandas as pd
 
 from dfconf._caching import cached_property
 from dfconf._checks import listing
-from dfconf._formula import as_frame, clean, codes_of
+from dfconf._formula import NewData, as_frame, clean, codes_of
 from dfconf._formula.columns import per_row
 from dfconf._formula.encoder import column_of
-from dfconf._formula.types import NewData
 from dfconf._typing import IntArray
 from dfconf.exceptions import InputError
 

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from dfconf._formula import Design
+from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset
 from dfconf._formula.coding import MAX_COLUMNS
-from dfconf._formula.types import Data, EvalEnv, Missing, PerRow, Subset
-from dfconf._results import examined
-from dfconf._results.predictive import PredictiveModel
+from dfconf._results import PredictiveModel, examined
 from dfconf._runtime import thread_count
 from dfconf._spellings import either
 from dfconf._typing import RngLike
@@ -23,14 +21,7 @@ from dfconf.ranks import Draws
 class Conformal(PredictiveModel):
     """Prediction sets for the next response, on arrays. They hold whatever the model.
 
-    Parameters
-    ----------
-    endog : array or Series
-    exog : array or DataFrame
-        No intercept is added.
-    missing : {"raise", "drop"}
-    method, estimator, kernel, lam, score, groups, and the rest
-        As in `conformal`.
+    No intercept is added. The options are those of `from_formula`.
 
     Examples
     --------

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from dfconf._checks import check_choice, check_integer, check_number, float_array
-from dfconf._results.schemas import KERNEL
+from dfconf._results import KERNEL
 from dfconf._spellings import either, half_ridge
-from dfconf._storage.schema import Part, record
+from dfconf._storage import Part, record
 from dfconf.exceptions import InputError
 from dfconf.prediction import estimators
 

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from dfconf._formula.types import Held
-from dfconf._report import plots
-from dfconf._report.plots import Axes
-from dfconf._results.sweep import sweep_axes
+from dfconf._formula import Held
+from dfconf._report import Axes, plots
+from dfconf._results import sweep_axes
 from dfconf.exceptions import InputError
 from dfconf.possibility import Contour
 from dfconf.prediction.calibration import Calibration
@@ -59,10 +58,7 @@ def contours_over(
         raise InputError("This fit has no groups, so group= has no meaning.")
     ax, grid = sweep_axes(design, x, at, fit.predict, ax, rows=inside, setting=setting)
     rows, codes = fit.new_rows(grid, None if group is None else [group] * len(grid))
-    along, limits = (
-        grid.iloc[:, 0].to_numpy()[rows.complete],
-        fit.bounds(rows.exog, codes, alpha),
-    )
+    along, limits = (grid.iloc[:, 0].to_numpy()[rows.complete], fit.bounds(rows.exog, codes, alpha))
     seen = np.concatenate(
         [ax.dataLim.intervaly, limits[np.isfinite(limits)], fit.predict(grid).dropna()]
     )

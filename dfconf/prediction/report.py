@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dfconf._checks import check_size, listing
-from dfconf._formula.types import NewData
+from dfconf._formula import NewData
 from dfconf._report import Summary, Table, facts_table, number, numbers, percent
 from dfconf._typing import FloatArray, IntArray
 from dfconf.prediction.calibration import Calibration

@@ -11,14 +11,13 @@ import pandas as pd
 
 from dfconf._caching import cached_property
 from dfconf._checks import check_alpha, check_choice
-from dfconf._formula.types import Held, NewData, PerRow
+from dfconf._formula import Held, NewData, PerRow
 from dfconf._guarantee import Doubt, Guarantee
-from dfconf._report import Summary
-from dfconf._report.plots import Axes
+from dfconf._report import Axes, Summary
 from dfconf._results import Model, RegressionResults, examined
 from dfconf._results.held_out import warn_if_trained_on
 from dfconf._spellings import strata_or_groups
-from dfconf._storage.schema import PLAIN, record
+from dfconf._storage import PLAIN, record
 from dfconf._typing import IntArray, State
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.possibility import Contour

@@ -16,7 +16,7 @@ from scipy.linalg import LinAlgError, cholesky, solve_triangular
 
 from dfconf import kernels
 from dfconf._caching import cached_property
-from dfconf._quadratic.basis import whitener_of
+from dfconf._quadratic import whitener_of
 from dfconf._runtime import batches
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from dfconf._formula import Design
-from dfconf._quadratic.basis import whitener_of
+from dfconf._quadratic import whitener_of
 from dfconf._typing import FloatArray, State
 from dfconf.exceptions import InputError
 from dfconf.prediction.options import Options

@@ -10,10 +10,8 @@ from typing import Any, Literal
 import numpy as np
 
 from dfconf._checks import check_integer, check_number, check_size
-from dfconf._formula import as_frame, codes_of
-from dfconf._formula.types import Data, EvalEnv, Missing, PerRow, Subset, Theta
-from dfconf._results import Model
-from dfconf._results.outcomes import Outcomes, Trial
+from dfconf._formula import Data, EvalEnv, Missing, PerRow, Subset, Theta, as_frame, codes_of
+from dfconf._results import Model, Outcomes, Trial
 from dfconf._runtime import batches, progress, serial_blas
 from dfconf._typing import FloatArray, RngLike
 from dfconf.exceptions import DfconfWarning, InputError

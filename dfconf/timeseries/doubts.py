@@ -11,8 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import chdtri, ndtri
 
-from dfconf._doubts import Residuals, asymmetry, serial, two_valued
-from dfconf._doubts.residuals import bulk_size, clipped
+from dfconf._doubts import Residuals, asymmetry, bulk_size, clipped, serial, two_valued
 from dfconf._guarantee import Doubt
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.optimize import OptimizeResult, least_squares
 
-from dfconf._quadratic.basis import solve, triangle_of
+from dfconf._quadratic import solve, triangle_of
 from dfconf._runtime import progress
 from dfconf._typing import FloatArray
 from dfconf.exceptions import ConvergenceWarning, warn

@@ -7,12 +7,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from dfconf._checks import check_integer, check_size
-from dfconf._formula import NewRows
-from dfconf._formula.types import NewData, Theta
+from dfconf._formula import NewData, NewRows, Theta
 from dfconf._guarantee import Doubt
 from dfconf._quadratic import LeastSquaresFit, Rows, fit_least_squares
 from dfconf._quadratic.fit import MAX_SUMS
-from dfconf._report import Summary, interval_table, percent, pvalue
+from dfconf._report import Shown, Summary, interval_table, percent, pvalue
 from dfconf._results import RegressionResults
 from dfconf._results.least_squares import LeastSquaresResults, linear_premise
 from dfconf._typing import BoolArray, FloatArray, IntArray
@@ -84,7 +83,7 @@ class FIRResults(LeastSquaresResults, RegressionResults):
         return dict(zip(names, zip([0, *stops], stops, strict=False), strict=True))
 
 
-class Undermodelling:
+class Undermodelling(Shown):
     """A test of an FIR model's order (Carè, Campi, Csáji and Weyer, 2017).
 
     Attributes
@@ -129,9 +128,3 @@ class Undermodelling:
             *map(str, claim.doubts),
         ]
         return Summary(title, [table], notes)
-
-    def __repr__(self) -> str:
-        return self.summary().as_text()
-
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()

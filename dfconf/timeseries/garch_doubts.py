@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.optimize import minimize
 
-from dfconf._doubts.residuals import clipped
+from dfconf._doubts import clipped
 from dfconf._guarantee import Doubt
 from dfconf._typing import FloatArray
 from dfconf.timeseries.doubts import dependent_errors

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dfconf._checks import check_integer, check_number
-from dfconf._formula.types import Data, EvalEnv, Missing, Subset
+from dfconf._formula import Data, EvalEnv, Missing, Subset
 from dfconf._results import RankModel
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray, Self

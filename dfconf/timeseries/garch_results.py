@@ -10,13 +10,10 @@ import numpy as np
 import pandas as pd
 
 from dfconf._caching import cached_property
-from dfconf._formula.types import NewData
+from dfconf._formula import NewData
 from dfconf._guarantee import Doubt, Guarantee, Kind
-from dfconf._report.plots import Axes
-from dfconf._results import Model
-from dfconf._results.bounds import Bounds, InUnits
-from dfconf._results.searched import SearchedResults, Spread
-from dfconf._storage.schema import record
+from dfconf._results import Bounds, InUnits, Model, SearchedResults, Spread
+from dfconf._storage import record
 from dfconf._typing import FloatArray
 from dfconf.ranks import RankSettings
 from dfconf.regions import Ellipsoid
@@ -149,34 +146,7 @@ class GARCHResults(SearchedResults):
         ellipsoid = SearchedResults.asymptotic_ellipsoid(self._rescaled or self, alpha)
         return replace(ellipsoid, center=self._estimate, root=ellipsoid.root / self._units)
 
-    def plot_region(
-        self,
-        x: str | None = None,
-        y: str | None = None,
-        *,
-        alpha: float | None = None,
-        ax: Axes | None = None,
-    ) -> Axes:
-        """The region for two parameters, or a slice of it if there are more."""
-        return self._relabelled(
-            SearchedResults.plot_region(self._rescaled or self, x, y, alpha=alpha, ax=ax)
-        )
-
-    def plot_ranks(
-        self,
-        x: str | None = None,
-        y: str | None = None,
-        *,
-        alpha: float | None = None,
-        ax: Axes | None = None,
-    ) -> Axes:
-        """A map of the rank over two parameters. Any others follow the region's shape."""
-        return self._relabelled(
-            SearchedResults.plot_ranks(self._rescaled or self, x, y, alpha=alpha, ax=ax)
-        )
-
-    def _relabelled(self, ax: Axes) -> Axes:
-        for axis in (ax.xaxis, ax.yaxis):
-            if self._rescaled and axis.get_label_text() == "omega":
-                axis.set_label_text(f"omega / {self._units[0]:g}")
-        return ax
+    def _in_plot_units(self) -> tuple[SearchedResults, tuple[str, ...]]:
+        if self._rescaled is None:
+            return self, self._names
+        return self._rescaled, (f"omega / {self._units[0]:g}", *self._names[1:])

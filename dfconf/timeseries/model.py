@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dfconf._formula.types import Data, EvalEnv, Missing, PerRow, Subset
+from dfconf._formula import Data, EvalEnv, Missing, PerRow, Subset
 from dfconf._results import RankModel
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray, Self

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from dfconf._caching import cached_property
-from dfconf._formula.types import NewData
+from dfconf._formula import NewData
 from dfconf._guarantee import Doubt, Guarantee
-from dfconf._results import Model, RegressionResults
-from dfconf._results.searched import SearchedResults, Spread
+from dfconf._results import Model, RegressionResults, SearchedResults, Spread
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.ranks import RankSettings

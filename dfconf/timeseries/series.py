@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dfconf._formula import Design, NewRows, as_frame
-from dfconf._formula.types import NewData
-from dfconf._storage.schema import THE_DESIGN, record
+from dfconf._formula import Design, NewData, NewRows, as_frame
+from dfconf._storage import THE_DESIGN, record
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
 from dfconf.timeseries.clock import check_clock, label_text

@@ -10,7 +10,7 @@ import numpy as np
 
 from dfconf._checks import check_choice, check_integer, check_size, float_array, listing
 from dfconf._formula.coding import MAX_CELLS
-from dfconf._storage.schema import record
+from dfconf._storage import record
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.timeseries.loop import Transfer, check_loop

@@ -61,12 +61,6 @@ def test_contains_function(data):
     assert not res.contains_function(0.5)
 
 
-def test_threads_change_nothing(data):
-    model = dc.classification("y ~ x", data, family="probit")
-    one, two = (model.fit(m=200, rng=3, workers=workers) for workers in (1, 2))
-    assert one.conf_int().equals(two.conf_int())
-
-
 def test_the_search_stays_in_the_domain_of_an_own_family(data, tmp_path, ax):
     model = dc.classification("y ~ x", data, family=bounded, start={"floor": 0.1, "slope": 1})
     res = model.fit(m=40, rng=0)

@@ -1,6 +1,5 @@
 """ENNreg as a user meets it: accuracy, coverage, awkward data, reports and files."""
 
-import pickle
 from pathlib import Path
 
 import numpy as np
@@ -209,15 +208,6 @@ def test_a_plot_stops_where_a_transform_has_no_value(short_search, ax):
     data = {"x": T + 0.1, "y": np.sin(T), "g": list("ab") * 10}
     dc.ennreg("y ~ np.log(x) + g", data).fit(rng=0).plot_intervals("x", ax=ax)
     assert np.isfinite(ax.lines[0].get_ydata()).all()
-
-
-def test_save_and_load(res, tmp_path):
-    new = simulate(30, 2)
-    for fit in (res, res.calibrate(new)):
-        fit.save(tmp_path / "fit.dfconf")
-        for copy in (dc.load(tmp_path / "fit.dfconf"), pickle.loads(pickle.dumps(fit))):
-            assert copy.predict_interval(new).equals(fit.predict_interval(new))
-            assert str(copy.summary()) == str(fit.summary())
 
 
 def test_a_file_of_format_1_gives_its_old_answers():

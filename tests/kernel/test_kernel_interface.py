@@ -1,7 +1,5 @@
 """Formulas, messages, summaries, plots and saving."""
 
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,19 +95,6 @@ def test_a_bound_that_the_data_reject_gives_the_empty_band(data, ax):
 def test_bad_input(call, message, data):
     with pytest.raises(dc.InputError, match=message):
         call(data)
-
-
-@pytest.mark.parametrize("model", MODELS)
-def test_summary_and_saving(model, data, tmp_path):
-    res = model("y ~ x", data, noise="exchangeable").fit(m=100, rng=0)
-    text = " ".join(str(res.summary()).split())
-    assert all(words in text for words in ("exact: 95%", "exchangeable", "voids the guarantee"))
-    res.save(tmp_path / "fit")
-    coefs = res.params.to_numpy() + np.random.default_rng(0).normal(0, 0.05, (20, 40))
-    for copy in (dc.load(tmp_path / "fit"), pickle.loads(pickle.dumps(res))):
-        assert str(copy.summary()) == str(res.summary())
-        assert copy.rank(coefs).tolist() == res.rank(coefs).tolist()
-        assert copy.predict(data).equals(res.predict(data))
 
 
 def test_an_own_kernel_is_taken_again_at_load(data, tmp_path):

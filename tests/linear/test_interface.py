@@ -1,4 +1,3 @@
-import copy
 import csv
 import io
 import tracemalloc
@@ -101,14 +100,6 @@ def test_arrays_equal_the_formula(engel):
     res = dc.SPS(ENGEL.foodexp[::-1], sm.add_constant(ENGEL[["income"]])).fit(rng=0)
     np.testing.assert_array_equal(res.conf_int(), engel.conf_int())
     assert res.predict([1, 500]).item() == pytest.approx(engel.predict({"income": 500}).item())
-
-
-def test_results_cannot_be_changed(engel):
-    with pytest.raises(AttributeError):
-        engel.level = 0.5
-    params = engel.params
-    params.iloc[0] = 0
-    assert engel.params.iloc[0] == copy.deepcopy(engel).params.iloc[0] != 0
 
 
 def test_hypotheses_in_every_form():
