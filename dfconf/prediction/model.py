@@ -10,6 +10,7 @@ from dfconf._results import PredictiveModel, examined
 from dfconf._runtime import thread_count
 from dfconf._spellings import either
 from dfconf._typing import RngLike
+from dfconf.exceptions import InputError
 from dfconf.kernels.base import KernelLike
 from dfconf.prediction.estimators import Estimator
 from dfconf.prediction.fitting import assign_folds, check_design
@@ -56,6 +57,7 @@ class Conformal(PredictiveModel):
         prefit: bool = False,
         scale_estimator: Estimator | None = None,
         quantiles: tuple[float, float] | None = None,
+        weights: None = None,
     ) -> Conformal:
         """Prediction sets for the next response, from a formula. They hold whatever the model.
 
@@ -88,6 +90,8 @@ class Conformal(PredictiveModel):
             For normalized scores: predicts the absolute residual. By default, the same model does.
         quantiles : pair, default (0.05, 0.95)
             For quantile scores without an estimator: the levels of linear quantile regression.
+        weights : None
+            Not offered. Passing it says what to use for each kind of weight.
 
         Examples
         --------
@@ -100,6 +104,13 @@ class Conformal(PredictiveModel):
 
     @classmethod
     def _reading(cls, options: dict[str, Any]) -> dict[str, Any]:
+        if options.pop("weights") is not None:
+            raise InputError(
+                'conformal takes no weights. For noise of unequal size use score="normalized". '
+                'For new rows from another population use method="split" with likelihood_ratio=. '
+                "For counts of identical rows, repeat the rows. To weight the fit alone, fit your "
+                'estimator on other rows and pass it with method="split", prefit=True.'
+            )
         strata, folds = (
             either("strata", options["strata"], "groups", options["groups"]),
             options["folds"],
