@@ -39,9 +39,9 @@ class RegionResults(BoundedResults, RankResults):
         With more in the model, it is a guaranteed region for the pair if the model is linear, and
         otherwise a slice.
         """
-        shown: RegionResults
         level, title = self._level(alpha), "{} confidence regions"
-        ax, shown, pair = self._axes_for(x, y, title.format(percent(level.confidence)), ax)
+        ax, pair = self._axes_for(x, y, title.format(percent(level.confidence)), ax)
+        shown: RegionResults = self._in_plot_units()[0]
         return draw_region(ax, shown._region_map(pair, level), shown._estimate[pair])
 
     def plot_ranks(
@@ -53,9 +53,9 @@ class RegionResults(BoundedResults, RankResults):
         ax: Axes | None = None,
     ) -> Axes:
         """A map of the rank over two parameters. Any others follow the region's shape."""
-        shown: RegionResults
         title = "Ranks" if len(self._names) == 2 else "Ranks on a slice through the region"
-        ax, shown, pair = self._axes_for(x, y, title, ax)
+        ax, pair = self._axes_for(x, y, title, ax)
+        shown: RegionResults = self._in_plot_units()[0]
         grid, ranks = shown._rank_map(pair, level := self._level(alpha))
         edge = f"edge of the {percent(level.confidence)} region ({self._premise.kind})"
         inside = self._accepts(ranks, alpha)
@@ -67,9 +67,9 @@ class RegionResults(BoundedResults, RankResults):
 
     def _axes_for(
         self, x: str | None, y: str | None, title: str, ax: Axes | None
-    ) -> tuple[Axes, RegionResults, list[int]]:
-        (shown, labels), pair = self._in_plot_units(), two_positions(x, y, self._names)
-        return plots.axes(ax, labels[pair[0]], labels[pair[1]], title), shown, pair
+    ) -> tuple[Axes, list[int]]:
+        labels, pair = self._in_plot_units()[1], two_positions(x, y, self._names)
+        return plots.axes(ax, labels[pair[0]], labels[pair[1]], title), pair
 
     def _joint_test(self, matrix: FloatArray, targets: FloatArray) -> tuple[float, Kind]:
         if len(matrix) == len(self._names):

@@ -1,0 +1,3 @@
+"""Balanced blocks and absorbed effects, on arrays."""
+
+from dfconf._blocks.effects import Effects
