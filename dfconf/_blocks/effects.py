@@ -12,7 +12,7 @@ from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
 
 # What is left of an effect leaks into the scores, so the projection runs down to rounding.
-_TOLERANCE, _MOST_STEPS = 1e-13, 20_000
+_TOLERANCE, _MOST_STEPS = 1e-12, 20_000
 
 
 def is_nested(codes: IntArray, within: IntArray) -> bool:
@@ -59,19 +59,17 @@ class Effects:
 
     def removed(self, columns: FloatArray) -> FloatArray:
         """The residuals of each column."""
-        left = np.array(columns, order="C")
-        left -= self._first @ self._means(left)
+        left = self._centered(columns)
         if self._others:
             left -= self._rest @ self._solve(left)
-        # A second sweep also takes out what rounding left of a large mean.
-        left -= self._first @ self._means(left)
+            left -= self._first @ self._means(left)
         return left
 
     def estimates(self, column: FloatArray) -> list[FloatArray]:
         """Each level's effect. Only their sum over the factors is determined."""
         column, found = column[:, None], {}
         if self._others:
-            rest = self._solve(column - self._first @ self._means(column))
+            rest = self._solve(self._centered(column))
             cuts = np.cumsum([self._sizes[j] for j in self._others])[:-1]
             found = dict(zip(self._others, np.split(rest[:, 0], cuts), strict=True))
             column = column - self._rest @ rest
@@ -87,6 +85,13 @@ class Effects:
 
     def _weighted(self, dummies: sparse.csr_matrix) -> sparse.csr_matrix:
         return dummies if self.weights is None else dummies.multiply(self.weights[:, None]).tocsr()
+
+    def _centered(self, columns: FloatArray) -> FloatArray:
+        left = np.array(columns, order="C")
+        # The second sweep takes out what rounding left of a large mean.
+        for _ in range(2):
+            left -= self._first @ self._means(left)
+        return left
 
     def _means(self, columns: FloatArray) -> FloatArray:
         return self._totals[:, None] * (self._weighted(self._first).T @ columns)

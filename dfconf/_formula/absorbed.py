@@ -14,7 +14,7 @@ from dfconf._blocks.effects import beside_others, crossed
 from dfconf._checks import listing
 from dfconf._formula.columns import as_frame, clean, codes_of
 from dfconf._formula.design import Design
-from dfconf._formula.encoder import column_of
+from dfconf._formula.encoder import column_of, missing_rows
 from dfconf._typing import IntArray
 from dfconf.exceptions import InputError
 
@@ -85,7 +85,7 @@ class Absorbed:
                 [design.extras[f"|{name}"].iloc[first].astype(object) for name in term]
             )
             values = [clean(column_of(frame, name)) for name in term]
-            missing = np.any([value.missing for value in values], axis=0)
+            missing = missing_rows(values, len(frame))
             asked = pd.MultiIndex.from_arrays([value.data.astype(object) for value in values])
             places = np.where(missing, -1, known.get_indexer(asked))
             if (unseen := (places < 0) & ~missing).any():

@@ -14,7 +14,7 @@ def test_residuals_and_effects_are_those_of_the_dummies(seed, sizes, weighted):
     rng = np.random.default_rng(seed)
     codes = [rng.integers(0, size, 70) for size in sizes]
     weights = rng.lognormal(size=70) if weighted else None
-    columns = rng.normal(size=(70, 2)) + [0, 1e6]
+    columns = rng.normal(size=(70, 2)) + np.array([0, 1e6])
     dummies = np.hstack([np.eye(size)[code] for size, code in zip(sizes, codes, strict=True)])
     root = np.sqrt(weights)[:, None] if weighted else 1.0
     fitted = dummies @ np.linalg.lstsq(root * dummies, root * columns, rcond=None)[0]
