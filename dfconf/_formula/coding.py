@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,7 @@ MAX_COLUMNS = 10_000
 MAX_LEVELS = 2500
 MAX_CELLS = 500_000_000
 _ID_LEVELS = 1000
+_WHOLE_BASIS = re.compile(r"(patsy\.)?(cr|cc|te)\(")
 _REMEDY = "Use fewer columns; a factor gives one for each of its levels."
 
 
@@ -28,13 +30,15 @@ class Coding:
     """Column names, each term's range of columns, and the recipe for the columns.
 
     A block is a run of columns: the row-wise product of its factors, each given by its code and
-    its contrast matrix (``None`` for numbers).
+    its contrast matrix (``None`` for numbers). The ``trimmed`` factors are splines that lose their
+    first column, because the constant in their span is already in the model.
     """
 
     names: tuple[str, ...]
     terms: dict[str, tuple[int, int]]
     levels: dict[str, pd.Index]
     blocks: list[list[tuple[str, FloatArray | None]]]
+    trimmed: Sequence[str] = ()
 
     @classmethod
     def choose(
@@ -43,6 +47,7 @@ class Coding:
         factors: Mapping[str, Factor],
         rows: int = 0,
         max_levels: int = MAX_LEVELS,
+        trim: bool = True,
     ) -> Coding:
         """Columns are counted before any is built, for a design of so many ``rows``."""
         levels = {
@@ -65,6 +70,8 @@ class Coding:
             )  # fmt: skip
         widths = {code: int(np.prod(factor.data.shape[1:])) for code, factor in factors.items()}
         widths |= {code: len(found) for code, found in levels.items()}
+        trimmed = [code for code in factors if trim and _repeats_constant(factors[code], terms)]
+        widths |= {code: widths[code] - 1 for code in trimmed}
         for term in terms:
             width = math.prod(widths[code] for code in term)
             check_size(f"The number of columns for {':'.join(term)}", width, MAX_COLUMNS, _REMEDY)
@@ -76,7 +83,8 @@ class Coding:
         for code, found in levels.items():
             declared = factors[code].declared
             contrast = declared.contrast if declared else None
-            sample[code] = patsy.builtins.C([found[0]], contrast, found.tolist())
+            labels = factors[code].labels(found)
+            sample[code] = patsy.builtins.C(labels[:1], contrast, labels)
         lookups = [patsy.Term([patsy.LookupFactor(code) for code in term]) for term in terms]
         try:
             (info,) = patsy.design_matrix_builders([lookups], lambda: iter([sample]), 0)
@@ -92,7 +100,7 @@ class Coding:
             for subterm in subterms
         ]
         spans = {name: (span.start, span.stop) for name, span in info.term_name_slices.items()}
-        return cls(tuple(info.column_names), spans, levels, blocks)
+        return cls(tuple(info.column_names), spans, levels, blocks, trimmed)
 
     def matrix(self, factors: Mapping[str, Factor], n: int) -> FloatArray:
         check_size("Rows × columns of the design", n * len(self.names), MAX_CELLS, _REMEDY)
@@ -100,6 +108,7 @@ class Coding:
             code: factor.codes(self.levels[code]) if code in self.levels else factor.numbers()
             for code, factor in factors.items()
         }
+        values |= {code: values[code][:, 1:] for code in self.trimmed}
         exog = np.empty((n, len(self.names)), order="F")
         start = 0
         for block in self.blocks:
@@ -121,4 +130,14 @@ class Coding:
             "terms": self.terms,
             "levels": self.levels,
             "blocks": self.blocks,
+            "trimmed": self.trimmed,
         }
+
+
+def _repeats_constant(factor: Factor, terms: Sequence[Sequence[str]]) -> bool:
+    """Whether a spline's columns add up to one, and each of its terms is also there without it."""
+    if not (_WHOLE_BASIS.match(factor.code) and factor.is_numeric and factor.data.ndim == 2):
+        return False
+    present = set(map(frozenset, terms))
+    nested = all(term - {factor.code} in present for term in present)
+    return nested and factor.data.shape[1] > 1 and np.allclose(factor.data.sum(axis=1), 1)

@@ -78,6 +78,8 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
 
 def clean(column: pd.Series) -> Value:
     """A column as float64, int64, bool, text, categories or dates, and where it is missing."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
     if column.dtype == np.float64:
         return Value(column, np.isnan(column.to_numpy()))
     missing = column.isna().to_numpy()

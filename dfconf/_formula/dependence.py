@@ -7,7 +7,7 @@ of them, and compare.
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from dfconf._formula.columns import Value
+from dfconf._formula.dialect import tree
 from dfconf._formula.expression import ACROSS_ROWS, Evaluator
 from dfconf._formula.factors import Factor
 from dfconf._typing import BoolArray, IntArray, State
@@ -32,9 +33,9 @@ def dependent_term(code: str) -> InputError:
     )
 
 
-def names_other_rows(code: str, memory: Mapping[str, State]) -> bool:
+def names_other_rows(code: str, memory: Mapping[str, State], columns: Container[str]) -> bool:
     """Whether it uses a method such as ``shift``, other than within a value that was learnt."""
-    pending: list[ast.AST] = [ast.parse(code, mode="eval").body]
+    pending: list[ast.AST] = [tree(code, columns)]
     while pending:
         node = pending.pop()
         if "value" in memory.get(ast.unparse(node), ()):

@@ -18,8 +18,14 @@ from dfconf._formula.encoder import Encoder, column_of, gather, hinting, missing
 from dfconf._formula.environment import caller_namespace
 from dfconf._formula.expression import Evaluator
 from dfconf._formula.factors import Factor
-from dfconf._formula.selection import extra_values, require_rows, usable_rows, warn_of_total_row
-from dfconf._formula.syntax import parse
+from dfconf._formula.selection import (
+    extra_values,
+    one_column,
+    require_rows,
+    usable_rows,
+    warn_of_total_row,
+)
+from dfconf._formula.syntax import Formula, parse
 from dfconf._guarantee import Guarantee
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
@@ -31,17 +37,21 @@ _ENDS = pd.Index(["lower", "upper"])
 
 @dataclass(frozen=True, eq=False)
 class NewRows:
-    """The complete rows of new data, and the way back to one result per input row."""
+    """The complete rows of new data, and the way back to one result per input row.
+
+    With an ``offset``, ``endog`` is the response less it, and all three methods add it back.
+    """
 
     exog: FloatArray
     index: pd.Index
     complete: BoolArray
     endog: FloatArray | None = None
+    offset: FloatArray | None = None
 
     def spread(self, values: FloatArray) -> FloatArray:
         """Results for the complete rows, with NaN in the others."""
         spread = np.full((len(self.index), *values.shape[1:]), np.nan)
-        spread[self.complete] = values
+        spread[self.complete] = values if self.offset is None else (values.T + self.offset).T
         return spread
 
     def series(self, values: FloatArray) -> pd.Series:
@@ -62,6 +72,8 @@ class Design:
 
     Attributes
     ----------
+    endog
+        What is to be explained: the response, less the formula's `offset` if it has one.
     names, terms
         The columns of ``exog``, and each term's (start, stop) among them.
     frame
@@ -107,18 +119,27 @@ class Design:
         positive: Any = None,
         extras: Mapping[str, Any] | None = None,
         max_levels: int = MAX_LEVELS,
+        offsets: bool = False,
+        penalised: bool = False,
     ) -> Design:
-        frame, extras = as_frame(data), extras or {}
+        """A model that carries ``offsets`` through to all its results says so; others refuse them.
+
+        A ``penalised`` model can take collinear columns, so its splines are left whole.
+        """
+        frame, namespace = as_frame(data), caller_namespace(eval_env)
+        extras = {name: one_column(name, given, frame) for name, given in (extras or {}).items()}
         named = [value for value in extras.values() if isinstance(value, str)]
-        parsed = parse(formula, list(frame.columns), named)
-        codes = [parsed.response, *parsed.factors]
+        parsed = parse(formula, list(frame.columns), named, callable(namespace.get("offset")))
+        if parsed.offsets and not offsets:
+            raise _no_offset(parsed, response)
+        codes = [parsed.response, *parsed.inputs]
         rows = subset_rows(subset, frame.index)
         index = frame.index if rows is None else frame.index[rows]
         everywhere = np.ones(len(index), dtype=bool)
         require_rows(everywhere, {})
         beside = extra_values(extras, frame, rows)
         with hinting(formula, frame):
-            columns, variables = gather(codes, frame, rows, caller_namespace(eval_env))
+            columns, variables = gather(codes, frame, rows, namespace)
             evaluator = Evaluator(columns, index, variables, {}, everywhere)
             values = {code: evaluator.factor(code) for code in codes}
         keep = usable_rows(values, beside, index, missing)
@@ -133,12 +154,15 @@ class Design:
         endog, classes = _read_response(outcome, response, positive)
         if not parsed.terms:
             raise InputError(f"The formula {formula!r} has no terms.")
-        coding = Coding.choose(parsed.terms, factors, len(endog), max_levels)
+        coding = Coding.choose(parsed.terms, factors, len(endog), max_levels, trim=not penalised)
         exog = coding.matrix(factors, len(endog))
         encoder = Encoder(parsed, tuple(columns), variables, evaluator.memory, coding)
         columns |= {extras[name]: v for name, v in beside.items() if isinstance(extras[name], str)}
         used = {name: _kept(v, keep) for name, v in columns.items() if v.data.ndim == 1}
         warn_of_total_row(used)
+        kept = {name: _kept(value, keep) for name, value in beside.items()}
+        if (offset := encoder.offset(values, index, keep)) is not None:
+            endog, kept["offset"] = endog - offset, pd.Series(offset, index=outcome.index)
         return cls(
             endog=endog,
             exog=exog,
@@ -148,7 +172,7 @@ class Design:
             index=outcome.index.copy(deep=True),
             positions=np.flatnonzero(keep) if rows is None else rows[keep],
             dropped=len(keep) - len(endog),
-            extras={name: _kept(value, keep) for name, value in beside.items()},
+            extras=kept,
             classes=classes,
             frame=pd.DataFrame(used, index=outcome.index, copy=False),
             encoder=encoder,
@@ -164,8 +188,13 @@ class Design:
         response: Response = "numeric",
         positive: Any = None,
         extras: Mapping[str, Any] | None = None,
+        offsets: bool = False,
+        penalised: bool = False,
     ) -> Design:
-        """No intercept is added. pandas objects are matched by index."""
+        """No intercept is added. pandas objects are matched by index.
+
+        ``offsets`` and ``penalised`` only matter to a formula; a model passes the same to both.
+        """
         if hasattr(exog, "to_pandas"):
             exog = exog.to_pandas()
         labelled = isinstance(exog, pd.DataFrame | pd.Series)
@@ -197,7 +226,8 @@ class Design:
         columns = () if numeric is not None else enumerate(names)
         values = {name: clean(frame.iloc[:, j]) for j, name in columns}
         label, target = "y" if outcome.name is None else str(outcome.name), clean(outcome)
-        beside = extra_values(extras or {}, frame, None)
+        extras = {name: one_column(name, given, frame) for name, given in (extras or {}).items()}
+        beside = extra_values(extras, frame, None)
         keep = usable_rows({**values, f"endog ({label})": target}, beside, frame.index, missing)
         require_rows(keep, values)
         factor = Factor.of(label, target, frame.index, keep)
@@ -230,6 +260,20 @@ class Design:
     def weights(self) -> FloatArray | None:
         return self.extras["weights"].to_numpy(float) if "weights" in self.extras else None
 
+    @property
+    def offset(self) -> FloatArray | None:
+        """The sum of the formula's ``offset(...)`` terms."""
+        return self.extras["offset"].to_numpy(float) if "offset" in self.extras else None
+
+    @property
+    def observed(self) -> FloatArray:
+        """The response itself."""
+        return self.endog if self.offset is None else self.endog + self.offset
+
+    def net(self, values: FloatArray) -> FloatArray:
+        """Values of the response or its mean at the rows in use, on the scale of ``endog``."""
+        return values if self.offset is None else values - self.offset
+
     @cached_property
     def intercept(self) -> int | None:
         """The column that holds the intercept, if one does."""
@@ -248,14 +292,15 @@ class Design:
     def predictors(self) -> list[str]:
         """The columns of `data` that the right-hand side reads."""
         if self.encoder:
-            return self.encoder.columns_of(self.encoder.formula.factors)
+            return self.encoder.columns_of(self.encoder.formula.inputs)
         return list(self.names)
 
     @property
     def varying(self) -> list[str]:
-        """The `predictors` that are not constant."""
-        data = self.data
-        return [name for name in self.predictors if data[name].nunique() > 1]
+        """The `predictors` that are not constant, and are not only in an offset."""
+        data, encoder = self.data, self.encoder
+        names = encoder.columns_of(encoder.formula.factors) if encoder else self.names
+        return [name for name in names if data[name].nunique() > 1]
 
     def penalty(self, size: float) -> FloatArray:
         """A ridge penalty for each column, which spares the intercept."""
@@ -276,15 +321,16 @@ class Design:
         the rows are a stretch of a series, so terms such as ``u.diff()`` may read their neighbours.
         """
         if new is None:
-            return NewRows(self.exog, self.index, np.ones(self.nobs, dtype=bool), self.endog)
+            everywhere = np.ones(self.nobs, dtype=bool)
+            return NewRows(self.exog, self.index, everywhere, self.endog, self.offset)
         if not (self.encoder or response) and arrays.is_clean_matrix(new, len(self.names)):
             return NewRows(new.copy(), pd.RangeIndex(len(new)), np.ones(len(new), dtype=bool))
         if self.encoder:
-            codes = [self.response] * response + self.encoder.formula.factors
+            codes = [self.response] * response + self.encoder.formula.inputs
             values, index = self.encoder.evaluate(codes, new, self.frame, along)
             complete = ~missing_rows(values.values(), len(index))
             exog = self.encoder.matrix(values, index, complete)
-            target = values.get(self.response)
+            target, offset = values.get(self.response), self.encoder.offset(values, index, complete)
         else:
             if response and not (isinstance(new, tuple) and len(new) == 2):
                 raise InputError("This model was made from arrays, so pass (endog, exog).")
@@ -293,13 +339,14 @@ class Design:
             index = frame.index
             target = clean(per_row(new[0], index, None, "endog")) if response else None
             complete = ~missing_rows([*values.values(), *([target] if target else [])], len(index))
-            exog = arrays.stack(values, index, complete)
+            exog, offset = arrays.stack(values, index, complete), None
         if not response or target is None:
-            return NewRows(exog, index, complete)
+            return NewRows(exog, index, complete, None, offset)
         outcome = Factor.of(self.response, target, index, complete)
         if self.classes:
             return NewRows(exog, index, complete, outcome.codes(pd.Index(self.classes)) * 1.0)
-        return NewRows(exog, index, complete, outcome.numeric_response())
+        endog = outcome.numeric_response()
+        return NewRows(exog, index, complete, endog if offset is None else endog - offset, offset)
 
     def _array_frame(self, new: Any) -> pd.DataFrame:
         d = len(self.names)
@@ -365,6 +412,15 @@ class Design:
             extras={name: column.iloc[rows] for name, column in self.extras.items()},
             frame=None if self.frame is None else self.frame.iloc[rows],
         )
+
+
+def _no_offset(formula: Formula, kind: Response) -> InputError:
+    code = formula.offsets[0]
+    inner = code.removeprefix("offset")
+    remedy = f"Fit I({formula.response} - {inner}) instead, and add it to the predictions."
+    if kind != "numeric":
+        remedy = f"Write I{inner} for an ordinary term, whose coefficient is estimated."
+    return InputError(f"This model takes no offset, such as {code}. {remedy}")
 
 
 def _read_response(

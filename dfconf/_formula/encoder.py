@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -22,9 +23,9 @@ from dfconf._formula.dependence import (
 )
 from dfconf._formula.environment import snapshot, variables_from_state, variables_to_state
 from dfconf._formula.expression import Evaluator
-from dfconf._formula.factors import Factor
+from dfconf._formula.factors import Factor, total_offset
 from dfconf._formula.functions import FUNCTIONS, RESERVED
-from dfconf._formula.syntax import Formula, names_in, quoting_hint, unknown_name
+from dfconf._formula.syntax import Formula, labels_of, names_in, quoting_hint, unknown_name
 from dfconf._typing import BoolArray, FloatArray, IntArray, State
 from dfconf.exceptions import InputError
 
@@ -32,13 +33,19 @@ _PROBE_ROWS = 512
 
 
 def column_names(frame: pd.DataFrame) -> set[str]:
-    return {name for label in map(str, frame.columns) for name in (label, label.strip())}
+    """The names that `column_of` finds."""
+    return labels_of(frame.columns) | {name for name in frame.index.names if isinstance(name, str)}
 
 
 def column_of(frame: pd.DataFrame, name: str) -> pd.Series:
-    """The column whose label reads ``name``, if need be without the spaces around it."""
+    """The column whose label reads ``name``, if need be without the spaces around it.
+
+    Failing that, it is the level of the index that has this name.
+    """
     labels = [label for label in frame.columns.tolist() if str(label) == name]
     labels = labels or [label for label in frame.columns if str(label).strip() == name]
+    if not labels and name in frame.index.names:
+        return pd.Series(frame.index.get_level_values(name), index=frame.index)
     if not labels:
         raise unknown_name(name, list(frame.columns))
     if len(labels) > 1:
@@ -64,11 +71,11 @@ def gather(
 
     A variable with one value per row counts as a column.
     """
-    labels = column_names(frame)
+    labels, findable = labels_of(frame.columns), column_names(frame)
     columns: dict[str, Value] = {}
     variables: dict[str, Any] = {}
     for code in codes:
-        read, called = names_in(code)
+        read, called = names_in(code, findable)
         for name in called:
             if name not in RESERVED and callable(namespace.get(name)):
                 variables[name] = namespace[name]
@@ -76,7 +83,11 @@ def gather(
             if name in columns:
                 continue
             variable = namespace.get(name)
-            if name in labels:
+            # A variable hides a level of the index, unless it could not be meant.
+            hidden = _is_column(variable, frame.index, False) or (
+                code != name and name in namespace
+            )
+            if name in labels or (name in findable and not hidden):
                 column = column_of(frame, name)
                 columns[name] = clean(column if rows is None else column.iloc[rows])
             elif isinstance(variable, pd.DataFrame):
@@ -88,9 +99,17 @@ def gather(
                 columns[name] = _variable_column(name, variable, frame.index, rows)
             elif code != name and name in namespace:
                 variables[name] = snapshot(variable)
-            elif code == name or name not in FUNCTIONS:
-                raise unknown_name(name, list(frame.columns))
+            elif code == name or not _is_built_in(name, code):
+                dotted = re.search(rf"(?<![\w.]){re.escape(name)}(\.\w+)+(?![\w(])", code)
+                raise unknown_name(dotted[0] if dotted else name, list(frame.columns))
     return columns, variables
+
+
+def _is_built_in(name: str, code: str) -> bool:
+    """T and F are true and false only as an option, where no absent column could be meant."""
+    if name in ("T", "F"):
+        return not re.search(rf"[^=\s]\s*\b{name}\b|^{name}\b", code)
+    return name in FUNCTIONS
 
 
 def _is_column(variable: Any, index: pd.Index, bare: bool) -> bool:
@@ -134,7 +153,7 @@ class Encoder:
     _verdicts: dict[tuple[str, bool], bool] = field(default_factory=dict, repr=False)
 
     def columns_of(self, codes: Iterable[str]) -> list[str]:
-        names = (name for code in codes for name in names_in(code)[0])
+        names = (name for code in codes for name in names_in(code, self.columns)[0])
         return [name for name in dict.fromkeys(names) if name in self.columns]
 
     def evaluate(
@@ -170,7 +189,7 @@ class Encoder:
         """What the code and the rows of the fit show. It is worked out once."""
         if (code, along) not in self._verdicts:
             names, verdict = self.columns_of([code]), None
-            if not along and names_other_rows(code, self.memory):
+            if not along and names_other_rows(code, self.memory, self.columns):
                 verdict = True
             elif fitted is not None and set(names) <= set(fitted.columns):
                 test = reads_the_whole_series if along else reads_other_rows
@@ -201,11 +220,19 @@ class Encoder:
         }
         return self.coding.matrix(factors, int(keep.sum()))
 
+    def offset(
+        self, values: Mapping[str, Value], index: pd.Index, keep: BoolArray
+    ) -> FloatArray | None:
+        return total_offset(
+            [Factor.of(code, values[code], index, keep) for code in self.formula.offsets]
+        )
+
     def to_state(self) -> State:
         return {
             "formula": self.formula.text,
             "response": self.formula.response,
             "terms": self.formula.terms,
+            "offsets": self.formula.offsets,
             "columns": self.columns,
             "variables": variables_to_state(self.variables),
             "memory": self.memory,
@@ -214,7 +241,9 @@ class Encoder:
 
     @classmethod
     def from_state(cls, state: State, namespace: Mapping[str, Any]) -> Encoder:
-        formula = Formula(state["formula"], state["response"], state["terms"])
+        formula = Formula(
+            state["formula"], state["response"], state["terms"], state.get("offsets", ())
+        )
         variables = variables_from_state(state["variables"])
         for name in state["variables"]["code"]:
             variables[name] = namespace[name] if name in namespace else _Absent(name)

@@ -10,7 +10,7 @@ import ast
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
@@ -18,13 +18,16 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from dfconf._formula import functions
+from dfconf._formula import categories, functions, r_functions
+from dfconf._formula.categories import Categories
 from dfconf._formula.columns import Value, clean, per_row, refuse_numbers_as_text
+from dfconf._formula.dialect import rival_tree, tree
 from dfconf._formula.environment import is_plain, snapshot
 from dfconf._formula.kernel_basis import KernelBasis
-from dfconf._formula.splines import ExtendedBS, check_basis_size
-from dfconf._formula.syntax import quoted_name, unknown_name
-from dfconf._typing import BoolArray, State
+from dfconf._formula.polynomials import Powers, poly
+from dfconf._formula.splines import ExtendedBS, NaturalSpline, check_basis_size
+from dfconf._formula.syntax import offset_in, quoted_name, unknown_name
+from dfconf._typing import BoolArray, FloatArray, State
 from dfconf.exceptions import InputError
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -41,7 +44,7 @@ ACROSS_ROWS = frozenset({
     "gradient", "groupby", "interpolate", "pct_change", "roll", "rolling", "shift",
 })  # fmt: skip
 _SEES_GAPS = ACROSS_ROWS | {
-    "combine_first", "fillna", "isna", "isnan", "isnull", "nan_to_num", "notna", "notnull",
+    "combine_first", "fillna", "is_na", "isna", "isnan", "isnull", "nan_to_num", "notna", "notnull",
 }  # fmt: skip
 
 
@@ -91,16 +94,32 @@ class Evaluator:
             return self.columns[code]
         try:
             with np.errstate(all="ignore"):
-                value = self._value(ast.parse(code, mode="eval").body)
+                node = tree(code, self.columns)
+                inner = None if callable(self.variables.get("offset")) else offset_in(node)
+                value = self._value(inner or node)
+                self._refuse_rival(code, value)
         except InputError:
             raise
         except Exception as error:
             cause = str(getattr(error, "message", error)).rstrip(".")
             raise InputError(f"Cannot evaluate {code}: {cause}.") from error
-        data = value.data.data if isinstance(value.data, functions.Categories) else value.data
+        data = value.data.data if isinstance(value.data, Categories) else value.data
         if not self._has_rows(data):
             raise InputError(f"{code} is not a column: it does not give one value for each row.")
         return value
+
+    def _refuse_rival(self, code: str, value: Value) -> None:
+        """On boolean columns, ``a & b == 0`` has one meaning in R and another in Python."""
+        if self.learn_from is None or (rival := rival_tree(code, self.columns)) is None:
+            return
+        try:
+            other = replace(self, memory={}, trained={})._value(rival)  # noqa: SLF001
+        except (TypeError, ValueError):
+            return
+        if not np.array_equal(categories.plain(value.data), categories.plain(other.data)):
+            raise InputError(
+                f"R and Python read {code} differently. Add parentheses, as in a & (b == 0)."
+            )
 
     def _has_rows(self, data: Any) -> bool:
         arrays = pd.Series | pd.DataFrame | np.ndarray | pd.Categorical | pd.Index
@@ -121,13 +140,11 @@ class Evaluator:
 
     def _function(self, name: str) -> Any:
         """A column or a number never hides a function of the same name."""
-        for scope in (functions.RESERVED, self.variables, functions.FUNCTIONS):
+        for scope in (functions.RESERVED, self.variables, functions.FUNCTIONS, r_functions.CALLS):
             if callable(function := scope.get(name)):
                 return next((new for old, new in functions.REPLACED if old is function), function)
-        hint = (
-            "Write x + I(x**2) + ..., or bs(x, df=...)."
-            if name == "poly"
-            else "Define it before the call, or pass it in eval_env; a saved fit needs it at load."
+        hint = r_functions.ADVICE.get(
+            name, "Define it before the call, or pass it in eval_env; a saved fit needs it at load."
         )
         raise InputError(f"The formula calls {name}(), which is not defined. {hint}")
 
@@ -147,6 +164,10 @@ class Evaluator:
                 return self._operate(node, op, [self._value(left), self._value(right)])
             case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
                 return self._operate(node, op, [self._value(operand)])
+            case ast.Compare(left, [ast.In()], [ast.List() | ast.Tuple()]) if (
+                self._value(left).missing is not None
+            ):
+                raise InputError(f"For {ast.unparse(node)} write x.isin([...]), or x %in% c(...).")
             case ast.Subscript(value=owner, slice=key):
                 parts = [self._value(owner), self._value(key)]
                 return self._apply(node, operator.getitem, parts)
@@ -204,11 +225,15 @@ class Evaluator:
         logical = isinstance(op, ast.BitAnd | ast.BitOr | ast.Invert)
         if logical and not all(_kind(v.data) == "b" or isinstance(v.data, bool) for v in operands):
             raise InputError(
-                f"In {ast.unparse(node)}, &, | and ~ need conditions, each in parentheses, as in "
-                "I((x > 0) & (z < 1)). For fixed effects add C(g); for clusters pass groups=."
+                f"In {ast.unparse(node)}, &, | and ~ need conditions, as in "
+                "I((x > 0) & (z == 1)). For fixed effects add C(g); for clusters pass groups=."
             )
+        if any(isinstance(v.data, Categories) for v in operands):
+            raise InputError(f"In {ast.unparse(node)}, use the column itself, without C or factor.")
         if not any(isinstance(v.data, str) for v in operands):
             self._refuse_text(operands)
+        elif any(self._has_rows(v.data) and _kind(v.data) in ("b", "i", "f") for v in operands):
+            raise InputError(f"{ast.unparse(node)} mixes numbers and text. Leave out the quotes.")
         if not logical and not isinstance(node, ast.Compare):
             # NumPy adds booleans as "or"; a formula counts them.
             operands = [
@@ -253,10 +278,22 @@ class Evaluator:
                 return getattr(values[0], name)(*values[1:count], **named)
             return function(*values[:count], **named)
 
-        if function is functions.identity or function is functions.Categories:
+        if any(function is declaring for declaring in functions.DECLARING):
             return Value(call(*(v.data for v in operands)), operands[0].missing)
         if function is functions.center or function is functions.standardize:
             return self._standardized(node, call, operands)
+        if function is poly:
+            self._refuse_text(operands)
+            asked, missing = (
+                call(*(v.data for v in operands)),
+                _union([v.missing for v in operands]),
+            )
+            return Value(self._polynomial(ast.unparse(node), asked, missing), missing)
+        if function is categories.cut:
+            self._count_to_breaks(ast.unparse(node), operands, keywords)
+        if function is np.log and name == "log" and len(operands) == 2:
+            self._refuse_text(operands)
+            return self._apply(node, r_functions.log, operands, arithmetic=True)
         if hasattr(function, "__patsy_stateful_transform__"):
             return self._transformed(node, function, operands, keywords)
         if function is np.where and len(operands) == 3 and operands[0].missing is not None:
@@ -344,6 +381,30 @@ class Evaluator:
                 usable &= ~value.missing & np.isfinite(numbers.T).reshape(-1, len(usable)).all(0)
         return usable
 
+    def _count_to_breaks(self, key: str, operands: list[Value], keywords: list[str]) -> None:
+        """In ``cut(x, 3)``, put the breaks that were learnt in place of their number."""
+        at = keywords.index("breaks") - len(keywords) if "breaks" in keywords else 1
+        self._refuse_text(operands[:1])
+        if len(operands) < 2 or np.ndim(operands[at].data):
+            return
+        key = f"the breaks of {key}"
+        if self.learn_from is not None:
+            x = np.asarray(operands[0].data, float)[self.learn_from & self._usable(operands[:1])]
+            self.memory[key] = {"value": categories.equal_breaks(x, operands[at].data)}
+        operands[at] = Value(self.memory[key]["value"])
+
+    def _polynomial(self, key: str, asked: Powers, missing: BoolArray | None) -> FloatArray:
+        """The moments are kept apart: whether they matter decides a conformal guarantee."""
+        if asked.raw:
+            return asked.plain()
+        if self.learn_from is not None:
+            x = asked.x[self.learn_from & self._usable([Value(asked.x, missing)])]
+            self.memory[key] = moments = functions.moments_of(x)
+            learnt = asked.recurrence(functions.standardize(moments, x))
+            self.memory[f"the basis of {key}"] = {**learnt, "fixed": True}
+        standard = functions.standardize(self.memory[key], asked.x)
+        return asked.orthonormal(standard, self.memory[f"the basis of {key}"])
+
     def _standardized(
         self, node: ast.Call, call: Callable[..., Any], operands: list[Value]
     ) -> Value:
@@ -386,7 +447,7 @@ class Evaluator:
             transform.memorize_chunk(*self.memory[key]["args"], **self.memory[key]["kwargs"] | code)
             transform.memorize_finish()
             self.trained[key] = transform
-            if self.learn_from is not None and isinstance(transform, KernelBasis):
+            if self.learn_from is not None and isinstance(transform, KernelBasis | NaturalSpline):
                 self.memory[key]["fixed"] = transform.fixed
         given = arguments(rows) if rows.any() else self.memory[key]
         basis = np.asarray(self.trained[key].transform(*given["args"], **given["kwargs"]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from dfconf._checks import float_array, listing
 from dfconf._formula import classes
+from dfconf._formula.categories import Categories
 from dfconf._formula.columns import (
     Value,
     clean,
@@ -18,7 +20,6 @@ from dfconf._formula.columns import (
     refuse_numbers_as_text,
     warn_of_odd_labels,
 )
-from dfconf._formula.functions import Categories
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
 
@@ -88,7 +89,13 @@ class Factor:
             levels = listed[np.unique(self.codes(listed))]
         elif self.data.dtype.kind == "f":
             self.numbers()
-        return levels
+        return self.declared.baseline_first(levels, self.code) if self.declared else levels
+
+    def labels(self, levels: pd.Index) -> list[Any]:
+        """What the levels are called in the names of the columns."""
+        if self.declared is None or self.declared.labels is None:
+            return levels.tolist()
+        return list(map(self.declared.names(codes_of(self.data)[1]).get, levels))
 
     def codes(self, levels: pd.Index) -> IntArray:
         own_codes, own_levels = pd.factorize(self.data)
@@ -119,7 +126,12 @@ class Factor:
             raise InputError(f"The response {self.code} must be one column.")
         if self.data.dtype.kind == "f":
             self.numbers()
-        listed = self.declared is not None and self.declared.levels is not None
+        declared = self.declared or Categories(None)
+        if declared.labels is not None:
+            raise InputError(
+                f"The response {self.code} cannot take labels. Rename them in the data."
+            )
+        listed = declared.levels is not None or declared.ref is not None
         levels = self.levels() if listed else codes_of(self.data)[1]
         if len(levels) == 1 and levels[0] in (-1, 0, 1):
             pair = [False, True] if self.data.dtype.kind == "b" else [min(levels[0], 0), 1]
@@ -139,3 +151,11 @@ class Factor:
         whole = levels.dtype.kind == "f" and levels.isin([-1, 0, 1]).all()
         negative, positive = (levels.astype(int) if whole else levels).tolist()
         return self.codes(levels).astype(np.float64), (negative, positive)
+
+
+def total_offset(offsets: Sequence[Factor]) -> FloatArray | None:
+    columns = [factor.numbers() for factor in offsets]
+    for factor, column in zip(offsets, columns, strict=True):
+        if factor.declared or column.shape[1] != 1:
+            raise InputError(f"{factor.code} must be one column of numbers.")
+    return np.hstack(columns).sum(axis=1) if columns else None

@@ -3,24 +3,15 @@
 from __future__ import annotations
 
 import builtins
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import patsy
 import patsy.builtins
 
+from dfconf._formula import categories, r_functions
 from dfconf._formula.kernel_basis import kernel_basis
 from dfconf._typing import FloatArray, State
-
-
-@dataclass(frozen=True, eq=False)
-class Categories:
-    """What ``C(data, contrast, levels)`` returns."""
-
-    data: Any
-    contrast: Any = None
-    levels: Any = None
 
 
 def identity(value: Any) -> Any:
@@ -38,8 +29,16 @@ def center(moments: State, x: Any) -> Any:
 
 
 def standardize(
-    moments: State, x: Any, center: bool = True, rescale: bool = True, ddof: int = 0
+    moments: State,
+    x: Any,
+    center: bool = True,
+    rescale: bool = True,
+    ddof: int = 0,
+    scale: bool = True,
 ) -> Any:
+    if not {center, rescale, scale} <= {True, False}:
+        raise ValueError("center and scale are True or False. For your own, write I((x - 5) / 2)")
+    rescale = rescale and scale
     spread = np.sqrt(moments["squares"] / (moments["count"] - ddof)) if rescale else 1.0
     if np.any(spread == 0):
         raise ValueError("a constant column cannot be standardized")
@@ -47,7 +46,7 @@ def standardize(
 
 
 # These two mean the same whatever else bears their names.
-RESERVED: dict[str, Any] = {"C": Categories, "I": identity}
+RESERVED: dict[str, Any] = {"C": categories.categorical, "I": identity}
 
 _NUMPY = ("log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sign", "floor", "ceil")
 _TRIGONOMETRY = ("sin", "cos", "tan", "tanh", "pi")
@@ -57,14 +56,20 @@ FUNCTIONS: dict[str, Any] = {
     **{name: getattr(builtins, name) for name in (*_PYTHON, "sorted", "sum", "tuple")},
     **{name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__},
     **{name: getattr(np, name) for name in _NUMPY + _TRIGONOMETRY},
+    **r_functions.CONSTANTS,
     **RESERVED,
     "np": np,
-    "factor": Categories,
+    "factor": categories.factor,
     "center": center,
     "standardize": standardize,
     "scale": standardize,
     "kernel_basis": kernel_basis,
 }
+
+# These only say how a column is to be coded.
+DECLARING = (
+    identity, categories.categorical, categories.factor, categories.ordered, categories.relevel,
+)  # fmt: skip
 
 # patsy's own versions, which a user may have imported, learn NaN from one missing value.
 REPLACED = ((patsy.center, center), (patsy.standardize, standardize))

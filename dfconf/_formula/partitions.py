@@ -17,8 +17,9 @@ from dfconf._formula.dependence import names_other_rows, reads_other_rows
 from dfconf._formula.design import Design
 from dfconf._formula.encoder import Encoder, column_of, gather, hinting
 from dfconf._formula.expression import Evaluator
-from dfconf._formula.factors import Factor
+from dfconf._formula.factors import Factor, total_offset
 from dfconf._formula.functions import moments_of
+from dfconf._formula.polynomials import Powers
 from dfconf._formula.selection import extra_values, usable_rows
 from dfconf._formula.syntax import Formula, parse
 from dfconf._typing import BoolArray, FloatArray, State
@@ -49,6 +50,11 @@ class _MomentLearner(Evaluator):
 
     def _transformed(self, node: ast.Call, *args: Any, **kwargs: Any) -> Value:
         raise _unlearnable(ast.unparse(node))
+
+    def _polynomial(self, key: str, asked: Powers, missing: BoolArray | None) -> FloatArray:
+        if not asked.raw:
+            raise InputError(f"{key} cannot be learnt partition by partition. Add raw=True.")
+        return asked.plain()
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,20 +89,22 @@ class Recipe:
         missing: str,
     ) -> Recipe:
         """``empty`` is a frame with the data's columns and no rows."""
-        parsed = parse(formula, list(empty.columns), extras.values())
-        codes = [parsed.response, *parsed.factors]
+        parsed = parse(
+            formula, list(empty.columns), extras.values(), callable(namespace.get("offset"))
+        )
+        codes = [parsed.response, *parsed.inputs]
         with hinting(formula, empty):
             columns, variables = gather(codes, empty, None, namespace)
         for name in (*columns, *extras.values()):
             column_of(empty, name)
         for code in codes:
-            if names_other_rows(code, {}):
+            if names_other_rows(code, {}, columns):
                 raise _unlearnable(code)
         return cls(parsed, tuple(columns), variables, extras, missing, {})
 
     @property
     def codes(self) -> list[str]:
-        return [self.formula.response, *self.formula.factors]
+        return [self.formula.response, *self.formula.inputs]
 
     @property
     def may_learn(self) -> bool:
@@ -130,7 +138,7 @@ class Recipe:
         if not factors:
             return Survey(0, len(part), {}, None)
         self._require_row_by_row(part.iloc[:_PROBE_ROWS])
-        endog = factors[self.formula.response].numeric_response()
+        endog = self._endog(factors)
         samples = {code: _sample(factors[code]) for code in self.formula.factors}
         groups = extras["groups"].drop_duplicates() if "groups" in extras else None
         return Survey(len(endog), len(part) - len(endog), samples, groups, order_mark(endog))
@@ -167,9 +175,14 @@ class Recipe:
         factors, extras = self._factors(part) if len(part) else ({}, {})
         if not factors:
             return np.empty((0, len(coding.names))), np.empty(0), {}
-        endog = factors[self.formula.response].numeric_response()
+        endog = self._endog(factors)
         predictors = {code: factors[code] for code in self.formula.factors}
         return coding.matrix(predictors, len(endog)), endog, extras
+
+    def _endog(self, factors: Mapping[str, Factor]) -> FloatArray:
+        endog = factors[self.formula.response].numeric_response()
+        offset = total_offset([factors[code] for code in self.formula.offsets])
+        return endog if offset is None else endog - offset
 
     def _columns(self, part: pd.DataFrame) -> dict[str, Value]:
         return {name: clean(column_of(part, name)) for name in self.columns}

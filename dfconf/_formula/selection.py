@@ -1,5 +1,6 @@
 """Choosing the rows of a fit: one mask for the variables, the weights and the groups."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,10 +9,31 @@ import pandas as pd
 
 from dfconf._checks import check_choice, listing
 from dfconf._formula.columns import Value, clean, per_row
-from dfconf._formula.encoder import column_of, missing_rows
+from dfconf._formula.encoder import column_names, column_of, missing_rows
 from dfconf._formula.factors import Factor
 from dfconf._typing import BoolArray, IntArray
 from dfconf.exceptions import InputError, InputWarning, warn
+
+
+def one_column(name: str, given: Any, frame: pd.DataFrame) -> Any:
+    """An option that has a value for each row. A list of one column's name stands for that name."""
+    known, listed = column_names(frame), None
+    if isinstance(given, str) and given not in known:
+        listed = re.split(r"\s*[+,^]\s*", given.lstrip("~ "))
+    elif isinstance(given, list | tuple) and len(given) < len(frame):
+        listed = list(given)
+    if listed and all(isinstance(item, str) and item in known for item in listed):
+        if len(listed) == 1:
+            return listed[0]
+    elif np.shape(given)[1:] in ((), (1,)):
+        return given
+    if name not in ("groups", "strata"):
+        raise InputError(f"{name} takes one column, not several.")
+    raise InputError(
+        f"{name} takes one column: two-way clusters are not offered. If one is nested in the "
+        "other, pass the coarser. If each combination is a group of its own, pass "
+        "data.groupby([...]).ngroup()."
+    )
 
 
 def extra_values(

@@ -1,9 +1,10 @@
-"""B-splines that can be evaluated a little outside the data."""
+"""B-splines and natural splines, which can be evaluated outside the data."""
 
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import patsy
 
 from dfconf._checks import check_integer, check_size
 from dfconf._formula.coding import MAX_CELLS, MAX_COLUMNS
@@ -25,18 +26,25 @@ class ExtendedBS:
         include_intercept: bool = False,
         lower_bound: Any = None,
         upper_bound: Any = None,
+        intercept: bool = False,
+        Boundary_knots: Any = None,
     ) -> None:
+        include_intercept = include_intercept or intercept
+        if Boundary_knots is not None:
+            lower_bound, upper_bound = sorted(Boundary_knots)
         if np.shape(x)[1:] not in ((), (1,)):
             raise ValueError("bs takes one column")
         if df is None and knots is None:
-            raise ValueError("bs needs df or knots")
+            knots = ()
+        knots = None if knots is None else np.atleast_1d(knots)
         self._degree, self._first = check_integer("degree", degree, 0), int(not include_intercept)
         if df is not None:
             count = df - self._degree - 1 + self._first
             if count < 0:
                 raise ValueError(f"df={df} is too small for degree={degree}; {df - count} is least")
             if knots is None:
-                knots = np.quantile(x, np.linspace(0, 1, count + 2)[1:-1])
+                inside = x if Boundary_knots is None else x[(x >= lower_bound) & (x <= upper_bound)]
+                knots = np.quantile(inside, np.linspace(0, 1, count + 2)[1:-1])
             elif len(knots) != count:
                 raise ValueError(f"df={df} means {count} knots, but there are {len(knots)}")
         lower = np.min(x) if lower_bound is None else lower_bound
@@ -55,6 +63,51 @@ class ExtendedBS:
         count = len(self._knots) - self._degree - 1
         spline = BSpline(self._knots, np.eye(count), self._degree, extrapolate=True)
         return spline(np.ravel(x))[:, self._first :]
+
+
+class NaturalSpline:
+    """R's ``ns``: a cubic spline that is a straight line beyond its boundary knots."""
+
+    def memorize_chunk(
+        self,
+        x: Any,
+        df: Any = None,
+        knots: Any = None,
+        intercept: bool = False,
+        Boundary_knots: Any = None,
+    ) -> None:
+        from scipy.interpolate import BSpline
+
+        if np.shape(x)[1:] not in ((), (1,)):
+            raise ValueError("ns takes one column")
+        self.fixed = knots is not None and Boundary_knots is not None
+        self._ends = lower, upper = sorted(
+            (x.min(), x.max()) if Boundary_knots is None else Boundary_knots
+        )
+        if knots is None:
+            count = 0 if df is None else check_integer("df", df, 1 + intercept) - 1 - intercept
+            knots = np.quantile(x[(lower <= x) & (x <= upper)], np.linspace(0, 1, count + 2)[1:-1])
+            # R moves a knot that ties put on the boundary an eighth of the way to the next.
+            knots[knots == lower] += (knots[knots > lower].min(initial=upper) - lower) / 8
+            knots[knots == upper] -= (upper - knots[knots < upper].max(initial=lower)) / 8
+        inner = np.sort(np.atleast_1d(knots).astype(float))
+        if not (lower < upper and ((lower < inner) & (inner < upper)).all()):
+            raise ValueError(f"the knots must lie between the bounds {lower:g} and {upper:g}")
+        padded = np.pad(inner, 4, constant_values=(lower, upper))
+        kept = np.eye(len(inner) + 4)[:, int(not intercept) :]
+        curvature = BSpline(padded, kept, 3)(self._ends, 2)
+        straight = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
+        self._spline = BSpline(padded, kept @ straight, 3)
+
+    def memorize_finish(self) -> None:
+        pass
+
+    def transform(self, x: Any, *args: Any, **options: Any) -> FloatArray:
+        nearest = np.clip(np.ravel(x), *self._ends)
+        return self._spline(nearest) + (np.ravel(x) - nearest)[:, None] * self._spline(nearest, 1)
+
+
+ns = patsy.stateful_transform(NaturalSpline)
 
 
 def check_basis_size(code: str, arguments: State, rows: int) -> None:

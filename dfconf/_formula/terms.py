@@ -1,4 +1,4 @@
-"""From the text of a formula to its terms, by patsy's rules.
+"""From the text of a formula to its terms, by patsy's rules and with R's ``^`` and ``%in%``.
 
 patsy's parser is not public, recurses once for each term, and expands a product before anything can
 count it. The tests compare this one with it.
@@ -14,14 +14,19 @@ from patsy import EvalFactor
 
 from dfconf._checks import check_size
 from dfconf._formula.coding import MAX_COLUMNS
+from dfconf._formula.dialect import NUMBER, QUOTED, is_r, tidied
 from dfconf.exceptions import InputError
 
 Term = tuple[str, ...]
 
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_TOKEN = re.compile(rf"""\"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|{_NUMBER}|\w+|\*\*|//|\S""")
-_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, ":": 3, "**": 4}
+# %in% nests one term in another, unless a list of values follows it.
+_TOKEN = re.compile(
+    rf"{QUOTED}|{NUMBER}|\w+(?:::(?=\w+\())?|\*\*|//|%/%|%in%(?!\s*(?:c\(|[\[\"'\d]))|\S"
+)
+_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "%in%": 3, ":": 4, "**": 5, "^": 5}
+_SAME_AS = {"%in%": ":", "^": "**"}
 _ENDS_CODE = {*_BINDING, "~", ")"}
+_OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
 _MAX_PAIRS = 1_000_000
 _MAX_DEPTH = 100
 _REMEDY = "Write fewer interactions, such as (a + b + c)**2 for the two-way ones."
@@ -48,6 +53,17 @@ def read_terms(text: str) -> tuple[str, tuple[Term, ...]]:
     return response, ((),) * (right.intercept is not False) + tuple(_terms_of(right))
 
 
+def codes_in(text: str) -> list[str]:
+    """The code of each factor that is written, whatever is then done with it."""
+    reader, codes = _Reader(text), []
+    while reader.next:
+        if reader.next in (*_ENDS_CODE, "("):
+            reader.take()
+        else:
+            codes.append(reader.code())
+    return codes
+
+
 class _Reader:
     def __init__(self, text: str) -> None:
         self._text = text.replace("\n", " ")
@@ -63,19 +79,30 @@ class _Reader:
         return token
 
     def response(self) -> str:
-        terms = self._operand(0).terms if self.next == "(" else [(self._code(),)]
+        depth, outside = 0, set[str]()
+        for end, token in enumerate(match[0] for match in self._tokens):
+            if token == "~" and not depth:
+                # Only a sum could mean two responses.
+                if outside & {"*", "/", "**", "^"} and not outside & {"+", "-"}:
+                    self._at = end
+                    return _normalised(f"I({self._source(0)})")
+                break
+            depth += (token in _OPENING) - (token in _CLOSING)
+            outside |= set() if depth else {token}
+        terms = self._operand(0).terms if self.next == "(" else [(self.code(),)]
         single = len(terms) == len(terms[0]) == 1 if terms else False
-        return terms[0][0] if single and not re.fullmatch(_NUMBER, terms[0][0]) else ""
+        return terms[0][0] if single and not re.fullmatch(NUMBER, terms[0][0]) else ""
 
     def expression(self, binding: int, depth: int) -> _Part:
         check_size("The depth of parentheses", depth, _MAX_DEPTH, "Write fewer.")
         first, left = self._at, self._operand(depth)
         while _BINDING.get(self.next, 0) >= binding:
-            operator = self.take()
-            right = self.expression(_BINDING[operator] + 1, depth)
+            typed = self.take()
+            operator = _SAME_AS.get(typed, typed)
+            right = self.expression(_BINDING[typed] + 1, depth)
             if _is_idle(operator, left, right):
                 raise InputError(
-                    f"In a formula, {operator} acts on terms, and in {self._source(first)!r} it "
+                    f"In a formula, {typed} acts on terms, and in {self._source(first)!r} it "
                     "does nothing. For arithmetic use I(...), as in I(x**2) or I(a - b)."
                 )
             left = _combine(operator, left, right)
@@ -95,27 +122,31 @@ class _Reader:
             if inner.number not in ("0", "1"):
                 raise InputError("a leading minus can only be used with 1 or 0")
             return _Part((), not inner.intercept)
-        code = self._code()
-        if re.fullmatch(_NUMBER, code):
+        code = self.code()
+        if re.fullmatch(NUMBER, code):
             return _Part((), {"0": False, "1": True}.get(code), code)
         return _Part([(code,)])
 
-    def _code(self) -> str:
+    def code(self) -> str:
         """Python code, up to the next operator outside brackets."""
         first, depth = self._at, 0
         while self.next and (depth or self.next not in _ENDS_CODE):
             token = self.take()
-            depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+            depth += (token in _OPENING) - (token in _CLOSING)
         if depth:
             raise InputError("a bracket is not matched")
         if self._at == first:
             raise InputError(
                 "a term is missing " + (f"before {self.next}" if self.next else "at the end")
             )
-        return EvalFactor(self._source(first)).code
+        return _normalised(self._source(first))
 
     def _source(self, first: int) -> str:
         return self._text[self._tokens[first].start() : self._tokens[self._at - 1].end()]
+
+
+def _normalised(code: str) -> str:
+    return tidied(code) if is_r(code) else EvalFactor(code).code
 
 
 def _terms_of(part: _Part) -> Sequence[Term]:
