@@ -67,6 +67,15 @@ class ENNreg(PredictiveModel):
             The penalty on γ², which makes the fit smoother. By default both are chosen by
             cross-validation. They apply to standardised data.
 
+        Returns
+        -------
+        ENNreg
+            The model. Its ``fit`` gives `ENNregResults`.
+
+        References
+        ----------
+        Denœux (2022, 2023).
+
         Examples
         --------
         >>> x = np.linspace(0, 6, 20)
@@ -75,6 +84,10 @@ class ENNreg(PredictiveModel):
         3
         """
         return cls._from_call(locals())
+
+    @classmethod
+    def _reading(cls, options: dict[str, Any]) -> dict[str, Any]:
+        return {"penalised": True}
 
     @classmethod
     def _checked(cls, design: Design, **given: Any) -> dict[str, Any]:

@@ -87,6 +87,8 @@ def contour(fit: Predictor, predicted: GRFN, row: Any, conformal: Any, ax: Axes 
     if conformal is not None:
         label = f"conformal contour ({conformal.guarantee.kind})"
         ax.plot(y, theirs(y), color=plots.ORANGE, ls="--", label=label)
+    if one.h == 0:
+        plots.remark(ax, "ENNreg has no evidence here")
     ax.set_ylim(0, 1.04)
     plots.legend(ax, **plots.BELOW)
     return ax
@@ -148,11 +150,17 @@ def _draw_bands(
     predicted = fit.trained.predict(rows.exog)
     low, high = ax.get_ylim()
     view = ax.set_ylim(low - 0.3 * (high - low), high + 0.3 * (high - low))
-    ax.plot(along, fit.trained.mean(predicted), color="black", lw=1.3, label="ENNreg's mean")
+    vacuous = predicted[2] == 0
+    mean = np.where(vacuous, np.nan, fit.trained.mean(predicted))
+    ax.plot(along, mean, color="black", lw=1.3, label="ENNreg's mean")
     for alpha, color in zip(alphas, colors, strict=True):
         limits = np.clip(fit.limits(predicted, alpha, kind), *view)
         label = f"{percent(float(1 - alpha))} {kind} interval ({fit.claim(kind).kind})"
         ax.fill_between(along, *limits.T, color=color, lw=0, label=label, zorder=0)
+    if vacuous.any():
+        style: dict[str, Any] = {"facecolor": "0.96", "edgecolor": "0.75", "hatch": "//", "lw": 0}
+        label = "no evidence: the whole line"
+        ax.fill_between(along, *view, where=vacuous.tolist(), label=label, zorder=0.5, **style)
     ax.margins(x=0)
 
 

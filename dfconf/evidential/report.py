@@ -13,7 +13,10 @@ from dfconf.evidential.training import FOLDS, LEVEL
 from dfconf.ranks.calibration import shortage_note
 
 KINDS = ("belief", "calibrated")
-VACUOUS = "An interval is the whole line where the row is far from every prototype."
+VACUOUS = (
+    "{} of the {} interval(s) are the whole line: those rows are so far from the training rows "
+    "that no evidence is left. Their point predictions are extrapolations."
+)
 _INPUTS_NAMED = 8
 
 

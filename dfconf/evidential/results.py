@@ -108,7 +108,8 @@ class ENNregResults(RegressionResults):
         """An interval for the response of each row, as the columns ``lower`` and ``upper``.
 
         ``kind`` is ``"belief"`` (approximate) or ``"calibrated"`` (guaranteed, and the default
-        after `calibrate`). ``attrs["guarantee"]`` says what holds.
+        after `calibrate`). ``attrs["guarantee"]`` says what holds. Far from the data an interval is
+        the whole line, and ``attrs["note"]`` says so.
         """
         level, chosen = check_alpha(alpha), self._predictor.kind(kind)
         rows = self._design.encode(new)
@@ -118,7 +119,8 @@ class ENNregResults(RegressionResults):
             warn(note, InputWarning)
             frame.attrs["note"] = note
         else:
-            frame.attrs["note"] = report.VACUOUS if np.isinf(limits).any() else ""
+            whole = np.isinf(limits).any(axis=1).sum()
+            frame.attrs["note"] = report.VACUOUS.format(whole, len(limits)) if whole else ""
         return frame
 
     def calibrate(self, data: NewData) -> ENNregResults:

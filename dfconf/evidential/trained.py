@@ -15,6 +15,9 @@ from dfconf.evidential.support import Support
 from dfconf.evidential.training import LEVEL, Record
 from dfconf.evidential.units import Units
 
+# Below this, ignorance spans ten standard deviations of y, and finite ends would only mislead.
+_LEAST_PRECISION = 0.01
+
 
 @dataclass(frozen=True, eq=False)
 class Trained:
@@ -40,6 +43,7 @@ class Trained:
         with serial_blas:
             predicted = self.network.predict(x)
             predicted[2] = self.support.faded(x, predicted[2])
+        predicted[2, predicted[2] < _LEAST_PRECISION] = 0.0
         return predicted
 
     def mean(self, predicted: FloatArray) -> FloatArray:

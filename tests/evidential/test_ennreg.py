@@ -229,3 +229,21 @@ def test_a_response_that_ties_with_the_calibration_scores_is_covered(short_searc
         calibrated = results.calibrate((np.full(9, y), np.full(9, 0.5)))
         lower, upper = calibrated.predict_interval([0.5]).iloc[0]
         assert lower <= y <= upper
+
+
+@pytest.mark.filterwarnings("ignore::dfconf.DfconfWarning")
+def test_an_interval_is_of_a_readable_size_or_the_whole_line():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 60, 160)
+    data = pd.DataFrame({"x": x, "y": 50 * np.sin(x / 6) + rng.normal(0, 10, 160)})
+    res, grid = dc.ennreg("y ~ x", data[:100]).fit(rng=0), np.linspace(-40, 100, 281)
+    for fit in (res, res.calibrate(data[100:])):
+        frame = fit.predict_interval({"x": grid})
+        whole = np.isneginf(frame.lower) & np.isposinf(frame.upper)
+        assert (frame.upper - frame.lower)[~whole].max() < 100 * data.y.std()
+        assert whole[abs(grid - 30) > 50].all() and not whole[abs(grid - 30) <= 30].any()
+        assert frame.attrs["note"].startswith(f"{whole.sum()} of the 281")
+    np.testing.assert_array_equal(res.predict_grfn({"x": grid}).h == 0, whole)
+    ax = res.plot_intervals(extend=0.6)
+    assert "no evidence: the whole line" in ax.get_legend_handles_labels()[1]
+    assert np.ptp(ax.get_ylim()) < 2 * np.ptp(data.y)
