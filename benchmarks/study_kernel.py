@@ -1,6 +1,8 @@
-"""The tables of docs/kernel.md: power of each statistic, and the band beside a Gaussian process."""
+"""The tables of docs/kernel.md: coverage, power, and the band beside a Gaussian process."""
 
 import warnings
+from functools import partial
+from itertools import product
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -10,22 +12,36 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 import dfconf as dc
 
 RUNS = 400
+KERNEL = dc.kernels.Gaussian(0.5)
+MODELS = {
+    "kernel_ridge": dc.KernelRidge,
+    "kernel_lasso": dc.KernelLasso,
+    "svr": dc.SVR,
+    'svr, statistic="dual"': partial(dc.SVR, statistic="dual"),
+}
 
 
 def power():
-    print(
-        "| Method | n | True | f + 1 | f + sin 2x | 0.5 f | 1.5 f |\n|---|--:|--:|--:|--:|--:|--:|"
-    )
-    kernel = dc.kernels.Gaussian(0.5)
-    for model in (dc.KernelRidge, dc.KernelLasso, dc.SVR):
-        for n in (10, 20, 50, 100):
-            rng, x, kept = np.random.default_rng(n), np.linspace(0, 10, n), []
-            f = x * np.sin(x)
-            for seed in range(RUNS):
-                res = model(f + rng.laplace(0, 0.5, n), x, kernel=kernel).fit(m=100, rng=seed)
-                kept.append(res.contains_function([f, f + 1, f + np.sin(2 * x), f / 2, 1.5 * f]))
-            rates = " | ".join(f"{rate:.2f}" for rate in 1 - np.mean(kept, axis=0))
-            print(f"| {model.__name__} | {n} | {rates} |", flush=True)
+    print("| Method | n | f + 3 sd | f + 1 | f + sin 2x | 0.5 f | 1.5 f |\n|---" + "|--:" * 6 + "|")
+    for (name, model), n in product(MODELS.items(), (20, 50, 100)):
+        rng, x, kept = np.random.default_rng(n), np.linspace(0, 10, n), []
+        f = x * np.sin(x)
+        wrong = [f + 3 * 0.5 * np.sqrt(2), f + 1, f + np.sin(2 * x), f / 2, 1.5 * f]
+        for seed in range(RUNS):
+            res = model(f + rng.laplace(0, 0.5, n), x, kernel=KERNEL).fit(m=100, rng=seed)
+            kept.append(res.contains_function(wrong))
+        rates = " | ".join(f"{rate:.2f}" for rate in 1 - np.mean(kept, axis=0))
+        print(f"| `{name}` | {n} | {rates} |", flush=True)
+
+
+def coverage():
+    x, noises = np.linspace(0, 10, 20), ("laplace", "cauchy", "discrete")
+    f = x * np.sin(x)
+    print(f"| Method | {' | '.join(noises)} |\n|---" + "|--:" * len(noises) + "|")
+    for name, model in MODELS.items():
+        study = partial(dc.coverage_study, model(f, x, kernel=KERNEL), params=f, scale=0.5, m=100)
+        frames = [study(noise=noise, replications=RUNS, rng=0).frame for noise in noises]
+        print(f"| `{name}` | " + " | ".join(f"{t.coverage.item():.3f}" for t in frames) + " |")
 
 
 def bands():
@@ -65,5 +81,7 @@ def bands():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", dc.AssumptionWarning)
+    coverage()
     power()
     bands()

@@ -33,7 +33,7 @@ def _from_format_1(kind: str, old: State) -> State:
         case "kernel/regression":
             new["model"] = _KERNEL_MODELS[old["objective"]["key"]]
             key, settings, code = (old["objective"][part] for part in ("key", "settings", "code"))
-            objective = {"key": key, "intercept": False, **settings}
+            objective = {"key": key, "intercept": False, "statistic": "dual", **settings}
             objective |= {role: {"code": name} for role, name in code.items()}
             new["options"] = {
                 "objective": objective,

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from dfconf import kernels
-from dfconf._checks import check_integer, check_number
+from dfconf._checks import check_choice, check_integer, check_number
 from dfconf._formula import Data, Design, EvalEnv, Missing, Subset
 from dfconf._results import RankModel
 from dfconf._spellings import half_ridge
@@ -33,6 +33,10 @@ class _KernelModel(RankModel[KernelResults]):
         raise NotImplementedError
 
     @classmethod
+    def _reading(cls, options: dict[str, Any]) -> dict[str, Any]:
+        return {"offsets": True, "penalised": True}
+
+    @classmethod
     def _checked(cls, design: Design, **given: Any) -> Options:
         objective, noise = cls._objective(given), check_noise(given["noise"])
         objective.rank_limit(design.nobs)
@@ -48,7 +52,7 @@ class _KernelModel(RankModel[KernelResults]):
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
         """The same model with the response ``truth + noise``."""
-        return self._with_response(truth + noise)
+        return self._with_response(self.design.net(truth + noise))
 
     def _fit(self, settings: RankSettings) -> KernelResults:
         return KernelResults(self, settings)
@@ -92,6 +96,15 @@ class KernelRidge(_KernelModel):
         max_rank : int, optional
             The most columns in the factor of K; by default 2,000, or 3e7 / n if that is less.
 
+        Returns
+        -------
+        KernelRidge
+            The model. Its ``fit`` gives `KernelResults`.
+
+        References
+        ----------
+        Csáji and Kis (2019).
+
         Examples
         --------
         >>> x = np.linspace(0, 6, 60)
@@ -130,6 +143,22 @@ class KernelLasso(_KernelModel):
 
         It is scikit-learn's ``Lasso(alpha=lam / n, fit_intercept=False)`` on the Gram matrix. The
         other options are those of `kernel_ridge`.
+
+        Returns
+        -------
+        KernelLasso
+            The model. Its ``fit`` gives `KernelResults`.
+
+        References
+        ----------
+        Csáji and Kis (2019).
+
+        Examples
+        --------
+        >>> x = np.linspace(0, 6, 60)
+        >>> data = {"x": x, "y": np.sin(x) + 0.2 * np.sin(x**3)}
+        >>> kernel_lasso("y ~ x", data).fit(rng=0).contains_function(np.cos(x))
+        False
         """
         return cls._from_call(locals())
 
@@ -154,19 +183,45 @@ class SVR(_KernelModel):
         epsilon: float = 0.1,
         kernel: KernelLike | None = None,
         noise: Noise = "symmetric",
+        statistic: Literal["primal", "dual"] = "primal",
     ) -> SVR:
         """ε-SVR, ``½‖f‖² + c mean(max(0, |f(x) + b - y| - epsilon))``, with an exact set.
 
-        scikit-learn's ``C`` is ``c / n``. The other options are those of `kernel_ridge`, whose
-        set rejects wrong functions far more often than this one.
+        Parameters
+        ----------
+        formula, data, subset, missing, eval_env, kernel, noise
+            As in `kernel_ridge`.
+        c : float
+            scikit-learn's ``C`` is ``c / n``.
+        epsilon : float
+            Half the width of the tube, in the units of y. The set cannot see errors within it.
+        statistic : {"primal", "dual"}
+            ``"primal"`` ranks the gradient of the loss: on which side of the tube each row lies.
+            ``"dual"`` is that of Csáji and Kis. It is exact too, but rejects few wrong functions.
+
+        Returns
+        -------
+        SVR
+            The model. Its ``fit`` gives `KernelResults`.
+
+        References
+        ----------
+        Vapnik (1995); Csáji and Kis (2019).
+
+        Examples
+        --------
+        >>> x = np.linspace(0, 6, 60)
+        >>> data = {"x": x, "y": np.sin(x) + 0.3 * np.sin(x**3)}
+        >>> results = svr("y ~ x", data).fit(rng=0)
+        >>> results.contains_function(np.sin(x)), results.contains_function(np.sin(x) + 0.5)
+        (True, False)
         """
         return cls._from_call(locals())
 
     @staticmethod
     def _objective(given: dict[str, Any]) -> Objective:
-        if check_number("epsilon", given["epsilon"], 0) == 0:
-            raise InputError("epsilon must be greater than 0: at 0 the statistic ignores the data.")
-        return Insensitive(_positive("c", given["c"]), float(given["epsilon"]))
+        form = check_choice("statistic", given["statistic"], ("primal", "dual"))
+        return Insensitive(_positive("c", given["c"]), _positive("epsilon", given["epsilon"]), form)
 
 
 class PerturbedGradient(_KernelModel):

@@ -16,7 +16,7 @@ from dfconf.exceptions import InputError
 from dfconf.kernel import solvers
 from dfconf.kernel.gram import Gram, Space
 from dfconf.ranks.groups import Group
-from dfconf.ranks.norms import ShiftedNorm, ShiftedResiduals
+from dfconf.ranks.norms import ShiftedNorm, ShiftedResiduals, TubeNorm
 
 MAX_RIDGE_ROWS = 1_000_000
 MAX_DENSE_ROWS = 2000
@@ -137,6 +137,7 @@ class Lasso(Objective):
 class Insensitive(Objective):
     c: float
     epsilon: float
+    form: str = "primal"
 
     key = "svr"
     title = "support vector regression"
@@ -144,10 +145,16 @@ class Insensitive(Objective):
     def minimise(self, gram: Gram, y: FloatArray) -> tuple[FloatArray, float]:
         return solvers.support_vectors(gram, y, self.c / len(y), self.epsilon)
 
-    def statistic(self, gram: Gram, group: Group) -> ShiftedResiduals:
-        return ShiftedResiduals(group)
+    def statistic(self, gram: Gram, group: Group) -> ShiftedResiduals | TubeNorm:
+        if self.form == "dual":
+            return ShiftedResiduals(group)
+        # The intercept weighs as much as K's leading direction: more, and its noise hides the rest.
+        constant = gram.singular[0] / np.sqrt(group.n)
+        return TubeNorm(group, _extended(True, gram.factor, constant), self.epsilon)
 
     def shifts(self, gram: Gram, values: FloatArray, coef: FloatArray | None) -> FloatArray:
+        if self.form == "primal":
+            return values[:, :0]
         return self.epsilon * np.sign(_or_recovered(coef, gram, values))
 
 

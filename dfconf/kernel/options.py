@@ -17,7 +17,7 @@ class Options(NamedTuple):
 _OBJECTIVES = {
     "ridge": record(Ridge, "lam max_rank intercept"),
     "lasso": record(Lasso, "lam intercept"),
-    "svr": record(Insensitive, "c epsilon"),
+    "svr": record(Insensitive, "c epsilon statistic=form"),
     "custom": record(Custom, gradient=own_code("gradient"), solve=own_code("solve")),
 }
 _OBJECTIVE = Part(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -52,6 +53,12 @@ def band_guarantee(options: Options, gram: Gram, claim: Guarantee, bound: float)
     return replace(claim, assumes=claim.assumes + bounded + linear)
 
 
+def _setting(value: Any) -> str:
+    if callable(value):
+        return name_of(value)
+    return value if isinstance(value, str) else f"{value:g}"
+
+
 def fit_table(
     options: Options, gram: Gram, coef: FloatArray, intercept: float, rms: float
 ) -> Table:
@@ -72,7 +79,7 @@ def fit_table(
         "Kernel": kernels.describe(gram.kernel),
         "Rank of K": f"{gram.rank}{' (truncated)' * gram.truncated}",
         **{
-            name: name_of(value) if callable(value) else f"{value:g}"
+            "statistic" if name == "form" else name: _setting(value)
             for name, value in vars(objective).items()
             if value is not None and name != "intercept"
         },
@@ -107,17 +114,23 @@ def sets(options: Options, gram: Gram, region: Guarantee, level: Level) -> tuple
             f"K is replaced by a factor of rank {gram.rank}, chosen from x alone. The sets stay "
             "exact; coefficients, estimate and band refer to that smaller kernel."
         )
-    if isinstance(objective, Insensitive):
+    dual = isinstance(objective, Insensitive) and objective.form == "dual"
+    if dual:
         notes.append(
-            "A candidate is intercept + K @ coef, with intercept=0 unless you give one. This "
-            "statistic looks along one direction only, so it rejects few wrong functions: "
-            "kernel_ridge tests the same hypotheses with far more power."
+            "The dual statistic looks along one direction only, so it rejects few wrong functions: "
+            'statistic="primal" tests the same hypotheses with far more power.'
         )
-    if _has_intercept(objective):
+    elif isinstance(objective, Insensitive):
+        notes.append(
+            f"The statistic reads on which side of the tube ±{objective.epsilon:g} each residual "
+            "lies. It cannot reject a function that keeps all of them inside, so epsilon should be "
+            "below the size of the noise."
+        )
+    if isinstance(objective, Insensitive) or _has_intercept(objective):
         notes.append(
             "A candidate is intercept + K @ coef, with intercept=0 unless you give one. The "
             "intercept has no penalty, and does not count in the norm."
         )
-    if isinstance(objective, Lasso | Insensitive):
+    if dual or isinstance(objective, Lasso):
         notes.append("The statistic reads the signs of the coefficients, and sign(0) is 0.")
     return Table(rows, ["Confidence set", "guarantee"], left=(0, 1)), notes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -84,6 +85,11 @@ class KernelResults(CurveQueries, RegressionResults):
         """The kernel, with its bandwidth filled in."""
         return self._gram.kernel
 
+    @property
+    def resid(self) -> pd.Series:
+        """The response less `fittedvalues`."""
+        return self._design.observed - self.fittedvalues
+
     def predict(self, new: NewData | None = None) -> pd.Series:
         """The estimated function at new rows, or at the rows of the fit."""
         rows = self._design.encode(new)
@@ -112,10 +118,11 @@ class KernelResults(CurveQueries, RegressionResults):
     def rank_function(self, f: Function) -> int | IntArray:
         """The rank of a function that was fixed without looking at the response.
 
-        ``f`` is its values at the rows of the fit, or a callable on their DataFrame.
+        ``f`` is its values at the rows of the fit, or a callable on their DataFrame. Like
+        `predict` and `band`, it includes any offset.
         """
         values, single = function_values("f", f, self._design)
-        ranks = self._ranks(values, None)
+        ranks = self._ranks(self._design.net(values), None)
         return int(ranks[0]) if single else ranks
 
     def band(
@@ -181,7 +188,8 @@ class KernelResults(CurveQueries, RegressionResults):
     def _sweep(
         self, x: str | None, at: Held, ax: Axes | None
     ) -> tuple[Axes, pd.DataFrame, FloatArray]:
-        ax, grid = sweep_axes(self._design, x, at, self.predict, ax)
+        shown = replace(self._design, endog=self._design.observed, extras={})
+        ax, grid = sweep_axes(shown, x, at, self.predict, ax)
         return ax, grid, draw_estimate(ax, grid, self.predict(grid), plots.ORANGE)
 
     def _sampled_curves(self, exog: FloatArray, count: int) -> tuple[FloatArray, IntArray]:

@@ -69,6 +69,11 @@ def ridge_value(K, coef, moved, lam=0.3):
     return gradient @ np.linalg.solve(K @ K + 2 * lam * K, gradient)
 
 
+def tube_value(K, coef, moved):
+    sides = (moved > 0.2) * 1.0 - (moved < -0.2)
+    return sides @ (K + np.linalg.norm(K, 2) / len(K)) @ sides
+
+
 METHODS = {
     "ridge": (dc.KernelRidge, {"lam": 0.3}, ridge_value),
     "lasso": (
@@ -76,9 +81,10 @@ METHODS = {
         {"lam": 0.3},
         lambda K, coef, moved: np.square(0.3 * np.sign(coef) - K @ moved).sum(),
     ),
-    "svr": (
+    "svr": (dc.SVR, {"epsilon": 0.2}, tube_value),
+    "dual svr": (
         dc.SVR,
-        {"epsilon": 0.2},
+        {"epsilon": 0.2, "statistic": "dual"},
         lambda K, coef, moved: np.square(moved - 0.2 * np.sign(coef)).sum(),
     ),
 }
@@ -97,13 +103,32 @@ def test_ranks_equal_the_definition(method, noise, n, seed):
     res = model(y, x, kernel=KERNEL, noise=noise, **options).fit(m=40, rng=seed)
     coefs = rng.normal(size=(6, n)) * (rng.random((6, n)) < 0.7) / 3
     group = transformations(noise, seed, 40, n)
+    residuals = y - coefs @ K
+    if (method, noise) == ("svr", "exchangeable"):
+        residuals -= np.median(residuals, axis=1, keepdims=True)
     expected = [
-        literal_rank(np.array([value(K, coef, G @ (y - K @ coef)) for G in group]), seed)
-        for coef in coefs
+        literal_rank(np.array([value(K, coef, G @ e) for G in group]), seed)
+        for coef, e in zip(coefs, residuals, strict=True)
     ]
     assert res.rank(coefs).tolist() == expected
     assert res.rank_function(coefs @ K).tolist() == expected
     assert [res.rank(coef) for coef in coefs] == expected
+
+
+def test_svr_applies_an_own_group_before_the_tube():
+    rng, x, drawn = np.random.default_rng(0), np.arange(9) * 0.7, [np.eye(9)]
+
+    def rotation(rng, n):
+        drawn.append(np.linalg.qr(rng.normal(size=(n, n)))[0])
+        return drawn[-1]
+
+    y, values = rng.normal(size=9), rng.normal(size=(20, 9))
+    res = dc.SVR(y, x, kernel=KERNEL, epsilon=0.2, noise=rotation).fit(m=40, rng=0)
+    expected = [
+        literal_rank(np.array([tube_value(KERNEL(x), None, G @ (y - f)) for G in drawn]), 0)
+        for f in values
+    ]
+    assert res.rank_function(values).tolist() == expected
 
 
 def test_the_ridge_gradient_is_zero_at_the_estimate():

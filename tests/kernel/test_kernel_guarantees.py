@@ -52,6 +52,8 @@ def rotation(rng, n):
         (dc.KernelRidge, {"noise": rotation}),
         (dc.KernelLasso, {}),
         (dc.SVR, {}),
+        (dc.SVR, {"noise": rotation}),
+        (dc.SVR, {"statistic": "dual"}),
     ],
 )
 def test_coverage_of_a_function_with_repeated_inputs(model, options, assert_coverage, no_estimates):
@@ -68,14 +70,39 @@ def test_coverage_of_a_function_with_repeated_inputs(model, options, assert_cove
 def test_wrong_functions_are_rejected(model, noise, no_estimates):
     x, rng = np.linspace(0, 10, 100), np.random.default_rng(2)
     truth, rejected = x * np.sin(x), []
-    # SVR's statistic sees only an overshoot along the signs of the coefficients.
-    coef = 0.2 * np.sin(x) * x if model is dc.SVR else None
     for seed in range(40):
         y = truth + rng.laplace(0, 0.5, 100)
         res = model(y, x, kernel=KERNEL, noise=noise).fit(m=100, rng=seed)
-        kept = res.contains_function(truth + np.sin(2 * x)) if coef is None else res.contains(coef)
-        rejected.append(not kept)
+        rejected.append(not res.contains_function(truth + np.sin(2 * x)))
     assert np.mean(rejected) >= 0.9
+
+
+@pytest.mark.parametrize("sd", [0.05, 1.0, 1000.0])
+def test_svr_rejects_a_shift_of_three_standard_deviations(sd, no_estimates):
+    rng, kept = np.random.default_rng(3), []
+    for seed in range(40):
+        x = rng.uniform(0, 10, 100)
+        res = dc.SVR(np.sin(x) + rng.normal(0, sd, 100), x).fit(m=100, rng=seed)
+        kept.append(res.contains_function([np.sin(x) + 3 * sd, np.full(100, 1e4)]))
+    assert np.mean(kept, axis=0).max() <= 0.1
+
+
+def test_svr_is_exact_with_noise_on_the_edge_of_the_tube(assert_coverage, no_estimates):
+    rng, x, hits = np.random.default_rng(4), np.linspace(0, 1, 60), []
+    # In floating point 0.4 - 0.3 exceeds 0.1, and 0.3 - 0.2 falls short of it.
+    for seed in range(200):
+        res = dc.SVR(rng.choice([0.2, 0.3, 0.4], 60), x).fit(m=20, q=4, rng=seed)
+        hits.append(res.contains_function(0.3))
+    assert_coverage(hits, 0.8, exact=True)
+
+
+@pytest.mark.parametrize("statistic", ["primal", "dual"])
+def test_a_saved_svr_keeps_its_statistic(statistic, tmp_path):
+    x = np.linspace(0, 10, 50)
+    dc.SVR(np.sin(x) + np.sin(x**3), x, statistic=statistic).fit(rng=0).save(tmp_path / "fit")
+    res = dc.load(tmp_path / "fit")
+    assert res.contains_function(1000) == (statistic == "dual")
+    assert statistic in str(res.summary())
 
 
 @pytest.mark.parametrize("model", [dc.KernelRidge, dc.KernelLasso, dc.SVR])

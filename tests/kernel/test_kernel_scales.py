@@ -1,11 +1,15 @@
 """Inputs at every offset and scale: the answer is right, or refused with its cause."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy.optimize import linprog
 
 import dfconf as dc
+from dfconf.kernel.gram import Gram
+from dfconf.kernels import low_rank_factor
 from dfconf.kernels.named import NAMED
 
 pytestmark = pytest.mark.filterwarnings("ignore::dfconf.DfconfWarning")
@@ -110,3 +114,42 @@ def test_the_band_holds_each_member_of_the_set(kind, intercept):
                 members += 1
                 assert holds(res, x, truth + 7 * intercept, 100.001)
     assert members >= 8
+
+
+def test_the_band_holds_a_constant_that_the_factor_drops():
+    """Without room for what is dropped, some of these bands miss."""
+    rng, members = np.random.default_rng(0), 0
+    for seed in range(20):
+        x = rng.uniform(1000, 2000, 30)
+        y = 100 + 0.1 * rng.normal(size=30)
+        res = dc.KernelRidge(y, x, kernel=quadratic, lam=30).fit(m=20, rng=seed)
+        if res.contains_function(100):
+            members += 1
+            assert holds(res, x, 100, 105)
+    assert members >= 15
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_coarse_factor_knows_what_it_drops(intercept, monkeypatch):
+    """With a loose tolerance what is dropped is far above rounding, and can be computed."""
+    monkeypatch.setattr("dfconf.kernel.gram.low_rank_factor", partial(low_rank_factor, tol=1e-2))
+    rng, x, kernel = np.random.default_rng(0), np.linspace(0, 3, 30), dc.kernels.Gaussian(1.0)
+    gram, members, lost = Gram(kernel, x[:, None], 30), 0, 0
+    squares, directions = np.linalg.eigh(kernel(x) - gram.factor @ gram.factor.T)
+    assert 0.01 < np.sqrt(squares[-1]) <= gram.space(intercept).dropped < 3 * np.sqrt(squares[-1])
+    # These are the values of the function of norm 10 of which the factor misses most.
+    truth = 10 * np.sqrt(squares[-1]) * directions[:, -1]
+    for seed in range(20):
+        y = truth + 0.01 * rng.normal(size=30)
+        res = dc.KernelRidge(y, x, kernel=kernel, intercept=intercept).fit(m=20, rng=seed)
+        if res.contains_function(truth):
+            members += 1
+            assert holds(res, x, truth, 10)
+        # Its weights are 0, which must be in the ellipsoid of each perturbation that accepts it.
+        sets, accepting = res._ellipsoids, 20 - res.rank_function(truth)
+        u = -sets._weights @ sets._axes
+        forms = (sets._a * u**2 - 2 * sets._b * u).sum(axis=1)
+        assert (forms <= sets._widened(10)).sum() >= accepting
+        lost += (forms <= sets._c).sum() < accepting
+    assert lost >= 10
+    assert members >= 15
