@@ -6,11 +6,11 @@ sorted, so a change in p[j] changes only the labels of the samples that it passe
 
 import numpy as np
 
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memcpy, memset
 
-from dfconf._native.dispatch cimport cloned
+from dfconf._native.dispatch cimport cloned, cloned_wide
 from dfconf._native.ranking cimport rank_row
 
 
@@ -33,28 +33,33 @@ cdef inline void add_row(
         total[c] += sign * row[c]
 
 
+cdef enum:
+    LANES = 32
+
+
 cdef inline void move_labels(
-    const Samples* samples, const double* p, const int32_t* passed, const double* basis,
+    const Samples* samples, const double* p, int32_t* passed, const double* basis,
     Py_ssize_t r, double* sums
 ) noexcept nogil:
-    """Turn the sums for labels that are 1 up to ``passed`` into the sums for p."""
+    """Turn the sums for labels that are 1 up to ``passed``, and that count, into those for p."""
     cdef Py_ssize_t j, s, others = samples.m - 1
     cdef const double* thresholds
     cdef const int32_t* order
+    cdef double chance
     for j in range(samples.n):
         thresholds, order = samples.thresholds + j * others, samples.order + j * others
-        s = passed[j]
-        while s < others and thresholds[s] < p[j]:
+        s, chance = passed[j], p[j]
+        while s < others and thresholds[s] < chance:
             add_row(sums + order[s] * r, basis + j * r, 1.0, r)
             s += 1
-        s = passed[j] - 1
-        while s >= 0 and thresholds[s] >= p[j]:
-            add_row(sums + order[s] * r, basis + j * r, -1.0, r)
+        while s > 0 and thresholds[s - 1] >= chance:
             s -= 1
+            add_row(sums + order[s] * r, basis + j * r, -1.0, r)
+        passed[j] = s
 
 
 cdef cloned move_labels_of_any_width(
-    const Samples* samples, const double* p, const int32_t* passed, const double* basis,
+    const Samples* samples, const double* p, int32_t* passed, const double* basis,
     Py_ssize_t r, double* sums
 ) noexcept nogil:
     # A constant width lets the compiler unroll the innermost loop.
@@ -64,8 +69,52 @@ cdef cloned move_labels_of_any_width(
         move_labels(samples, p, passed, basis, 3, sums)
     elif r == 4:
         move_labels(samples, p, passed, basis, 4, sums)
+    elif r == 5:
+        move_labels(samples, p, passed, basis, 5, sums)
+    elif r == 6:
+        move_labels(samples, p, passed, basis, 6, sums)
     else:
         move_labels(samples, p, passed, basis, r, sums)
+    return 0
+
+
+cdef inline double labels_to_move(
+    const Samples* samples, const double* p, const int32_t* passed
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef double total = 0.0
+    for j in range(samples.n):
+        total += fabs(p[j] * (samples.m - 1) - passed[j])
+    return total
+
+
+cdef cloned_wide distances(
+    const double* sums, const double* center, const double* metric, Py_ssize_t m, Py_ssize_t r,
+    unaliased centered, unaliased values
+) noexcept nogil:
+    """``|metric @ (sums[i] - center)|`` for m samples, a multiple of LANES, side by side."""
+    cdef Py_ssize_t block, first, i, c, row
+    cdef double[LANES] entries, squares
+    for c in range(r):
+        for i in range(m):
+            centered[c * m + i] = sums[i * r + c] - center[c]
+    for block in range(m // LANES):
+        first = block * LANES
+        for i in range(LANES):
+            squares[i] = 0.0
+        for row in range(r):
+            if metric == NULL:
+                for i in range(LANES):
+                    entries[i] = centered[row * m + first + i]
+            else:
+                for i in range(LANES):
+                    entries[i] = 0.0
+                for c in range(r):
+                    add_row(entries, centered + c * m + first, metric[row * r + c], LANES)
+            for i in range(LANES):
+                squares[i] += entries[i] * entries[i]
+        for i in range(LANES):
+            values[first + i] = sqrt(squares[i])
     return 0
 
 
@@ -85,39 +134,38 @@ def projected_ranks(
 
     ``start`` is ``basisᵀ labels`` for labels that are 1 up to ``passed``. These three have one
     entry for each candidate, or one for all. An empty ``metric`` is the identity, and an empty
-    ``expected`` the mean over the samples.
+    ``expected`` the mean over the samples. A shared basis must add up without rounding, because
+    a candidate starts from the sums of the one before it if that is nearer.
     """
-    cdef Py_ssize_t m = earlier.shape[0], r = basis.shape[2], k, own, i, c, row
+    cdef Py_ssize_t m = earlier.shape[0], r = basis.shape[2], padded = m + (LANES - 1) * m % LANES
+    cdef Py_ssize_t k, own, i
     cdef Samples samples = Samples(&thresholds[0, 0], &order[0, 0], thresholds.shape[0], m)
     ranks = np.empty(probabilities.shape[0], dtype=np.int64)
     cdef int64_t[::1] out = ranks
-    cdef double[:, ::1] sums = np.empty((m, r))
-    cdef double[::1] center = np.empty(r), values = np.empty(m)
-    cdef double square, entry
+    cdef double[:, ::1] sums = np.zeros((padded, r))
+    cdef double[::1] center = np.empty(r), values = np.empty(padded)
+    cdef double[::1] centered = np.empty(r * padded)
+    cdef int32_t[::1] now = np.empty(samples.n, dtype=np.int32)
+    cdef const double* p
     with nogil:
         for k in range(probabilities.shape[0]):
-            own = k if basis.shape[0] > 1 else 0
-            memcpy(&sums[0, 0], &start[own, 0, 0], m * r * sizeof(double))
-            move_labels_of_any_width(
-                &samples, &probabilities[k, 0], &passed[own, 0], &basis[own, 0, 0], r, &sums[0, 0]
-            )
+            own, p = k if basis.shape[0] > 1 else 0, &probabilities[k, 0]
+            if own == k or (
+                labels_to_move(&samples, p, &passed[0, 0]) < labels_to_move(&samples, p, &now[0])
+            ):
+                memcpy(&sums[0, 0], &start[own, 0, 0], m * r * sizeof(double))
+                memcpy(&now[0], &passed[own, 0], samples.n * sizeof(int32_t))
+            move_labels_of_any_width(&samples, p, &now[0], &basis[own, 0, 0], r, &sums[0, 0])
             if expected.shape[0]:
                 memcpy(&center[0], &expected[k, 0], r * sizeof(double))
             else:
                 memset(&center[0], 0, r * sizeof(double))
                 for i in range(m):
                     add_row(&center[0], &sums[i, 0], 1.0 / m, r)
-            for i in range(m):
-                add_row(&sums[i, 0], &center[0], -1.0, r)
-                square = 0.0
-                for row in range(r):
-                    entry = sums[i, row]
-                    if metric.shape[0]:
-                        entry = 0.0
-                        for c in range(r):
-                            entry += metric[k, row, c] * sums[i, c]
-                    square += entry * entry
-                values[i] = sqrt(square)
+            distances(
+                &sums[0, 0], &center[0], &metric[k, 0, 0] if metric.shape[0] else NULL, padded, r,
+                &centered[0], &values[0]
+            )
             out[k] = rank_row(&values[0], &earlier[0], m, rounding[k])
     return ranks
 

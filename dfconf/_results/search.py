@@ -76,7 +76,7 @@ class Searched(Bounds):
             root = np.sqrt(chdtri(d, level.alpha)) * spread.root
             hints, endless = (np.reshape(rays, (-1, d)) for rays in (spread.hints, spread.endless))
             self.done[kept] = Search(
-                self.rank, kept, self.estimate, root, self.draws, hints, endless, steps
+                self.rank, kept, self.estimate, root, self.draws, hints, endless, steps, level.m
             )
         return self.done[kept]
 

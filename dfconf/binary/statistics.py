@@ -43,7 +43,7 @@ class Projection(LabelStatistic):
     def __init__(
         self, samples: Samples, basis: FloatArray, typical: FloatArray, pooled: bool = False
     ) -> None:
-        self._samples, self._basis, self._pooled = samples, np.ascontiguousarray(basis), pooled
+        self._samples, self._basis, self._pooled = samples, _summable(basis), pooled
         self._passed, self._sums = samples.sums(typical, self._basis)
         self._rounding = _ROUNDING * np.linalg.norm(basis, axis=1).sum()
         moved = samples.m * np.sqrt(samples.n)
@@ -69,6 +69,12 @@ class Projection(LabelStatistic):
             self._rounding * sizes,
             earlier,
         )
+
+
+def _summable(basis: FloatArray) -> FloatArray:
+    """Rounded in its last bits, so that sums of rows are exact whatever their order."""
+    grid = 2 * np.spacing(np.abs(basis).sum(axis=0) + 1e-290)
+    return np.ascontiguousarray(np.rint(basis / grid) * grid)
 
 
 def kernel_statistic(
@@ -132,7 +138,8 @@ def _orthonormal(matrices: FloatArray) -> FloatArray:
 
 def _metric(basis: FloatArray, noise: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The inverse roots of the information, and their norms. Certain labels make it singular."""
-    values, vectors = np.linalg.eigh((noise[:, :, None] * basis).transpose(0, 2, 1) @ basis)
+    columns = np.ascontiguousarray(basis.swapaxes(-1, -2))
+    values, vectors = np.linalg.eigh((noise[:, None] * columns) @ basis)
     roots = np.sqrt(np.maximum(values, 1e-12))
     return np.ascontiguousarray(vectors.transpose(0, 2, 1) / roots[:, :, None]), 1 / roots[:, 0]
 

@@ -1,8 +1,9 @@
 """Bounds on a region that is known only through its ranks.
 
 Rays from the estimate find the region's rough shape. Then random steps push the extreme member in
-each coordinate further out, which also finds the islands of a ragged edge. Every bound belongs to
-a member, so the bounds approximate the region from inside and carry no guarantee.
+each coordinate further out. They start from the points whose rank promises most, members or not,
+which also finds the islands of a ragged edge. Every bound belongs to a member, so the bounds
+approximate the region from inside and carry no guarantee.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import chdtri
 
 from dfconf._runtime import batches, progress
 from dfconf._typing import BoolArray, FloatArray, IntArray
@@ -19,7 +21,12 @@ from dfconf.ranks import Draws
 _ENDLESS = 1e4
 _LADDER = np.array([0.25, 1.0, 1.5, 2.5, 5.0, 20.0, 300.0, 1e6])
 _BISECTIONS = 7
-_ROUNDS, _MOST_ROUNDS = 16, 60
+_ROUNDS, _MOST_ROUNDS = 30, 80
+_LEADERS = 12
+# Where the steps start, in turn: at a leader, or (after those) at the mean of the first few.
+_PARENTS = [0, _LEADERS + 5, 1, 0, 2, _LEADERS + 2, 3, _LEADERS + 11, 4, 5]
+# The median step sideways in the first and the last round, in widths of the region.
+_FIRST_ASIDE, _LAST_ASIDE = 0.14, 0.012
 # Costly statistics come with many rows, whose regions are smooth and need fewer steps.
 _OPERATIONS_PER_ROUND = 1e9
 _FEWEST_STEPS, _MOST_STEPS = 6, 600
@@ -66,7 +73,9 @@ class Search:
     hints, endless
         Rows: directions in which the region may be long, and those that count as unbounded.
     steps
-        Candidates for each direction in each round; see `steps_for`.
+        The budget; see `steps_for`.
+    m
+        The highest rank, if ranks grow with the distance as those of a χ² statistic do.
     """
 
     def __init__(
@@ -79,10 +88,12 @@ class Search:
         hints: FloatArray,
         endless: FloatArray,
         steps: int,
+        m: int = 0,
     ) -> None:
         self._rank, self._kept, self._draws = rank, kept, draws
         self._streams_used, d = 0, len(center)
         self._guess, self._steps = root, steps
+        self._stretch = _stretches(len(center), kept[1], m or kept[1] + 1)
         self._first_widths = np.linalg.norm(root, axis=1)
         self.origin, self.root = center, root
         self.members, self.rays = np.empty((0, d)), endless
@@ -206,7 +217,9 @@ class Search:
         """Try to beat the extreme member in each coordinate, for as long as that gains much."""
         d = len(self.origin)
         targets = np.vstack([-np.eye(d), np.eye(d)])
-        earlier = np.zeros((2 * d, d))
+        earlier, leaders = np.zeros((2 * d, d)), np.empty((0, d))
+        ranks = np.empty(0, dtype=np.int64)
+        steps = max(self._steps // min(2 * d, 10), _FEWEST_STEPS)
         for done in range(_MOST_ROUNDS if len(self.members) else 0):
             offsets = self.members - self.origin
             best = offsets[(offsets @ targets.T).argmax(axis=0)]
@@ -220,18 +233,44 @@ class Search:
                 return
             # A region that keeps growing may be a thin strip, which only a straight line follows.
             leaps = best + _LEAPS[:, None, None] * (best - earlier)
-            normals = self._normals(self._steps, 2)
-            trials = leaps[:, open_ & gained], self._near(best[open_], targets[open_], normals)
-            self._recorded(self.origin + np.vstack([part.reshape(-1, d) for part in trials]))
+            normals = self._normals(steps, 2)
+            scouts = steps // 4 if done else steps
+            scouted = self._near(best[open_], targets[open_], normals[:scouts])
+            trials = [leaps[:, open_ & gained], scouted]
+            if done:
+                promise = targets @ leaders.T * self._stretch[ranks]
+                top = np.argsort(-promise, axis=1, kind="stable")[:, :_LEADERS]
+                # Each step would set a record, by a part of what the best leader promises.
+                gaps = np.clip(promise.max(axis=1) - distance, 0.002 * distance, 0.2 * distance)
+                reach = distance[:, None] + 0.4 * gaps[:, None] * np.exp(normals[scouts:, 0])
+                rays = self._beside(leaders[top[open_]], targets[open_], normals[scouts:], done)
+                trials.append(reach[open_, :, None] * rays)
+                leaders, ranks = leaders[np.unique(top)], ranks[np.unique(top)]
+            tried = np.vstack([part.reshape(-1, d) for part in trials])
+            leaders = np.vstack([leaders, tried])
+            ranks = np.concatenate([ranks, self._recorded(self.origin + tried)])
             earlier = best
             advance(done < _ROUNDS)
+
+    def _beside(
+        self, leaders: FloatArray, targets: FloatArray, normals: FloatArray, done: int
+    ) -> FloatArray:
+        """Rays near those of each target's leaders, scaled to advance by 1 towards the target."""
+        reach = (leaders * targets[:, None]).sum(axis=2, keepdims=True)
+        lengths = np.linalg.norm(targets @ self.root, axis=1)[:, None, None]
+        rays = leaders / np.maximum(reach, 1e-6 * lengths)
+        rays = rays[:, np.arange(_LEADERS) % rays.shape[1]]
+        means = rays.cumsum(axis=1) / np.arange(1, _LEADERS + 1)[:, None]
+        parents = np.concatenate([rays, means], axis=1)[:, np.resize(_PARENTS, len(normals))]
+        size = _FIRST_ASIDE * (_LAST_ASIDE / _FIRST_ASIDE) ** min(done / _ROUNDS, 1)
+        aside = _across(normals, _unit(targets @ self.root)[:, None])
+        return parents + (size * np.exp(0.7 * normals[:, 1:2]) * aside / lengths) @ self.root.T
 
     def _near(self, best: FloatArray, targets: FloatArray, normals: FloatArray) -> FloatArray:
         """Points beyond each best one, from rows of d + 2 normals. Some scout for islands."""
         start = np.linalg.solve(self.root, best.T).T[:, None]
         ahead = np.repeat(_unit(targets @ self.root)[:, None], len(normals), axis=1)
-        aside = normals[:, 2:] / np.sqrt(max(len(self.origin) - 1, 1))
-        aside = aside - ahead * (aside * ahead).sum(axis=2, keepdims=True)
+        aside = _across(normals, ahead)
         shape = len(normals), 2
         sizes = np.resize(_STEP_SIZES, shape) * np.exp(
             np.resize(_STEP_SPREADS, shape) * normals[:, :2]
@@ -240,6 +279,22 @@ class Search:
         # Half of the steps go straight ahead, and half follow the ray, as in a cone.
         ahead[:, ::2] = start / width
         return (start + width * (sizes[:, :1] * ahead + sizes[:, 1:] * aside)) @ self.root.T
+
+
+def _stretches(d: int, highest: int, m: int) -> FloatArray:
+    """For each rank, a cautious guess at the edge's distance over that of a point of this rank."""
+    squares = chdtri(d, np.clip(1 - (np.arange(m + 2) - 0.5) / m, 0.5 / m, 1 - 0.5 / m))
+    ratios = np.sqrt(squares[highest] / squares)
+    stretches = np.where(ratios < 1, ratios**1.3, np.minimum(ratios**0.7, 1.2))
+    # A point of the highest rank may lie at any distance.
+    stretches[m:] = 0.0
+    return stretches
+
+
+def _across(normals: FloatArray, ahead: FloatArray) -> FloatArray:
+    """Steps of about unit length at right angles to ``ahead``, from rows of d + 2 normals."""
+    aside = normals[:, 2:] / np.sqrt(max(ahead.shape[2] - 1, 1))
+    return aside - ahead * (aside * ahead).sum(axis=2, keepdims=True)
 
 
 def _unit(rows: FloatArray) -> FloatArray:
