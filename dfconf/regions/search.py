@@ -219,7 +219,8 @@ class Search:
         targets = np.vstack([-np.eye(d), np.eye(d)])
         earlier, leaders = np.zeros((2 * d, d)), np.empty((0, d))
         ranks = np.empty(0, dtype=np.int64)
-        steps = max(self._steps // min(2 * d, 10), _FEWEST_STEPS)
+        # Only in few dimensions can blind steps hit a distant island, so there they get more.
+        steps = max(self._steps // int(np.clip(d * d / 2, 2, 10)), _FEWEST_STEPS)
         for done in range(_MOST_ROUNDS if len(self.members) else 0):
             offsets = self.members - self.origin
             best = offsets[(offsets @ targets.T).argmax(axis=0)]
@@ -234,7 +235,7 @@ class Search:
             # A region that keeps growing may be a thin strip, which only a straight line follows.
             leaps = best + _LEAPS[:, None, None] * (best - earlier)
             normals = self._normals(steps, 2)
-            scouts = steps // 4 if done else steps
+            scouts = steps * (3 if d <= 2 else 1) // 4 if done else steps
             scouted = self._near(best[open_], targets[open_], normals[:scouts])
             trials = [leaps[:, open_ & gained], scouted]
             if done:
