@@ -12,6 +12,9 @@ from .binary import ClassificationResults as ClassificationResults
 from .binary import LSSVCResults as LSSVCResults
 from .binary import classification as classification
 from .binary import ls_svc as ls_svc
+from .causal import Experiment as Experiment
+from .causal import ExperimentResults as ExperimentResults
+from .causal import experiment as experiment
 from .evidential import GRFN as GRFN
 from .evidential import ENNreg as ENNreg
 from .evidential import ENNregResults as ENNregResults

@@ -1,0 +1,5 @@
+import dfconf as dc
+
+CASES = {
+    "experiment": (dc.experiment, "y ~ treated + x | g", {"treatment": "treated", "strata": "g"}),
+}
