@@ -84,7 +84,7 @@ def exchangeability_doubts(
     design: Design, residuals: Residuals, scores: FloatArray
 ) -> Iterator[Doubt | None]:
     """For exchangeable rows, with a score each. The model may be wrong, and the file sorted."""
-    remedy = "Calibrate on the latest rows only, and watch the coverage as new ones come."
+    remedy = "For later rows use results.track(stream), whose long-run coverage always holds."
     left = "The level holds for a row drawn at random from the same period, not for a later one."
     yield lagged_response(design, remedy)
     # Only the order is in question, so no robust refit of a model that may be wrong is needed.

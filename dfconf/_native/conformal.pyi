@@ -17,3 +17,17 @@ def jackknife_reach(
 def fold_bound(
     edge: FloatArray, scale: FloatArray, folds: IntArray, scores: FloatArray, k: int
 ) -> FloatArray: ...
+def track(
+    band: FloatArray,
+    endog: FloatArray,
+    scores: FloatArray,
+    known: int,
+    window: int,
+    adaptive: bool,
+    alpha: float,
+    step: float,
+    start: float,
+    seen: int,
+    missed: int,
+    rounding: float,
+) -> FloatArray: ...

@@ -1,4 +1,4 @@
-"""Order statistics and the sweep of conformal prediction, for a block of test rows.
+"""Order statistics and the sweep of conformal prediction for blocks of rows, and stream tracking.
 
 Training rows should come in order of decreasing score. Any order gives the same answer, but in
 this one the k largest values stand near the front, and few of them need to be compared.
@@ -6,9 +6,10 @@ this one the k largest values stand near the front, and few of them need to be c
 
 import numpy as np
 
-from libc.math cimport INFINITY, copysign, fabs
+from libc.math cimport INFINITY, copysign, fabs, floor
 from libc.stdint cimport int64_t
 from libc.stdlib cimport qsort
+from libc.string cimport memmove
 
 from dfconf._native.dispatch cimport cloned
 
@@ -216,3 +217,69 @@ def fold_bound(
                 work[t] = edge[i, folds[t]] + scale[i, folds[t]] * scores[t]
             out[i] = kth_largest(&work[0], n, k)
     return bound
+
+
+cdef inline Py_ssize_t place_of(const double* ordered, Py_ssize_t n, double value) noexcept nogil:
+    """How many of the increasing values are below this one."""
+    cdef Py_ssize_t low = 0, middle
+    while low < n:
+        middle = (low + n) // 2
+        if ordered[middle] < value:
+            low = middle + 1
+        else:
+            n = middle
+    return low
+
+
+cdef inline double outward(double end, double slack, double rounding) noexcept nogil:
+    return end + (slack - larger(-rounding * fabs(end), -slack / rounding))
+
+
+def track(
+    const double[:, ::1] band, const double[::1] endog, double[::1] scores, Py_ssize_t known,
+    Py_ssize_t window, bint adaptive, double alpha, double step, double start, int64_t seen,
+    int64_t missed, double rounding
+):
+    """Each row's lower end, upper end and control: its level if adaptive, or else its radius.
+
+    The rows of ``band`` are low, high, scale and slack. A NaN response changes nothing. Past its
+    first ``known`` values, ``scores`` is filled with those of the other responses.
+    """
+    cdef Py_ssize_t t, k, gone, place, n = min(known, window)
+    cdef double control, radius, lower, upper, y, score
+    found = np.empty((3, endog.shape[0]))
+    cdef double[:, ::1] out = found
+    cdef double[::1] work = np.zeros(min(window, scores.shape[0]) + 2)
+    np.asarray(work)[:n] = np.sort(scores[known - n:known])
+    cdef double* ordered = &work[0]
+    with nogil:
+        for t in range(endog.shape[0]):
+            # Counts leave no rounding to add up, however the stream is cut.
+            if adaptive:
+                control = alpha + step * (seen * alpha - missed)
+                k = <Py_ssize_t>floor(control * (n + 1) + 1e-9)
+                radius = INFINITY if k < 1 else -INFINITY if k > n else ordered[n - k]
+            else:
+                control = radius = start + step * (missed - seen * alpha)
+            lower = -outward(band[2, t] * radius - band[0, t], band[3, t], rounding)
+            upper = outward(band[1, t] + band[2, t] * radius, band[3, t], rounding)
+            if not lower <= upper:
+                lower, upper = INFINITY, -INFINITY
+            out[0, t], out[1, t], out[2, t], y = lower, upper, control, endog[t]
+            if y != y:
+                continue
+            seen += 1
+            missed += not lower <= y <= upper
+            score = larger(band[0, t] - y, y - band[1, t]) / band[2, t]
+            if adaptive:
+                if n == window:
+                    gone = place_of(ordered, n, scores[known - window])
+                    n -= 1
+                    memmove(ordered + gone, ordered + gone + 1, (n - gone) * sizeof(double))
+                place = place_of(ordered, n, score)
+                memmove(ordered + place + 1, ordered + place, (n - place) * sizeof(double))
+                ordered[place] = score
+                n += 1
+            scores[known] = score
+            known += 1
+    return found

@@ -2,11 +2,26 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
+from dfconf._formula import Design
 from dfconf._results.model import Model
 from dfconf._results.outcomes import NEW_ROW, Outcome, Outcomes, Trial
 from dfconf._typing import FloatArray, Self
+
+
+def one_held_out(design: Design, rng: np.random.Generator) -> tuple[Design, Design, dict[str, Any]]:
+    """A row picked at random, the others, and the arguments that give its stratum."""
+    order = rng.permutation(design.nobs)
+    if "ratio" in design.extras:
+        # Under a shift, the new row is picked in proportion to its likelihood ratio.
+        ratios = design.extras["ratio"].to_numpy()[order]
+        order = np.roll(order, -rng.choice(design.nobs, p=ratios / ratios.sum()))
+    new = design.take(order[:1])
+    strata = {"strata": new.extras["groups"].to_numpy()} if "groups" in new.extras else {}
+    return new, design.take(order[1:]), strata
 
 
 class PredictiveModel(Model):
@@ -17,10 +32,9 @@ class PredictiveModel(Model):
     def trial(self, trial: Trial) -> Outcomes:
         """One replication of `dfconf.coverage_study`. A row picked at random is the new one."""
         design = self.simulate(trial.truth, trial.noise, trial.rng).design
-        order = trial.rng.permutation(design.nobs)
-        new, old = design.take(order[:1]), self.of(design.take(order[1:]), self.options)
-        results = old.fit(rng=trial.settings.seed, workers=1)  # type: ignore[attr-defined]
-        strata = {"strata": new.extras["groups"].to_numpy()} if "groups" in new.extras else {}
+        new, old, strata = one_held_out(design, trial.rng)
+        model: Any = self.of(old, self.options)
+        results = model.fit(rng=trial.settings.seed, workers=1)
         frame = results.predict_interval(new.data, trial.settings.level.alpha, **strata)
         outcome = Outcome.of(
             type(self).__name__, results.guarantee.kind, frame.to_numpy()[0], new.endog[0]

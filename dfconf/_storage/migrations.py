@@ -54,7 +54,9 @@ def _from_format_1(kind: str, old: State) -> State:
                 "options": options | {"family": family, "statistic": statistic},
             }
         case "conformal/prediction":
-            new |= {"model": "Conformal", "held": old["held_out"]}
+            held = old["held_out"] and old["held_out"] | {"ratios": None}
+            added = {"encode": True, "categories": {}, "likelihood_ratio": None}
+            new |= {"model": "Conformal", "held": held, "options": old["options"] | added}
         case "evidential/ennreg":
             trained = old["trained"]
             options = {"prototypes": trained["record"]["prototypes"], **trained["given"]}

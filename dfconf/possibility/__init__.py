@@ -1,6 +1,7 @@
-"""Fuzzy sets on the real line, possibility contours, and split-conformal calibration."""
+"""Fuzzy sets on the real line, and possibility contours on it and on classes."""
 
+from dfconf.possibility.classes import ClassContour
 from dfconf.possibility.contour import Contour
 from dfconf.possibility.fuzzy import TNORMS, FuzzySet
 
-__all__ = ["TNORMS", "Contour", "FuzzySet"]
+__all__ = ["TNORMS", "ClassContour", "Contour", "FuzzySet"]

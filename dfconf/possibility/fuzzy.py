@@ -243,6 +243,10 @@ class Steps(FuzzySet):
         counts = starts.searchsorted(firsts, "right") - stops.searchsorted(firsts, "right")
         return cls(edges, (base + counts) / total)
 
+    def mapped(self, function: Callable[..., FloatArray]) -> Steps:
+        """The same steps at the heights ``function(heights)``."""
+        return Steps(self._edges, function(self._values))
+
     def evaluate(self, y: FloatArray) -> FloatArray:
         return self._values[self._edges.searchsorted(y, "right")]
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,14 +14,36 @@ from dfconf._caching import cached_property
 from dfconf._doubts import Residuals, examined_rows, exchangeability_doubts
 from dfconf._formula import NewData, NewRows
 from dfconf._guarantee import Doubt
+from dfconf._results import Model
 from dfconf._runtime import progress
+from dfconf._storage import PLAIN
 from dfconf._typing import FloatArray, IntArray
+from dfconf._usercode import changed_code
 from dfconf.possibility.fuzzy import Steps
 from dfconf.prediction.classical import Classical
+from dfconf.prediction.estimators import warn_of_changed_fit
+from dfconf.prediction.fitting import fit_method
 from dfconf.prediction.groups import Groups
-from dfconf.prediction.held_out import HeldOut, predictors_of
-from dfconf.prediction.methods import Intervals, Method, Split
-from dfconf.prediction.scores import Trainer
+from dfconf.prediction.held_out import SAVED_HELD_OUT, HeldOut, predictors_of, scored_inputs
+from dfconf.prediction.methods import Method, Split
+from dfconf.prediction.raw import Inputs, RawDesign, inputs_of, numbers_of
+from dfconf.prediction.scores import Band, Trainer, ends_at
+from dfconf.prediction.shift import PROBE_ROWS, WeightedScores
+from dfconf.ranks import Draws
+
+SAVED_FIT = {"seed": PLAIN, "folds": PLAIN, "held": SAVED_HELD_OUT}
+
+
+class Batch(NamedTuple):
+    """Complete new rows, with their groups (-1 if missing) and any likelihood ratios."""
+
+    exog: Inputs
+    codes: IntArray
+    ratios: FloatArray | None = None
+
+    def take(self, rows: Any) -> Batch:
+        ratios = None if self.ratios is None else self.ratios[rows]
+        return Batch(self.exog[rows], self.codes[rows], ratios)
 
 
 class Calibration:
@@ -35,33 +58,66 @@ class Calibration:
         held: HeldOut | None = None,
     ) -> None:
         if held is not None:
-            method = Split(method.scorer, method.scorer.scores(held.exog, held.endog))
+            method = Split(
+                method.scorer, method.scorer.scores(scored_inputs(trainer.design, held), held.endog)
+            )
         self.trainer, self.design, self.options = trainer, trainer.design, trainer.options
         self.folds, self.method, self.workers, self.held = folds, method, workers, held
         self.name = "split" if held else self.options.method
-        known = self.design.extras.get("groups")
-        rows, column = np.flatnonzero(folds >= 0), self.options.group_column
-        if held is not None:
-            rows, column = np.arange(len(held.endog)), held.group_column
-            same = known is not None and column == self.options.group_column
-            known = pd.concat([held.groups, known]) if same else held.groups
-        self.groups = Groups.of(known, rows, column)
+        self.groups = Groups.of_fit(self.design, folds, self.options.group_column, held)
+        self.shift = self.options.likelihood_ratio
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        seed: int,
+        folds: IntArray,
+        held: HeldOut | None,
+        workers: int | None = None,
+        method: Method | None = None,
+    ) -> Calibration:
+        trainer = Trainer(model.design, model.options, Draws(seed))
+        return cls(trainer, folds, method or fit_method(trainer, folds), workers, held)
 
     def predict(self, new: NewData | None) -> pd.Series:
         rows = self.design.encode(new)
         return rows.series(self.method.scorer.predict(rows.exog))
 
+    def scored(self, picks: slice | IntArray) -> tuple[Batch, FloatArray, pd.Index]:
+        """Some of the rows that calibrate, with their responses and labels."""
+        source = self.held or self.design
+        rows = picks if self.held else np.flatnonzero(self.folds >= 0)[picks]
+        exog = scored_inputs(self.design, self.held) if self.held else inputs_of(self.design)
+        ratios = None if self.ratios is None else self.ratios[picks]
+        batch = Batch(exog[rows], self.groups.codes[picks], ratios)
+        return batch, source.endog[rows], source.index[rows]
+
     def find_doubts(self) -> Iterable[Doubt | None]:
-        source, scores = self.held or self.design, self.method.scores
-        scored = np.arange(len(scores)) if self.held else np.flatnonzero(self.folds >= 0)
-        picks = examined_rows(len(scores))
-        endog, exog = source.endog[scored[picks]], source.exog[scored[picks]]
-        values = self.method.signed_scores(exog, endog, picks)
-        return exchangeability_doubts(self.design, Residuals(endog, exog, values), scores[picks])
+        picks = examined_rows(len(self.method.scores))
+        (exog, _, _), endog, _ = self.scored(picks)
+        residuals = Residuals(
+            endog, numbers_of(exog), self.method.signed_scores(exog, endog, picks)
+        )
+        return exchangeability_doubts(self.design, residuals, self.method.scores[picks])
 
     @cached_property
     def classical(self) -> Classical | None:
-        return Classical.of(self.design)
+        return None if isinstance(self.design, RawDesign) else Classical.of(self.design)
+
+    @cached_property
+    def ratios(self) -> FloatArray | None:
+        """The likelihood ratio of each row that calibrates."""
+        if self.shift is None:
+            return None
+        if self.held:
+            return self.held.ratios
+        return self.design.extras["ratio"].to_numpy()[self.folds >= 0]
+
+    @cached_property
+    def _weighted(self) -> list[WeightedScores]:
+        assert self.ratios is not None
+        return [WeightedScores(self.method.scores[m], self.ratios[m]) for m in self.groups.members]
 
     @property
     def trained(self) -> IntArray:
@@ -70,33 +126,69 @@ class Calibration:
 
     def new_rows(
         self, new: NewData | None, groups: Any, response: bool = False
-    ) -> tuple[NewRows, IntArray]:
-        """Encoded rows, and the group of each complete one (-1 if that is missing)."""
-        rows = self.design.encode(new, response=response)
-        if new is None:
-            new = self.design.data
-            if groups is None and self.groups.column == self.options.group_column:
-                groups = self.design.extras.get("groups")
-        elif response:
-            new = predictors_of(self.design, new)
-        return rows, self.groups.codes_for(new, groups, rows.index)[rows.complete]
+    ) -> tuple[NewRows, Batch]:
+        rows, codes = self.groups.read(
+            self.design, self.options.group_column, new, groups, response
+        )
+        if self.shift is None:
+            return rows, Batch(rows.exog, codes)
+        new = predictors_of(self.design, new) if response else new
+        return rows, Batch(rows.exog, codes, self.shift.of_new(self.design, new, rows))
 
-    def bounds(self, exog: FloatArray, codes: IntArray, alpha: Fraction) -> FloatArray:
-        limits = np.full((len(exog), 2), np.nan)
-        for code, rows in self.groups.split(codes):
-            members = self.groups.members[code]
-            limits[rows] = self.method.bounds(exog[rows], members, alpha, self.workers)
+    def bounds(self, batch: Batch, alpha: Fraction) -> FloatArray:
+        limits = np.full((len(batch.codes), 2), np.nan)
+        for code, rows in self.groups.split(batch.codes):
+            exog, _, ratios = batch if len(rows) == len(limits) else batch.take(rows)
+            if ratios is None:
+                members = self.groups.members[code]
+                limits[rows] = self.method.bounds(exog, members, alpha, self.workers)
+            else:
+                radii = self._weighted[code].radii(ratios, alpha)
+                limits[rows] = np.column_stack(ends_at(self.method.scorer.band(exog), radii))
+        limits[limits[:, 0] > limits[:, 1]] = np.inf, -np.inf
         return limits
 
-    def intervals(self, exog: FloatArray, codes: IntArray) -> Iterator[tuple[int, int, Intervals]]:
-        """Each row's position, its number of scores, and the intervals that its contour counts."""
-        with progress(len(exog), "Contours") as advance:
-            for code, rows in self.groups.split(codes):
-                members = self.groups.members[code]
-                for row, ends in zip(rows, self.method.intervals(exog[rows], members), strict=True):
-                    yield row, len(members), ends
+    def steps(self, batch: Batch) -> Iterator[tuple[int, Steps]]:
+        """Each row's position and contour."""
+        for row, (low, high), share in self._counted(batch):
+            yield row, Steps.counting(low, high, 0, 1).mapped(lambda c, f=share: f(c.astype(int)))
+
+    def pvalues(self, batch: Batch, endog: FloatArray) -> FloatArray:
+        values = np.full(len(endog), np.nan)
+        for row, (low, high), share in self._counted(batch):
+            values[row] = share(np.count_nonzero((low <= endog[row]) & (endog[row] <= high)))
+        return values
+
+    def verify(self, scores: FloatArray) -> None:
+        """Complain if the code found at load does not repeat the saved ratios and ``scores``."""
+        if self.shift is not None:
+            found = self.shift.ratios(self.design.data.iloc[:PROBE_ROWS])
+            if not np.allclose(found, self.design.extras["ratio"].iloc[:PROBE_ROWS], 1e-4, 0):
+                raise changed_code("likelihood_ratio")
+        size = np.abs(scores[np.isfinite(scores)]).max(initial=0)
+        if self.options.score != "normalized":
+            size = max(size, 1e-6 * np.abs(self.design.endog).max())
+        if not np.allclose(self.method.scores, scores, rtol=0, atol=1e-6 * size):
+            warn_of_changed_fit(self.options.model_name, "intervals")
+
+    def _counted(self, batch: Batch) -> Iterator[tuple[int, Any, Callable[[Any], Any]]]:
+        """Each row's position, its intervals, and π from the number of them that hold a point."""
+        with progress(len(batch.codes), "Contours") as advance:
+            for code, rows in self.groups.split(batch.codes):
+                (exog, _, ratios), members = batch.take(rows), self.groups.members[code]
+                if ratios is None:
+                    for row, ends in zip(rows, self.method.intervals(exog, members), strict=True):
+                        yield row, ends, partial(_rank_share, n=len(members))
+                        advance(1)
+                    continue
+                weighted = self._weighted[code]
+                for row, ratio, *band in zip(
+                    rows, ratios, *self.method.scorer.band(exog), strict=True
+                ):
+                    ends = ends_at(Band(*band), weighted.scores)
+                    yield row, ends, partial(weighted.share, ratios=ratio)
                     advance(1)
 
-    def steps(self, exog: FloatArray, codes: IntArray) -> Iterator[tuple[int, Steps]]:
-        for row, n, (low, high) in self.intervals(exog, codes):
-            yield row, Steps.counting(low, high, 1, n + 1)
+
+def _rank_share(counts: Any, n: int) -> Any:
+    return (1 + counts) / (n + 1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from importlib import import_module
 from typing import Any, Protocol
@@ -13,8 +13,23 @@ import numpy as np
 import pandas as pd
 
 from dfconf._checks import float_array
+from dfconf._storage import Part
 from dfconf._typing import FloatArray, IntArray
-from dfconf.exceptions import InputError
+from dfconf.exceptions import InputError, InputWarning, warn
+from dfconf.prediction.raw import Inputs, RawRows
+
+_ENCODED = (
+    "It was given the formula's encoded columns, all numbers. If it picks columns by name, as a "
+    "ColumnTransformer does, or encodes them itself, pass encode=False."
+)
+_RAW = (
+    "With encode=False it gets the columns as they are, with their text and missing values. Put an "
+    "encoder and an imputer in a Pipeline, or leave the encoding to the formula."
+)
+
+
+class EstimatorError(InputError):
+    """A user's estimator raised the error that is this one's ``__cause__``."""
 
 
 class Estimator(Protocol):
@@ -23,16 +38,28 @@ class Estimator(Protocol):
     def predict(self, X: Any, /) -> Any: ...
 
 
-def checked_copy(name: str, estimator: Any, *, fitted: bool = False) -> Any:
+class Classifier(Protocol):
+    """As in scikit-learn: after ``fit(X, y)``, its ``classes_`` names the columns."""
+
+    def predict_proba(self, X: Any, /) -> Any: ...
+
+
+def checked_copy(
+    name: str, estimator: Any, *, fitted: bool = False, predicts: str = "predict"
+) -> Any:
     """A private copy, so that neither we nor the user can change the other's."""
     if isinstance(estimator, type):
         raise InputError(f"{name} must be an object, not a class: write {estimator.__name__}().")
-    for method in ("predict",) if fitted else ("fit", "predict"):
+    for method in (predicts,) if fitted else ("fit", predicts):
         if not callable(getattr(estimator, method, None)):
             raise InputError(
-                f"{name} needs the methods fit(X, y) and predict(X), but "
+                f"{name} needs the methods fit(X, y) and {predicts}(X), but "
                 f"{type(estimator).__name__} has no {method}."
             )
+    return _copy_of(name, estimator, fitted)
+
+
+def _copy_of(name: str, estimator: Any, fitted: bool) -> Any:
     try:
         # A clone forgets any earlier fit, which a warm start would leak into the scores.
         if not fitted and hasattr(estimator, "__sklearn_clone__"):
@@ -48,7 +75,8 @@ def refuse_classifier(name: str, estimator: Any) -> None:
         if not isinstance(part, type) and _is_classifier(part):
             raise InputError(
                 f"{name} is a classifier ({name_of(part)}): it predicts labels, and an interval "
-                "around a label means nothing. Use a regressor for a numeric response."
+                "around a label means nothing. Use a regressor for a numeric response, or "
+                "dfconf.conformal_classes for labels."
             )
 
 
@@ -60,28 +88,42 @@ def _is_classifier(estimator: Any) -> bool:
         return declared or hasattr(estimator, "predict_proba") or hasattr(estimator, "classes_")
 
 
+def library_of(estimator: Any) -> str:
+    """The boosting library whose own conventions an estimator has, if any."""
+    for base in type(estimator).__mro__:
+        if (root := base.__module__.partition(".")[0]) in ("lightgbm", "xgboost"):
+            return root
+        if base.__name__ == "BaseHistGradientBoosting":
+            return "sklearn"
+    return ""
+
+
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """An estimator that reads some ``columns`` of the design, and gives ``width`` for each row."""
+    """An estimator that reads some ``columns`` of the design, and gives ``width`` for each row.
+
+    With ``labels`` it reads them as a frame. The raw columns in ``levels`` reach it as categories.
+    """
 
     name: str
     estimator: Any
     columns: IntArray
     width: int = 1
     labels: list[str] | None = None
+    levels: dict[str, pd.CategoricalDtype] = field(default_factory=dict)
 
     @classmethod
     def of(
         cls,
         name: str,
         template: Any,
-        exog: FloatArray,
-        endog: FloatArray,
+        exog: Inputs,
+        endog: np.ndarray,
         columns: IntArray,
         seed: int,
         width: int = 1,
     ) -> Fitted:
-        estimator = checked_copy(name, template)
+        estimator = _copy_of(name, template, False)
         if hasattr(estimator, "get_params") and hasattr(estimator, "set_params"):
             unset = [
                 key
@@ -89,18 +131,52 @@ class Fitted:
                 if key.rpartition("__")[2] == "random_state" and value is None
             ]
             estimator.set_params(**dict.fromkeys(unset, seed % 2**31))
-        returned = estimator.fit(exog[:, columns], endog.copy())
-        return cls(name, returned if hasattr(returned, "predict") else estimator, columns, width)
+        fitted = cls(name, estimator, columns, width)
+        if isinstance(exog, RawRows) and isinstance(exog.table, pd.DataFrame):
+            # Boosting libraries refuse text, and take the same labels as pandas categories.
+            levels = _text_levels(exog.table) if library_of(estimator) else {}
+            fitted = replace(fitted, labels=list(exog.table.columns), levels=levels)
+        returned = fitted.call("fit", exog, endog.copy())
+        predicts = hasattr(returned, "predict") or hasattr(returned, "predict_proba")
+        return replace(fitted, estimator=returned) if predicts else fitted
 
-    def predict(self, exog: FloatArray) -> FloatArray:
+    @property
+    def described(self) -> str:
+        return f"{self.name} ({type(self.estimator).__name__})"
+
+    def call(self, method: str, exog: Inputs, *more: Any) -> Any:
+        inputs = self._inputs(exog)
+        try:
+            return getattr(self.estimator, method)(inputs, *more)
+        except (MemoryError, Warning):
+            raise
+        except Exception as error:
+            raise EstimatorError(
+                f"The {self.described} failed in {method}, with {type(error).__name__}: "
+                f"{str(error).rstrip('. ')}. {_RAW if isinstance(exog, RawRows) else _ENCODED}"
+            ) from error
+
+    def _inputs(self, exog: Inputs) -> Any:
+        """A copy, since an estimator may write into it."""
+        if not isinstance(exog, RawRows):
+            inputs = exog[:, self.columns]
+            return inputs if self.labels is None else pd.DataFrame(inputs, columns=self.labels)
+        if not isinstance(exog.table, pd.DataFrame):
+            return exog.table.copy()
+        frame = exog.table.take(self.columns, axis=1)
+        if self.labels is None:
+            return frame.to_numpy(copy=True)
+        for name, dtype in self.levels.items():
+            # An unseen label counts as missing, as these libraries have it.
+            codes = dtype.categories.get_indexer(frame[name].astype(object))
+            frame[name] = pd.Categorical.from_codes(codes, dtype=dtype)
+        return frame.set_axis(self.labels, axis=1)
+
+    def predict(self, exog: Inputs) -> FloatArray:
         shape = (len(exog),) if self.width == 1 else (len(exog), self.width)
         if not len(exog):
             return np.empty(shape)
-        inputs: Any = exog[:, self.columns]
-        if self.labels is not None:
-            inputs = pd.DataFrame(inputs, columns=self.labels)
-        described = f"{self.name} ({type(self.estimator).__name__})"
-        raw = self.estimator.predict(inputs)
+        described, raw = self.described, self.call("predict", exog)
         values = np.array(float_array(f"What {described} predicts", raw, finite=False))
         if values.shape not in (shape, (*shape, 1)):
             advice = (
@@ -116,6 +192,11 @@ class Fitted:
                 f"{described} predicted NaN or infinity for {(~finite).sum()} of {len(exog)} rows."
             )
         return values.reshape(shape)
+
+
+def _text_levels(frame: pd.DataFrame) -> dict[str, pd.CategoricalDtype]:
+    text = (column for _, column in frame.items() if column.dtype.kind in "OU")
+    return {c.name: c.astype("category").cat.remove_unused_categories().dtype for c in text}
 
 
 class _IsCode(Exception):
@@ -147,6 +228,23 @@ def from_state(state: Any, name: str, namespace: Mapping[str, Any]) -> Any:
     return namespace[name]
 
 
+def saved_estimator(role: str) -> Part:
+    """For a pair: the estimator, and whether it came fitted, in which case it is only named."""
+    return Part(
+        lambda pair: to_state(pair[0], fitted=pair[1]),
+        lambda saved, context: from_state(saved, role, context.namespace),
+    )
+
+
+def warn_of_changed_fit(model: str, answers: str) -> None:
+    warn(
+        f"Refitting {model} did not repeat the saved scores, so the {answers} differ from those "
+        "before saving. The model or its library has changed, or it draws random numbers without a "
+        "seed.",
+        InputWarning,
+    )
+
+
 def name_of(estimator: Any) -> str:
     if isinstance(estimator, tuple | list):
         return " and ".join(map(name_of, estimator))
@@ -160,6 +258,13 @@ def _describe(value: Any) -> tuple[Any, ...]:
         return ("value", value)
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         return ("value", value)
+    # What encoders and a ColumnTransformer are given: types of numbers, and choices of columns.
+    if isinstance(value, type) and (issubclass(value, np.number) or value in (float, int, bool)):
+        return ("dtype", np.dtype(value).name)
+    if isinstance(value, pd.Index):
+        return _describe(value.tolist())
+    if isinstance(value, slice):
+        return ("slice", _describe([value.start, value.stop, value.step]))
     if isinstance(value, joblib.Memory):
         return ("value", None)
     if type(value) in (list, tuple):
@@ -179,6 +284,10 @@ def _build(recipe: tuple[Any, ...]) -> Any:
     kind, content = recipe
     if kind == "value":
         return content
+    if kind == "dtype":
+        return np.dtype(content).type
+    if kind == "slice":
+        return slice(*_build(content))
     if kind != "object":
         return {"list": list, "tuple": tuple, "dict": dict}[kind](map(_build, content))
     module, name, parameters = content

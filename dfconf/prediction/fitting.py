@@ -13,6 +13,7 @@ from dfconf.exceptions import InputError
 from dfconf.prediction.groups import positions_by_code
 from dfconf.prediction.methods import CrossValidated, Full, Jackknife, Method, Split
 from dfconf.prediction.options import Options
+from dfconf.prediction.raw import inputs_of
 from dfconf.prediction.scores import Trainer
 from dfconf.ranks import Draws
 
@@ -80,16 +81,19 @@ def assign_folds(design: Design, options: Options, draws: Draws) -> IntArray:
         return np.zeros(n, dtype=np.int64)
     if "folds" in design.extras:
         return codes_of(design.extras["folds"])[0]
-    grouped = "groups" in design.extras
-    codes = codes_of(design.extras["groups"])[0] if grouped else np.zeros(n, dtype=np.int64)
-    shuffled = draws.permutations(1, 2, n)[0]
-    groups = [shuffled[rows] for rows in positions_by_code(codes[shuffled], 1)]
+    codes = codes_of(design.extras["groups"])[0] if "groups" in design.extras else None
+    if options.method == "split":
+        return split_rows(n, codes, options.calibration_size, draws)
+    folds = np.empty(n, dtype=np.int64)
+    folds[np.concatenate(_shuffled(n, codes, draws))] = np.arange(n) % _fold_count(design, options)
+    return folds
+
+
+def split_rows(n: int, codes: IntArray | None, size: float | None, draws: Draws) -> IntArray:
+    """0 for the share ``size`` of each group, which calibrates, and -1 for the rest."""
     folds = np.full(n, -1)
-    if options.method == "cv+":
-        folds[np.concatenate(groups)] = np.arange(n) % _fold_count(design, options)
-        return folds
-    for rows in groups:
-        folds[rows[: int((options.calibration_size or 0.5) * len(rows) + 0.5)]] = 0
+    for rows in _shuffled(n, codes, draws):
+        folds[rows[: int((size or 0.5) * len(rows) + 0.5)]] = 0
     if (folds == 0).all():
         raise InputError(
             "The split leaves no row to train on. Lower calibration_size, or use larger groups."
@@ -97,19 +101,26 @@ def assign_folds(design: Design, options: Options, draws: Draws) -> IntArray:
     return folds
 
 
+def _shuffled(n: int, codes: IntArray | None, draws: Draws) -> list[IntArray]:
+    shuffled = draws.permutations(1, 2, n)[0]
+    if codes is None:
+        return [shuffled]
+    return [shuffled[rows] for rows in positions_by_code(codes[shuffled], 1)]
+
+
 def fit_method(trainer: Trainer, folds: IntArray) -> Method:
     design, options = trainer.design, trainer.options
-    everything = np.arange(design.nobs)
+    everything, exog = np.arange(design.nobs), inputs_of(design)
     if options.closed_form:
         return (Full if options.method == "full" else Jackknife)(trainer.fit(everything))
     if options.method == "split":
         scorer, held = trainer.fit(everything[folds < 0]), folds >= 0
-        return Split(scorer, scorer.scores(design.exog[held], design.endog[held]))
+        return Split(scorer, scorer.scores(exog[held], design.endog[held]))
     scores, without = np.empty(design.nobs), []
     held_out = positions_by_code(folds, 1)
     with progress(len(held_out), "Refitting") as advance:
         for rows in held_out:
             without.append(trainer.fit(np.delete(everything, rows)))
-            scores[rows] = without[-1].scores(design.exog[rows], design.endog[rows])
+            scores[rows] = without[-1].scores(exog[rows], design.endog[rows])
             advance(1)
     return CrossValidated(trainer.fit(everything), scores, folds, without)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from dfconf._caching import cached_property
 from dfconf._checks import listing
-from dfconf._formula import NewData, as_frame, clean, codes_of
+from dfconf._formula import Design, NewData, NewRows, as_frame, clean, codes_of
 from dfconf._formula.columns import per_row
 from dfconf._formula.encoder import column_of
 from dfconf._typing import IntArray
@@ -37,6 +37,29 @@ class Groups:
         codes, labels = codes_of(known)
         return cls(codes[rows], labels, column)
 
+    @classmethod
+    def of_fit(cls, design: Design, folds: IntArray, column: str | None, held: Any) -> Groups:
+        """Those of the rows that calibrate: the ``held`` ones, or else those in a fold."""
+        known = design.extras.get("groups")
+        if held is None:
+            return cls.of(known, np.flatnonzero(folds >= 0), column)
+        same = known is not None and held.group_column == column
+        known = pd.concat([held.groups, known]) if same else held.groups
+        return cls.of(known, np.arange(len(held.endog)), held.group_column)
+
+    def read(
+        self, design: Design, own_column: str | None, new: Any, given: Any, response: bool
+    ) -> tuple[NewRows, IntArray]:
+        """Encoded rows, and the group of each complete one (-1 if that is missing)."""
+        rows = design.encode(new, response=response)
+        if new is None and self.labels is not None:
+            new = design.data
+            if given is None and self.column == own_column:
+                given = design.extras.get("groups")
+        elif response and design.formula is None:
+            new = new[1]
+        return rows, self.codes_for(new, given, rows.index)[rows.complete]
+
     @cached_property
     def members(self) -> list[IntArray]:
         return positions_by_code(self.codes, 1 if self.labels is None else len(self.labels))
@@ -45,7 +68,7 @@ class Groups:
         """The group of each new row; -1 where it is missing."""
         if self.labels is None:
             if given is not None:
-                raise InputError("This fit has no groups. Pass groups= to the model or calibrate.")
+                raise InputError("This fit has no groups. Pass strata= to the model or calibrate.")
             return np.zeros(len(index), dtype=np.int64)
         values = read_groups(new, self.column if given is None else given, index)
         own_codes, own_labels = pd.factorize(values)
@@ -64,6 +87,13 @@ class Groups:
                 yield code, rows
 
 
+def require_one_row(rows: NewRows, codes: IntArray) -> None:
+    if len(rows.index) != 1:
+        raise InputError(f"contour takes one row; got {len(rows.index)}.")
+    if not rows.complete[0] or codes[0] < 0:
+        raise InputError("The row has a missing value, so it has no contour.")
+
+
 def positions_by_code(codes: IntArray, count: int) -> list[IntArray]:
     order = np.argsort(codes, kind="stable")
     return np.split(order, np.cumsum(np.bincount(codes, minlength=count))[:-1])
@@ -73,7 +103,7 @@ def read_groups(new: NewData | None, source: Any, index: pd.Index) -> pd.Series:
     """Clean labels from a column's name, or from one label for each row."""
     if source is None:
         raise InputError(
-            "The groups of this fit were given as values, so pass groups= with a label for each "
+            "The groups of this fit were given as values, so pass strata= with a label for each "
             "new row."
         )
     if isinstance(source, str):
@@ -81,7 +111,7 @@ def read_groups(new: NewData | None, source: Any, index: pd.Index) -> pd.Series:
         if source not in map(str, frame.columns):
             raise InputError(
                 f"The new data lacks the column {source!r}, which holds the groups. Add it, or "
-                "pass groups= with a label for each row."
+                "pass strata= with a label for each row."
             )
         source = column_of(frame, source).to_numpy()
     return clean(per_row(source, index, None, "groups")).with_gaps()

@@ -53,22 +53,27 @@ class Coverage:
         scope = "on average over x, not at each x"
         rows = "the calibration rows" if calibrated or trainer.options.prefit else "the rows"
         assumption = f"{rows} and the new row are exchangeable (i.i.d. will do)"
+        if shift := trainer.options.likelihood_ratio:
+            scope = "on average over the new law of x, not at each x"
+            assumption = (
+                "the rows are independent, y given x has the same law in new rows, and "
+                "likelihood_ratio is their true density of x over the old one"
+            )
         if groups.labels is not None:
             scope, assumption = f"in each group, {scope}", f"{assumption} within each group"
         if calibrated or trainer.options.prefit:
-            assumption += ", and the model was fitted without them"
+            assumption += ", and the model was fitted without " + (rows if shift else "them")
         elif method == "jackknife+" and trainer.options.estimator is not None:
             assumption += ", and the estimator ignores their order"
         if "folds" in trainer.design.extras and not calibrated:
             assumption += ", and the folds were chosen without regard to the data"
         assumption += ". The model may be wrong."
         unproven = "" if even else ". The bound is proven only for folds of equal size"
-        if not calibrated and (learnt := learnt_from_rows(trainer.design, trainer.options)):
+        if not calibrated:
+            unproven += learnt_note(learnt_from_rows(trainer.design, trainer.options))
+        if shift and shift.estimated:
             unproven += (
-                f". What was learnt from the rows ({', '.join(learnt)}) did not see the new row, "
-                "so the coverage can be lower, and far lower with few rows. For a guarantee, give "
-                "the knots and bounds, centres, sigma or scale as numbers, or use calibrate on "
-                "fresh rows"
+                ". The likelihood ratio is an estimate, and its error can lower the coverage"
             )
         factor = 1 if method in ("full", "split") else 2
         return cls(factor, excess, unproven, scope, assumption, doubts)
@@ -92,6 +97,14 @@ class Coverage:
 
     def _term(self, sign: str) -> str:
         return f" {sign} {self.excess:.2g}" if self.excess else ""
+
+
+def learnt_note(learnt: list[str]) -> str:
+    return (
+        f". What was learnt from the rows ({', '.join(learnt)}) did not see the new row, so the "
+        "coverage can be lower, and far lower with few rows. For a guarantee, give the knots and "
+        "bounds, centres, sigma or scale as numbers, or use calibrate on fresh rows"
+    ) * bool(learnt)
 
 
 def _cv_excess(n: int, folds: int) -> float:

@@ -8,23 +8,29 @@ from typing import Any
 import pandas as pd
 
 from dfconf._formula import Design
-from dfconf._results.held_out import labelled_rows
-from dfconf._typing import FloatArray
+from dfconf._results.held_out import labelled_rows, warn_if_trained_on
+from dfconf._storage import Context, Part, record
+from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
 from dfconf.prediction.groups import read_groups
+from dfconf.prediction.raw import Inputs, RawDesign, RawRows, numbers_of
+from dfconf.prediction.shift import Shift
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    exog: FloatArray
+    exog: Inputs
     endog: FloatArray
     index: pd.Index
     dropped: int
     groups: pd.Series | None
     group_column: str | None
+    ratios: FloatArray | None = None
 
     @classmethod
-    def read(cls, design: Design, data: Any, groups: Any, grouped: bool) -> HeldOut:
+    def read(
+        cls, design: Design, data: Any, groups: Any, grouped: bool, shift: Shift | None = None
+    ) -> HeldOut:
         rows = labelled_rows(design, data, "calibrate")
         assert rows.endog is not None
         keep, labels = rows.complete, None
@@ -37,7 +43,27 @@ class HeldOut:
         inner = keep[rows.complete]
         column = groups if isinstance(groups, str) else None
         dropped = int((~keep).sum())
-        return cls(rows.exog[inner], rows.endog[inner], rows.index[keep], dropped, labels, column)
+        ratios = shift.of_new(design, predictors_of(design, data), rows)[inner] if shift else None
+        exog, endog = rows.exog[inner], rows.endog[inner]
+        return cls(exog, endog, rows.index[keep], dropped, labels, column, ratios)
+
+    def warn_if_among(self, design: Design, trained: IntArray) -> None:
+        if not (isinstance(design, RawDesign) and design.frame is None):
+            seen = design.exog[trained], design.endog[trained]
+            warn_if_trained_on((numbers_of(self.exog), self.endog), seen)
+
+
+def _read_inputs(saved: Any, context: Context) -> Inputs:
+    return RawRows(saved["raw"]) if isinstance(saved, dict) else saved
+
+
+_INPUTS = Part(lambda x: {"raw": x.table} if isinstance(x, RawRows) else x, _read_inputs)
+SAVED_HELD_OUT = record(HeldOut, "endog index dropped groups group_column ratios", exog=_INPUTS)
+
+
+def scored_inputs(design: Design, held: HeldOut) -> Inputs:
+    """A saved frame has lost the categories that no row has."""
+    return RawRows(design.aligned(held.exog.table)) if isinstance(design, RawDesign) else held.exog
 
 
 def predictors_of(design: Design, data: Any) -> Any:

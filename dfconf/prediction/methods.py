@@ -16,7 +16,7 @@ from dfconf._native import conformal as native
 from dfconf._runtime import batches, ordered_map, progress
 from dfconf._typing import FloatArray, IntArray
 from dfconf.possibility.search import above
-from dfconf.prediction.scores import Band, Scorer, widened
+from dfconf.prediction.scores import Band, Scorer, ends_at, widened
 from dfconf.prediction.smoothers import Smoother
 from dfconf.ranks.calibration import conformal_rank
 
@@ -68,12 +68,12 @@ class Split(Method):
     def _bounds(
         self, exog: FloatArray, members: IntArray, k: int, workers: int | None
     ) -> FloatArray:
-        return np.column_stack(_ends(self.scorer.band(exog), self.scores[members[k - 1]]))
+        return np.column_stack(ends_at(self.scorer.band(exog), self.scores[members[k - 1]]))
 
     def intervals(self, exog: FloatArray, members: IntArray) -> Iterator[Intervals]:
         scores = self.scores[members]
         for row in zip(*self.scorer.band(exog), strict=True):
-            yield _ends(Band(*row), scores)
+            yield ends_at(Band(*row), scores)
 
 
 class CrossValidated(Method):
@@ -105,7 +105,7 @@ class CrossValidated(Method):
         for _, band, folds in self._bands(exog, members):
             for low, high, scale, slack in zip(*band, strict=True):
                 yield _nested(
-                    *_ends(Band(low[folds], high[folds], scale[folds], slack.max()), scores)
+                    *ends_at(Band(low[folds], high[folds], scale[folds], slack.max()), scores)
                 )
 
     def _bands(self, exog: FloatArray, members: IntArray) -> Iterator[tuple[slice, Band, IntArray]]:
@@ -217,11 +217,6 @@ class Full(_ClosedForm):
                 np.concatenate([low, np.full(len(left), -np.inf), right]),
                 np.concatenate([high, left, np.full(len(right), np.inf)]),
             )
-
-
-def _ends(band: Band, scores: FloatArray) -> Intervals:
-    reach = band.scale * scores
-    return widened(band.low - reach, band.slack, -1), widened(band.high + reach, band.slack, 1)
 
 
 def _nested(low: FloatArray, high: FloatArray) -> Intervals:

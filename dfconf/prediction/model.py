@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Literal
 
+import pandas as pd
+from numpy.typing import ArrayLike
+
 from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset
-from dfconf._formula.coding import MAX_COLUMNS
 from dfconf._results import PredictiveModel, examined
 from dfconf._runtime import thread_count
 from dfconf._spellings import either
 from dfconf._typing import RngLike
 from dfconf.exceptions import InputError
 from dfconf.kernels.base import KernelLike
+from dfconf.prediction.designs import EstimatorModel
 from dfconf.prediction.estimators import Estimator
 from dfconf.prediction.fitting import assign_folds, check_design
 from dfconf.prediction.options import Options, are_labels
+from dfconf.prediction.raw import categories_of
 from dfconf.prediction.results import ConformalResults
+from dfconf.prediction.shift import Shift
 from dfconf.ranks import Draws
 
 
-class Conformal(PredictiveModel):
+class Conformal(EstimatorModel, PredictiveModel):
     """Prediction sets for the next response, on arrays. They hold whatever the model.
 
     No intercept is added. The options are those of `from_formula`.
@@ -32,8 +38,6 @@ class Conformal(PredictiveModel):
        lower  upper
     0   98.7  101.0
     """
-
-    _most_levels = MAX_COLUMNS
 
     @classmethod
     def from_formula(
@@ -58,6 +62,8 @@ class Conformal(PredictiveModel):
         scale_estimator: Estimator | None = None,
         quantiles: tuple[float, float] | None = None,
         weights: None = None,
+        encode: bool = True,
+        likelihood_ratio: Callable[[pd.DataFrame], ArrayLike] | None = None,
     ) -> Conformal:
         """Prediction sets for the next response, from a formula. They hold whatever the model.
 
@@ -92,6 +98,23 @@ class Conformal(PredictiveModel):
             For quantile scores without an estimator: the levels of linear quantile regression.
         weights : None
             Not offered. Passing it says what to use for each kind of weight.
+        encode : bool
+            If False, the estimator gets the columns that the formula names as a DataFrame, with
+            their text and missing values. Use it for pipelines and gradient boosting.
+        likelihood_ratio : callable, optional
+            For ``"split"`` under covariate shift: from a DataFrame of predictors to the density
+            of each row among new rows over that among these, up to a constant factor. See
+            `estimate_likelihood_ratio`.
+
+        Returns
+        -------
+        Conformal
+            Its ``fit`` gives `ConformalResults`.
+
+        References
+        ----------
+        Vovk, Gammerman and Shafer (2005); Romano, Patterson and Candès (2019); Tibshirani, Barber,
+        Candès and Ramdas (2019); Barber, Candès, Ramdas and Tibshirani (2021).
 
         Examples
         --------
@@ -118,8 +141,17 @@ class Conformal(PredictiveModel):
         return {"extras": {"groups": strata, "folds": folds if are_labels(folds) else None}}
 
     @classmethod
+    def _finished(
+        cls, design: Design, data: pd.DataFrame | None, options: dict[str, Any]
+    ) -> tuple[Design, Any]:
+        shift = options["likelihood_ratio"]
+        if shift is not None and options["method"] == "split":
+            design, shift = Shift.attached(shift, design, data)
+        return super()._finished(design, data, options | {"likelihood_ratio": shift})
+
+    @classmethod
     def _checked(cls, design: Design, **given: Any) -> Options:
-        check_design(design, options := Options.of(**given))
+        check_design(design, options := Options.of(**given, categories=categories_of(design)))
         return options
 
     def fit(self, *, rng: RngLike = None, workers: int | None = None) -> ConformalResults:
@@ -132,6 +164,10 @@ class Conformal(PredictiveModel):
             By default a fresh seed is drawn, and kept as ``results.seed``.
         workers : int, optional
             Threads for prediction; by default all processors. The results do not depend on it.
+
+        Returns
+        -------
+        ConformalResults
         """
         thread_count(workers)
         draws = Draws.from_rng(rng)

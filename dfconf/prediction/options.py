@@ -9,8 +9,12 @@ from dfconf._checks import check_choice, check_integer, check_number, float_arra
 from dfconf._results import KERNEL
 from dfconf._spellings import either, half_ridge
 from dfconf._storage import Part, record
+from dfconf._storage.schema import own_code
 from dfconf.exceptions import InputError
 from dfconf.prediction import estimators
+from dfconf.prediction.designs import check_flag
+from dfconf.prediction.ratio import LikelihoodRatio
+from dfconf.prediction.shift import Shift
 
 METHODS = ("full", "split", "jackknife+", "cv+")
 SCORES = ("absolute", "normalized", "quantile")
@@ -33,6 +37,9 @@ class Options:
     calibration_size: float | None
     prefit: bool
     group_column: str | None
+    encode: bool
+    categories: dict[str, Any]
+    likelihood_ratio: Shift | None
 
     @classmethod
     def of(cls, *, strata: Any, groups: Any, folds: Any, ridge: Any, **given: Any) -> Options:
@@ -40,8 +47,7 @@ class Options:
             given[name] = check_choice(name, _SPELLINGS.get(str(given[name]), given[name]), choices)
         given["lam"] = check_number("lam", half_ridge(ridge, given["lam"], 0.0), 0)
         groups = either("strata", strata, "groups", groups)
-        if not isinstance(given["prefit"], bool):
-            raise InputError(f"prefit must be True or False; got {given['prefit']!r}.")
+        given["prefit"] = check_flag("prefit", given["prefit"])
         _refuse_unused(folds=folds, **given)
         _refuse_unsupported(**given)
         if given["quantiles"] is not None:
@@ -77,11 +83,18 @@ class Options:
         )
 
 
-def _estimator(role: str) -> Part:
-    return Part(
-        lambda pair: estimators.to_state(pair[0], fitted=pair[1]),
-        lambda saved, c: estimators.from_state(saved, role, c.namespace),
-    )
+_OWN_RATIO = own_code("likelihood_ratio")
+# An estimated ratio is data, and is saved whole.
+_RATIO = Part(
+    lambda f: (
+        {"estimated": f.to_state()} if isinstance(f, LikelihoodRatio) else _OWN_RATIO.write(f)
+    ),
+    lambda saved, context: (
+        LikelihoodRatio.from_state(saved["estimated"], context.namespace)
+        if "estimated" in saved
+        else _OWN_RATIO.read(saved, context)
+    ),
+)
 
 
 def _restored(**parts: Any) -> Options:
@@ -92,9 +105,13 @@ def _restored(**parts: Any) -> Options:
 
 SAVED_OPTIONS = record(
     _restored,
-    "method lam score quantiles folds calibration_size prefit group_column",
+    "method lam score quantiles folds calibration_size prefit group_column encode categories",
     kernel=KERNEL,
-    **{f"{role}=saved_{role}": _estimator(role) for role in ("estimator", "scale_estimator")},
+    likelihood_ratio=record(Shift, "columns estimated", function=_RATIO),
+    **{
+        f"{role}=saved_{role}": estimators.saved_estimator(role)
+        for role in ("estimator", "scale_estimator")
+    },
 )
 
 
@@ -122,10 +139,13 @@ def _checked_quantiles(quantiles: Any) -> tuple[float, ...]:
 def _refuse_unused(method: str, score: str, estimator: Any, prefit: bool, **given: Any) -> None:
     built_in = estimator is None and score != "quantile"
     given |= {"prefit": prefit or None, "lam": given["lam"] or None}
+    given["encode=False"] = None if given["encode"] else True
     for name, used, where in (
         ("folds", method == "cv+", 'method="cv+"'),
         ("prefit", method == "split" and estimator is not None, 'method="split" and an estimator'),
         ("calibration_size", method == "split" and not prefit, 'method="split", unless prefit'),
+        ("encode=False", estimator is not None, "an estimator"),
+        ("likelihood_ratio", method == "split", 'method="split"'),
         ("scale_estimator", score == "normalized", 'score="normalized"'),
         ("quantiles", score == "quantile" and estimator is None, 'score="quantile", no estimator'),
         ("kernel", built_in, 'the built-in ridge: no estimator, and not score="quantile"'),

@@ -11,16 +11,21 @@ from dfconf._checks import check_size, listing
 from dfconf._formula import NewData
 from dfconf._report import Summary, Table, facts_table, number, numbers, percent
 from dfconf._typing import FloatArray, IntArray
-from dfconf.prediction.calibration import Calibration
+from dfconf.prediction.calibration import Batch, Calibration
 from dfconf.prediction.classical import Classical
 from dfconf.prediction.guarantee import NAMES, Coverage
 from dfconf.prediction.scores import DEFAULT_QUANTILES
+from dfconf.prediction.shift import effective_size
 from dfconf.ranks.calibration import conformal_quantile, rows_needed, shortage_note
 
 _SAMPLED_ROWS = 200
 _TYPICAL_ROWS = 5
 _GROUPS_SHOWN = 20
 _MAX_NEW_ROWS = 1000
+TUNING_NOTE = (
+    "Choosing the formula or tuning the model on these same responses voids the guarantee. Use "
+    "calibrate on fresh rows afterwards."
+)
 
 
 def infinite_ends(fit: Calibration, limits: FloatArray, codes: IntArray, alpha: Fraction) -> str:
@@ -29,7 +34,7 @@ def infinite_ends(fit: Calibration, limits: FloatArray, codes: IntArray, alpha: 
         return ""
     groups, notes = fit.groups, []
     sizes = np.array([len(members) for members in groups.members])
-    short = (codes >= 0) & (sizes[codes] < rows_needed(alpha))
+    short = np.isinf(limits[:, 0]) & (sizes[codes] < rows_needed(alpha))
     if short.any():
         lacking = np.unique(codes[short])
         rows = "calibration rows" if fit.name == "split" else "rows"
@@ -52,7 +57,10 @@ def infinite_ends(fit: Calibration, limits: FloatArray, codes: IntArray, alpha: 
         )
     if count := int((np.isinf(limits).any(axis=1) & ~short & ~empty).sum()):
         cause = (
-            "they lie so far from the data that the fit would follow any response there"
+            "their likelihood ratio is so large that they outweigh the calibration rows: few rows "
+            "like them were seen. Collect more there, or raise alpha"
+            if fit.shift
+            else "they lie so far from the data that the fit would follow any response there"
             if fit.name == "full"
             else "too many rows are alone in determining a coefficient, so cannot be left out"
         )
@@ -63,10 +71,11 @@ def infinite_ends(fit: Calibration, limits: FloatArray, codes: IntArray, alpha: 
 def summary(
     fit: Calibration, coverage: Coverage, alpha: Fraction, new: NewData | None, groups: Any
 ) -> Summary:
-    exog, codes, labels = _rows(fit, new, groups)
+    batch, labels = _rows(fit, new, groups)
+    exog, codes, _ = batch
     guarantee, classical = coverage.at(alpha), fit.classical
     name = NAMES[fit.name]
-    limits = fit.bounds(exog, codes, alpha)
+    limits = fit.bounds(batch, alpha)
     kinds: list[tuple[str, str, str, FloatArray]] = [
         (name, guarantee.kind, guarantee.coverage, limits)
     ]
@@ -99,25 +108,22 @@ def summary(
     if fit.name == "full":
         notes.append("A set can be a union of intervals. This is its hull; contour has the pieces.")
     if not fit.held:
-        notes.append(
-            "Choosing the formula or tuning the model on these same responses voids the guarantee. "
-            "Use calibrate on fresh rows afterwards."
-        )
+        notes.append(TUNING_NOTE)
     return Summary("Conformal Prediction Results", tables, notes)
 
 
-def _rows(fit: Calibration, new: NewData | None, groups: Any) -> tuple[FloatArray, IntArray, Any]:
-    """The columns, groups and labels of the new rows, or of evenly spaced rows that calibrate."""
+def _rows(fit: Calibration, new: NewData | None, groups: Any) -> tuple[Batch, Any]:
+    """The new rows, or evenly spaced rows that calibrate, and their labels."""
     if new is not None:
-        rows, codes = fit.new_rows(new, groups)
-        check_size("The number of new rows", len(codes), _MAX_NEW_ROWS, "Use predict_interval.")
-        known = codes >= 0
-        return rows.exog[known], codes[known], rows.index[rows.complete][known]
-    held, n = fit.held, len(fit.groups.codes)
-    picks = np.unique(np.linspace(0, n - 1, min(n, _SAMPLED_ROWS)).astype(int))
-    source = held or fit.design
-    at = picks if held else np.flatnonzero(fit.folds >= 0)[picks]
-    return source.exog[at], fit.groups.codes[picks], source.index[at]
+        rows, batch = fit.new_rows(new, groups)
+        known = batch.codes >= 0
+        check_size("The number of new rows", len(known), _MAX_NEW_ROWS, "Use predict_interval.")
+        return batch.take(known), rows.index[rows.complete][known]
+    n = len(fit.groups.codes)
+    batch, _, labels = fit.scored(
+        np.unique(np.linspace(0, n - 1, min(n, _SAMPLED_ROWS)).astype(int))
+    )
+    return batch, labels
 
 
 def _facts(fit: Calibration, alpha: Fraction) -> Table:
@@ -137,6 +143,11 @@ def _facts(fit: Calibration, alpha: Fraction) -> Table:
     if fit.name == "split":
         right["Training rows"] = "prefit" if options.prefit else len(fit.trained)
         right["Calibration rows"] = len(fit.method.scores)
+    if fit.shift and fit.ratios is not None:
+        left["Likelihood ratio"] = "estimated" if fit.shift.estimated else "given"
+        right["Effective rows"] = number(effective_size(fit.ratios))
+    if not options.encode:
+        left["Columns"] = "raw"
     if held:
         right["Held-out dropped"] = held.dropped
     if fit.name == "cv+":
@@ -159,10 +170,21 @@ def _comparison(kinds: list[tuple[str, str, str, FloatArray]]) -> Table:
 def _group_table(fit: Calibration, alpha: Fraction) -> Table:
     groups, scores = fit.groups, fit.method.scores
     assert groups.labels is not None
+    heading = "Score quantile" if fit.ratios is None else "Effective rows"
+
+    def figure(members: IntArray) -> float:
+        if fit.ratios is None:
+            return conformal_quantile(scores[members], alpha)
+        return effective_size(fit.ratios[members])
+
     rows: list[list[object]] = [
-        [label, len(members), number(conformal_quantile(scores[members], alpha))]
-        for label, members in zip(groups.labels[:_GROUPS_SHOWN], groups.members, strict=False)
+        [label, len(members), number(figure(members))]
+        for label, members in zip(groups.labels, groups.members, strict=True)
     ]
-    if (hidden := len(groups.labels) - _GROUPS_SHOWN) > 0:
-        rows.append([f"and {hidden:,} more", "", ""])
-    return Table(rows, [groups.column or "Group", "Scored rows", "Score quantile"])
+    return Table(first_rows(rows), [groups.column or "Group", "Scored rows", heading])
+
+
+def first_rows(rows: list[list[object]]) -> list[list[object]]:
+    if (hidden := len(rows) - _GROUPS_SHOWN) <= 0:
+        return rows
+    return [*rows[:_GROUPS_SHOWN], [f"and {hidden:,} more", *[""] * (len(rows[0]) - 1)]]

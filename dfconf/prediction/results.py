@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable, Iterable
 from fractions import Fraction
 from typing import ClassVar, Literal
 
-import numpy as np
 import pandas as pd
 
 from dfconf._caching import cached_property
@@ -15,22 +15,22 @@ from dfconf._formula import Held, NewData, PerRow
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._report import Axes, Summary
 from dfconf._results import Model, RegressionResults, examined
-from dfconf._results.held_out import warn_if_trained_on
 from dfconf._spellings import strata_or_groups
-from dfconf._storage import PLAIN, record
 from dfconf._typing import IntArray, State
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.possibility import Contour
 from dfconf.prediction import plots, report
-from dfconf.prediction.calibration import Calibration
+from dfconf.prediction.calibration import SAVED_FIT, Calibration
 from dfconf.prediction.classical import Classical
-from dfconf.prediction.fitting import fit_method
+from dfconf.prediction.groups import require_one_row
 from dfconf.prediction.guarantee import NAMES, Coverage
 from dfconf.prediction.held_out import HeldOut
 from dfconf.prediction.methods import Method
 from dfconf.prediction.options import SAVED_OPTIONS
-from dfconf.prediction.scores import Trainer
-from dfconf.ranks import Draws
+from dfconf.prediction.raw import refuse_unsaved
+from dfconf.prediction.shift import effective_size
+from dfconf.prediction.stream import Track
+from dfconf.prediction.tracking import Tracker
 
 
 class ConformalResults(RegressionResults):
@@ -43,11 +43,7 @@ class ConformalResults(RegressionResults):
     saved_kind = "conformal/prediction"
 
     _saved_options = SAVED_OPTIONS
-    _saved: ClassVar = {
-        "seed": PLAIN,
-        "folds": PLAIN,
-        "held": record(HeldOut, "exog endog index dropped groups group_column"),
-    }
+    _saved: ClassVar = SAVED_FIT
     _saved_checks = ("scores",)
 
     def __init__(
@@ -60,14 +56,9 @@ class ConformalResults(RegressionResults):
         method: Method | None = None,
     ) -> None:
         super().__init__(model)
-        trainer = Trainer(model.design, model.options, Draws(seed))
-        self._fit = Calibration(trainer, folds, method or fit_method(trainer, folds), workers, held)
-        self._seed, self._folds, self._held, self._scores = (
-            seed,
-            folds,
-            held,
-            self._fit.method.scores,
-        )
+        self._fit = Calibration.of(model, seed, folds, held, workers, method)
+        self._seed, self._folds, self._held = seed, folds, held
+        self._scores = self._fit.method.scores
 
     @property
     def method(self) -> str:
@@ -95,6 +86,12 @@ class ConformalResults(RegressionResults):
         """The fold in which each row was scored. A split has 0, and -1 for the training rows."""
         return pd.Series(self._folds, index=self._design.index, name="fold", copy=True)
 
+    @property
+    def effective_size(self) -> float:
+        """The number of rows that calibrate; with a likelihood ratio w, ``(Σw)² / Σw²``."""
+        ratios = self._fit.ratios
+        return float(len(self._scores)) if ratios is None else effective_size(ratios)
+
     def predict(self, new: NewData | None = None) -> pd.Series:
         """The point prediction. With quantile scores, the midpoint of the two quantiles."""
         return self._fit.predict(new)
@@ -118,14 +115,15 @@ class ConformalResults(RegressionResults):
         if check_choice("kind", kind, ("conformal", "classical")) == "classical":
             if self._fit.classical is None:
                 raise InputError(
-                    "The classical interval needs more rows than columns, and none collinear."
+                    "The classical interval needs more rows than columns, none collinear, and "
+                    "encode=True."
                 )
             rows = self._design.encode(new)
             return rows.bounds(self._fit.classical.bounds(rows.exog, level), Classical.claim(level))
-        rows, codes = self._fit.new_rows(new, strata)
-        limits = self._fit.bounds(rows.exog, codes, level)
+        rows, batch = self._fit.new_rows(new, strata)
+        limits = self._fit.bounds(batch, level)
         frame = rows.bounds(limits, self._coverage.at(level))
-        frame.attrs["note"] = report.infinite_ends(self._fit, limits, codes, level)
+        frame.attrs["note"] = report.infinite_ends(self._fit, limits, batch.codes, level)
         if frame.attrs["note"]:
             warn(frame.attrs["note"], InputWarning)
         return frame
@@ -133,12 +131,9 @@ class ConformalResults(RegressionResults):
     @strata_or_groups
     def contour(self, row: NewData, *, strata: PerRow | None = None) -> Contour:
         """The possibility contour π(y | x) of one new row: a dict or a one-row DataFrame."""
-        rows, codes = self._fit.new_rows(row, strata)
-        if len(rows.index) != 1:
-            raise InputError(f"contour takes one row; got {len(rows.index)}.")
-        if not rows.complete[0] or codes[0] < 0:
-            raise InputError("The row has a missing value, so it has no contour.")
-        ((_, steps),) = self._fit.steps(rows.exog, codes)
+        rows, batch = self._fit.new_rows(row, strata)
+        require_one_row(rows, batch.codes)
+        ((_, steps),) = self._fit.steps(batch)
         return Contour(steps, str(self._coverage.of_contour()), self._design.response)
 
     @strata_or_groups
@@ -149,13 +144,9 @@ class ConformalResults(RegressionResults):
         """
         if data is None:
             raise InputError("pvalue needs new rows: those of the fit have no valid p-value.")
-        rows, codes = self._fit.new_rows(data, strata, response=True)
+        rows, batch = self._fit.new_rows(data, strata, response=True)
         assert rows.endog is not None
-        values = np.full(len(codes), np.nan)
-        for row, n, (low, high) in self._fit.intervals(rows.exog, codes):
-            y = rows.endog[row]
-            values[row] = (1 + np.count_nonzero((low <= y) & (y <= high))) / (n + 1)
-        series = rows.series(values)
+        series = rows.series(self._fit.pvalues(batch, rows.endog))
         series.attrs["guarantee"] = str(self._coverage.of_contour())
         return series
 
@@ -165,14 +156,67 @@ class ConformalResults(RegressionResults):
 
         A model from arrays takes ``(endog, exog)``. ``strata`` may also be new to the fit.
         """
-        source = self._fit.groups.column if strata is None else strata
-        held = HeldOut.read(self._design, data, source, self._fit.groups.labels is not None)
-        trained = self._design.exog[self._fit.trained], self._design.endog[self._fit.trained]
-        warn_if_trained_on((held.exog, held.endog), trained)
         fit = self._fit
+        source = fit.groups.column if strata is None else strata
+        held = HeldOut.read(self._design, data, source, fit.groups.labels is not None, fit.shift)
+        held.warn_if_among(self._design, fit.trained)
         return examined(
             ConformalResults(self.model, self._seed, self._folds, held, fit.workers, fit.method)
         )
+
+    def track(
+        self,
+        stream: NewData,
+        alpha: float = 0.1,
+        *,
+        method: Literal["aci", "quantile"] = "aci",
+        step: float | None = None,
+        window: int | None = None,
+        strata: PerRow | None = None,
+    ) -> Track:
+        """Intervals along a stream, each from earlier rows only, that miss α of it in the long run.
+
+        The rows need not be exchangeable. The model is not refitted: each miss widens the next
+        intervals, and each hit narrows them. Each stratum is tracked by itself.
+
+        Parameters
+        ----------
+        stream : DataFrame, dict or (endog, exog)
+            Later rows with their responses, oldest first.
+        alpha : float
+        method : {"aci", "quantile"}
+            ``"aci"`` moves the level. Its bound holds for every sequence, at the price of the whole
+            line after a run of misses. ``"quantile"`` moves the radius, which stays finite; its
+            bound grows with the range of the scores.
+        step : float, optional
+            How far one miss moves it. A larger step adapts sooner and has a tighter bound, but the
+            widths jump more. By default α / 5, or a fifth of the spread of the fit's scores.
+        window : int, default 25 / α
+            How many of the latest scores are ranked. It starts with the fit's own.
+        strata : str or array, optional
+
+        Returns
+        -------
+        Track
+            With ``lower``, ``upper`` and ``covered`` for each row. Its ``update`` continues it.
+
+        References
+        ----------
+        Gibbs and Candès (2021); Angelopoulos, Candès and Tibshirani (2023).
+
+        Examples
+        --------
+        >>> y = np.random.default_rng(0).normal(size=3000) * np.repeat([1, 1, 5], 1000)
+        >>> track = dc.conformal("y ~ 1", {"y": y[:1000]}).fit().track({"y": y[1000:]})
+        >>> round(track.coverage, 2), track.guarantee.level
+        (0.9, 0.897)
+        """
+        trackers = [
+            Tracker.of(self._scores[members], method, alpha, step, window)
+            for members in self._fit.groups.members
+        ]
+        start = Track(self.model, self._seed, self._folds, self._held, trackers, (), self._fit)
+        return start.update(stream, strata=strata)
 
     @strata_or_groups
     def summary(
@@ -215,6 +259,11 @@ class ConformalResults(RegressionResults):
             self._fit, x, at, level, self._label(level, "interval"), group, ax
         )
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the results to one file, which `dfconf.load` reads back."""
+        refuse_unsaved(self._design)
+        super().save(path)
+
     @cached_property
     def _coverage(self) -> Coverage:
         fit = self._fit
@@ -227,14 +276,4 @@ class ConformalResults(RegressionResults):
         return self._fit.find_doubts()
 
     def _verify(self, saved: State) -> None:
-        scores = saved["scores"]
-        size = np.abs(scores[np.isfinite(scores)]).max(initial=0)
-        if self._options.score != "normalized":
-            size = max(size, 1e-6 * np.abs(self._design.endog).max())
-        if not np.allclose(self._scores, scores, rtol=0, atol=1e-6 * size):
-            warn(
-                f"Refitting {self._options.model_name} did not repeat the saved scores, so the "
-                "intervals differ from those before saving. The model or its library has changed, "
-                "or it draws random numbers without a seed.",
-                InputWarning,
-            )
+        self._fit.verify(saved["scores"])

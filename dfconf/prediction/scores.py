@@ -11,8 +11,9 @@ from dfconf._formula import Design
 from dfconf._quadratic.quantile import QuantileFit
 from dfconf._typing import FloatArray, IntArray
 from dfconf.prediction.estimators import Fitted
-from dfconf.prediction.features import expected_columns
+from dfconf.prediction.features import estimator_columns, prefitted
 from dfconf.prediction.options import Options
+from dfconf.prediction.raw import inputs_of
 from dfconf.prediction.smoothers import KernelFit, LinearFit, Smoother
 from dfconf.ranks import Draws
 
@@ -20,7 +21,7 @@ DEFAULT_QUANTILES = (0.05, 0.95)
 # A fitted scale can be zero or negative. It is kept above this share of the mean residual.
 _SCALE_FLOOR = 0.2
 _SCALE_FOLDS = 3
-_ROUNDING = 2.0**-46
+ROUNDING = 2.0**-46
 
 
 class Band(NamedTuple):
@@ -46,13 +47,13 @@ class Scorer:
 
     def band(self, exog: FloatArray) -> Band:
         edges = self._edges(exog)
-        slack = _ROUNDING * np.abs(edges).max(axis=1)
+        slack = ROUNDING * np.abs(edges).max(axis=1)
         if isinstance(model := self.models[0], Smoother):
             slack += model.precision * model.spread
         scale = np.ones(len(exog))
         if self.scale_model is not None:
             scale = np.maximum(self.scale_model.predict(exog), self.floor)
-            slack += _ROUNDING * scale
+            slack += ROUNDING * scale
         return Band(edges[:, 0], edges[:, -1], scale, slack)
 
     def scores(self, exog: FloatArray, endog: FloatArray) -> FloatArray:
@@ -63,12 +64,17 @@ class Scorer:
         return np.column_stack([model.predict(exog) for model in self.models])
 
 
+def ends_at(band: Band, scores: FloatArray) -> tuple[FloatArray, FloatArray]:
+    reach = band.scale * scores
+    return widened(band.low - reach, band.slack, -1), widened(band.high + reach, band.slack, 1)
+
+
 def widened(ends: FloatArray, slack: FloatArray, side: int) -> FloatArray:
     """Lower (side -1) or upper (side 1) ends, moved out by their rounding error.
 
     The error of a sum is at most its smaller term, so the ends around a prediction of 0 are exact.
     """
-    return ends + side * (slack + np.minimum(_ROUNDING * np.abs(ends), slack / _ROUNDING))
+    return ends + side * (slack + np.minimum(ROUNDING * np.abs(ends), slack / ROUNDING))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +88,7 @@ class Trainer:
     def fit(self, rows: IntArray) -> Scorer:
         if self.options.prefit:
             return self._prefit()
-        exog, endog = self.design.exog[rows], self.design.endog[rows]
+        exog, endog = inputs_of(self.design)[rows], self.design.endog[rows]
         if self.options.score == "quantile":
             return Scorer(self._quantile_models(exog, endog))
         model = self._regress(exog, endog)
@@ -94,10 +100,7 @@ class Trainer:
 
     @property
     def _columns(self) -> IntArray:
-        """An estimator fits its own intercept, so it does not get a formula's."""
-        columns = np.arange(len(self.design.names))
-        dropped = self.design.formula is not None and len(columns) > 1
-        return columns[columns != self.design.intercept] if dropped else columns
+        return estimator_columns(self.design)
 
     def _regress(self, exog: FloatArray, endog: FloatArray, role: str = "estimator") -> Any:
         options, intercept = self.options, self.design.intercept
@@ -138,12 +141,10 @@ class Trainer:
         return residuals
 
     def _prefit(self) -> Scorer:
-        def wrapped(role: str, estimator: Any, width: int = 1) -> Fitted:
-            columns, labels = expected_columns(self.design, self._columns, role, estimator)
-            return Fitted(role, estimator, columns, width, labels)
-
-        models = tuple(wrapped("estimator", *pair) for pair in self._estimators())
+        models = tuple(prefitted(self.design, "estimator", *pair) for pair in self._estimators())
         if self.options.scale_estimator is None:
             return Scorer(models)
         # A floor taken from these rows would spoil them for calibration.
-        return Scorer(models, wrapped("scale_estimator", self.options.scale_estimator), 1e-100)
+        return Scorer(
+            models, prefitted(self.design, "scale_estimator", self.options.scale_estimator), 1e-100
+        )

@@ -21,7 +21,7 @@ _CHECKED_ROWS = 2000
 def learnt_from_rows(design: Design, options: Options) -> list[str]:
     """The knots, centres, moments and bandwidths that can move the intervals."""
     memory = design.encoder.memory if design.encoder else {}
-    learnt = [code for code, state in memory.items() if not _was_given(state)]
+    learnt = learnt_terms(design)
     moments = [code for code in learnt if "mean" in memory[code]]
     linear = options.model_name in ("least squares", "quantile regression")
     if moments and linear and options.scale_estimator is None and _span_ignores(design, moments):
@@ -30,6 +30,11 @@ def learnt_from_rows(design: Design, options: Options) -> list[str]:
     if options.closed_form and getattr(options.kernel, "sigma", 1.0) is None:
         learnt.append("the kernel's bandwidth")
     return learnt
+
+
+def learnt_terms(design: Design) -> list[str]:
+    memory = design.encoder.memory if design.encoder else {}
+    return [code for code, state in memory.items() if not _was_given(state)]
 
 
 def _was_given(state: State) -> bool:

@@ -190,7 +190,7 @@ def test_bad_options(options, message):
     [
         (lambda: fit(groups="g").predict_interval({"x": 0, "g": "c"}), "unseen.*'c'.*'a', 'b'"),
         (lambda: fit(groups="g").predict_interval({"x": 0}), "lacks the column 'g'"),
-        (lambda: fit(groups=sample().g).predict_interval(sample()), "pass groups="),
+        (lambda: fit(groups=sample().g).predict_interval(sample()), "pass strata="),
         (lambda: fit().predict_interval(sample(), groups="g"), "has no groups"),
         (lambda: fit().predict_interval(sample(), 90), "error probability"),
         (lambda: fit().contour(sample(2)), "one row; got 2"),
