@@ -215,7 +215,9 @@ def estimate_likelihood_ratio(
     if isinstance(formula, str) and formula.lstrip().startswith("~"):
         formula = f"{_IS_NEW} {formula}"
     parsed = parse(formula, list(old.columns))
-    read = dict.fromkeys(name for code in parsed.factors for name in names_in(code, column_names(old))[0])
+    read = dict.fromkeys(
+        name for code in parsed.factors for name in names_in(code, column_names(old))[0]
+    )
     if not (names := [name for name in read if name in column_names(old)]):
         raise InputError(f"The right of the formula names no column of the data: {listing(read)}.")
     if absent := [name for name in names if name not in column_names(new)]:
