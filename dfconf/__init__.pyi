@@ -9,8 +9,11 @@ from ._results.hypothesis import HypothesisTest as HypothesisTest
 from .binary import LSSVC as LSSVC
 from .binary import Classification as Classification
 from .binary import ClassificationResults as ClassificationResults
+from .binary import Logit as Logit
+from .binary import LogitResults as LogitResults
 from .binary import LSSVCResults as LSSVCResults
 from .binary import classification as classification
+from .binary import logit as logit
 from .binary import ls_svc as ls_svc
 from .causal import Experiment as Experiment
 from .causal import ExperimentResults as ExperimentResults

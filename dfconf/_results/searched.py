@@ -62,6 +62,11 @@ class SearchedResults(RegionResults):
         regions = Table(sets, ["Confidence set", "guarantee"], left=(0, 1))
         return self._summary(level, [self._coefficient_table(kinds, level), regions], notes)
 
+    @property
+    def _center(self) -> FloatArray:
+        """Where the search starts: a parameter vector that fits well as a whole."""
+        return self._estimate
+
     @cached_property
     def _spread(self) -> Spread:
         return self._make_spread()
@@ -69,7 +74,7 @@ class SearchedResults(RegionResults):
     @cached_property
     def _searched(self) -> Searched:
         draws = self._settings.draws
-        return Searched(self._explored_ranks, self._kept, self._estimate, draws, self._guess)
+        return Searched(self._explored_ranks, self._kept, self._center, draws, self._guess)
 
     def _guess(self) -> tuple[Spread, float]:
         return self._spread, getattr(self._test.statistic, "cost", 1e6)

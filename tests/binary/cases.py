@@ -2,5 +2,7 @@ import dfconf as dc
 
 CASES = {
     "classification": (dc.classification, "label ~ x", {}),
+    "logit": (dc.logit, "label ~ treated + g", {}),
+    "logit by profile": (dc.logit, "label ~ x + z", {}),
     "ls_svc": (dc.ls_svc, "label ~ x + z", {}),
 }

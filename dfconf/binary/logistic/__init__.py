@@ -1,0 +1,1 @@
+"""Exact conditional inference for one logit coefficient at a time."""

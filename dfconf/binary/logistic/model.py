@@ -1,0 +1,166 @@
+"""The logit model."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from dfconf._checks import check_number
+from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset
+from dfconf._runtime import serial_blas
+from dfconf._typing import FloatArray, RngLike, Self
+from dfconf.binary.base import BinaryModel
+from dfconf.binary.logistic import data as reading
+from dfconf.binary.logistic.joint import draw_given_totals
+from dfconf.binary.logistic.patterns import Patterns
+from dfconf.binary.logistic.results import LogitResults
+from dfconf.exceptions import InputError
+from dfconf.ranks import RankSettings
+
+MAX_EFFORT = 1000
+
+
+class Logit(BinaryModel[LogitResults]):
+    """The model of `logit` on arrays. No intercept is added: include a column of ones.
+
+    Examples
+    --------
+    >>> results = Logit([1, 7], [[1, 0], [1, 1]], trials=[10, 10]).fit()
+    >>> results.pvalues.round(4).tolist()
+    [0.0215, 0.0198]
+    """
+
+    _per_row = ("strata", "trials")
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        subset: Subset = None,
+        missing: Missing = "drop",
+        eval_env: EvalEnv = None,
+        strata: PerRow | None = None,
+        trials: PerRow | None = None,
+        positive: Hashable = None,
+        effort: float = 1.0,
+    ) -> Logit:
+        """Logistic regression with exact conditional intervals and p-values.
+
+        Each coefficient is tested given the sums that carry the others, which is valid for small,
+        sparse and separated data. Where that would lose too much information or take too long, it
+        gets the profile-likelihood interval, labelled approximate.
+
+        Parameters
+        ----------
+        formula : str
+            The response holds two labels, or is ``cbind(successes, failures)``.
+        data, subset, missing, eval_env
+            As in `sps`.
+        strata : str or array, optional
+            Matched sets or strata. Each has its own intercept, which is conditioned away.
+        trials : str or array, optional
+            The response then counts the successes out of this many trials.
+        positive : optional
+            The label that is Y = 1; by default the later in sort order, whatever its letter case.
+        effort : float
+            Multiplies the time allowed for counting. More gives larger blocks, which keep more of
+            the information. Choose it before you see the intervals.
+
+        Returns
+        -------
+        Logit
+            Its ``fit`` gives `LogitResults`.
+
+        References
+        ----------
+        Cox (1970); Hirji, Mehta and Patel (1987); Hirji, Tsiatis and Mehta (1989).
+
+        Examples
+        --------
+        >>> trial = {"treated": [0, 1], "cured": [1, 7], "patients": [10, 10]}
+        >>> results = logit("cured ~ treated", trial, trials="patients").fit()
+        >>> results.odds_ratios().loc["treated"].round(2).tolist()
+        [21.0, 1.38, 1047.69, 0.02]
+        """
+        arguments = dict(locals())
+        formula, failures = reading.read_cbind(arguments)
+        options = cls._reading(arguments | ({"trials": failures["failures"]} if failures else {}))
+        if failures:
+            options["extras"] = {"strata": strata, **failures}
+        design = Design.from_formula(
+            formula, data, subset=subset, missing=missing, eval_env=eval_env, **options
+        )
+        return cls.of(design, cls._checked(design, effort=effort))
+
+    @classmethod
+    def _reading(cls, options: dict[str, Any]) -> dict[str, Any]:
+        if options["trials"] is None:
+            return super()._reading(options)
+        if options["positive"] is not None:
+            raise InputError("positive is for labels. With counts, put the successes first.")
+        return super()._reading(options) | {"response": "numeric"}
+
+    @classmethod
+    def _checked(cls, design: Design, **given: Any) -> float:
+        reading.check_counts(design)
+        reading.check_columns(design)
+        return check_number("effort", given["effort"], 0, MAX_EFFORT + 1e-9, strict=True)
+
+    def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
+        """The same model with outcomes drawn from these parameters, and each stratum's total kept.
+
+        Returns
+        -------
+        Logit
+        """
+        design = self.design
+        exog, trials = design.exog[:, reading.fitted_columns(design)], reading.trials_of(design)
+        if (strata := reading.strata_of(design)) is None:
+            events = rng.binomial(trials.astype(np.int64), expit(exog @ truth)) * 1.0
+        else:
+            sizes, seen = (np.rint(values).astype(np.int64) for values in (trials, design.endog))
+            order = np.argsort(strata, kind="stable")
+            rows = Patterns(exog, sizes, seen, strata).take(order)
+            labels = draw_given_totals(rows, truth, rng.random((rows.trials.sum(), 1)))
+            events = np.bincount(np.repeat(order, rows.trials), labels[:, 0], design.nobs) * 1.0
+        extras = dict(design.extras)
+        if "failures" in extras:
+            extras["failures"] = pd.Series(trials - events, index=design.index)
+        return self.of(replace(design, endog=events, extras=extras), self.options)
+
+    def fit(
+        self,
+        *,
+        alpha: float | None = None,
+        m: int = 1000,
+        q: int | None = None,
+        rng: RngLike = 0,
+        workers: int | None = None,
+    ) -> LogitResults:
+        """Estimate by maximum likelihood, which is conditional if there are strata.
+
+        Parameters
+        ----------
+        alpha, m, q, rng, workers
+            As in `SPS.fit`. The intervals and their p-values involve no randomness: ``m`` and
+            ``rng`` serve the tests of several coefficients and the joint region.
+
+        Returns
+        -------
+        LogitResults
+        """
+        return super().fit(alpha=alpha, m=m, q=q, rng=rng, workers=workers)
+
+    def _fit(self, settings: RankSettings) -> LogitResults:
+        with serial_blas:
+            return LogitResults(self, settings)
+
+
+logit = Logit.from_formula

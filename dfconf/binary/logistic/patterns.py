@@ -1,0 +1,100 @@
+"""The data as a table of distinct rows, which has forgotten their order and their grouping."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dfconf._caching import cached_property
+from dfconf._typing import BoolArray, FloatArray, IntArray
+
+
+def run_starts(ordered: np.ndarray) -> IntArray:
+    """Where each run of equal rows, or of equal numbers, begins."""
+    changes = ordered[1:] != ordered[:-1]
+    return np.flatnonzero(np.r_[True, changes.any(axis=1) if ordered.ndim == 2 else changes])
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns:
+    """Rows of ``exog`` with their trials and events.
+
+    With ``strata``, which are sorted and count from 0, the events of each are taken as given.
+    """
+
+    exog: np.ndarray
+    trials: IntArray
+    events: IntArray
+    strata: IntArray | None = None
+
+    @classmethod
+    def of(
+        cls, exog: np.ndarray, trials: np.ndarray, events: np.ndarray, strata: IntArray | None
+    ) -> Patterns:
+        """Sorted, with equal rows added up."""
+        keys = exog if strata is None else np.column_stack([strata, exog])
+        order = np.lexsort(keys.T[::-1])
+        order = order[trials[order] > 0]
+        starts = run_starts(keys[order])
+        trials, events = (
+            np.add.reduceat(np.rint(v[order]).astype(np.int64), starts) for v in (trials, events)
+        )
+        return cls(exog, trials, events).moved(exog, strata, order[starts])
+
+    def moved(self, exog: np.ndarray, strata: IntArray | None, rows: np.ndarray) -> Patterns:
+        """The same counts on these rows of other columns."""
+        codes = None if strata is None else np.unique(strata[rows], return_inverse=True)[1]
+        return Patterns(exog[rows], self.trials, self.events, codes)
+
+    def take(self, rows: IntArray | BoolArray) -> Patterns:
+        part = Patterns(self.exog, self.trials[rows], self.events[rows])
+        return part.moved(self.exog, self.strata, rows)
+
+    def __len__(self) -> int:
+        return len(self.trials)
+
+    @cached_property
+    def codes(self) -> IntArray:
+        """The stratum of each row; 0 if there are none."""
+        return np.zeros(len(self), dtype=np.int64) if self.strata is None else self.strata
+
+    @cached_property
+    def starts(self) -> IntArray:
+        return run_starts(self.codes)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """For each stratum."""
+        return np.add.reduceat(values, self.starts)
+
+    def spans(self, values: np.ndarray) -> np.ndarray:
+        """The largest value less the smallest, for each stratum."""
+        return np.maximum.reduceat(values, self.starts) - np.minimum.reduceat(values, self.starts)
+
+    @cached_property
+    def sizes(self) -> IntArray:
+        return self.sums(self.trials)
+
+    @cached_property
+    def totals(self) -> IntArray:
+        return self.sums(self.events)
+
+    def centered(self, values: np.ndarray, weights: np.ndarray) -> FloatArray:
+        """Columns less their weighted mean in each stratum, if there are strata."""
+        if self.strata is None:
+            return values * 1.0
+        values = values - values[self.starts][self.strata]
+        means = self.sums(values * weights[:, None]) / self.sums(weights)[:, None]
+        return values - means[self.strata]
+
+    def informative(self) -> Patterns:
+        """Without the strata whose outcomes are all alike, or whose rows are."""
+        if self.strata is None or not len(self):
+            return self
+        mixed = (self.totals > 0) & (self.totals < self.sizes)
+        return self.take((mixed & (np.bincount(self.strata) > 1))[self.strata])
+
+    def labels(self) -> BoolArray:
+        """One for each trial, with each row's events first."""
+        ends = np.repeat(self.trials.cumsum() - self.trials + self.events, self.trials)
+        return np.arange(len(ends)) < ends

@@ -1,0 +1,81 @@
+"""The words and the plot of a logit's results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from dfconf._checks import listing
+from dfconf._report import Axes, Table, numbers, plots
+from dfconf._typing import FloatArray
+
+# Beyond this a float's powers of ten run out, and the axis with them.
+_LARGEST_LOG = 250.0
+
+
+def ratio_table(ratios: pd.DataFrame, methods: pd.DataFrame, marks: Sequence[str]) -> Table:
+    rows = [
+        [name + mark, *numbers(ratios.iloc[j, :3]), *methods.iloc[j][["interval", "guarantee"]]]
+        for j, (name, mark) in enumerate(zip(ratios.index, marks, strict=True))
+    ]
+    return Table(
+        rows, ["", "odds ratio", "[lower", "upper]", "interval", "guarantee"], left=(0, 4, 5)
+    )
+
+
+def method_notes(methods: pd.DataFrame, coverage: str) -> list[str]:
+    notes = []
+    if (counted := methods.interval == "conditional").any():
+        holds = f"At any sample size, each covers with probability at least {coverage}. "
+        notes.append(
+            "Conditional intervals come from the exact law of a column's sum over the events, "
+            "given the other columns' sums. "
+            + holds * bool((methods.guarantee[counted] == "guaranteed").all())
+            + "Their p-values are twice the smaller tail."
+        )
+    for reason, names in methods[~counted].groupby("reason", sort=False).groups.items():
+        notes.append(
+            f"By profile likelihood, which is approximate and needs large n: {listing(names, 12)}, "
+            f"because {reason}."
+        )
+    return notes
+
+
+def draw_ratios(
+    ax: Axes, names: Sequence[str], series: Mapping[str, tuple[FloatArray, FloatArray]]
+) -> Axes:
+    """A forest plot on a log axis, from (estimates, bounds) of log odds; NaN leaves a row out."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+    values = np.concatenate([[0.0], *(np.ravel(part) for pair in series.values() for part in pair)])
+    finite = values[np.isfinite(values)].clip(-_LARGEST_LOG, _LARGEST_LOG)
+    margin = 0.08 * (np.ptp(finite) or 1.0)
+    edges = np.array([finite.min() - margin, finite.max() + margin])
+    shown = np.array([~np.isnan(estimates) for estimates, _ in series.values()])
+    offsets = 0.6 * ((shown.cumsum(axis=0) - 0.5) / shown.sum(axis=0) - 0.5)
+    ax.set_xscale("log")
+    for j, (label, (estimates, bounds)) in enumerate(series.items()):
+        color, _, marker = plots.SERIES[j % len(plots.SERIES)]
+        own = shown[j]
+        heights, ends = (np.arange(len(names)) + offsets[j])[own], bounds[own]
+        ax.hlines(heights, *np.exp(ends.clip(*edges)).T, color=color, lw=1.6)
+        ax.plot(
+            np.exp(estimates[own].clip(*edges)), heights, marker, color=color, ms=5, label=label
+        )
+        for side, arrow in enumerate("<>"):
+            endless = heights[np.isinf(ends[:, side])]
+            ax.plot(np.full(len(endless), np.exp(edges[side])), endless, arrow, color=color, ms=6)
+    if np.isinf(values).any():
+        plots.remark(ax, "arrows mark ends at 0 or infinity")
+    ax.set_xlim(*np.exp(edges + margin / 3 * np.array([-1, 1])))
+    plain = FuncFormatter(lambda value, _: f"{value:g}")
+    if np.ptp(edges) < np.log(2000):
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter(plain)
+    ax.xaxis.set_minor_formatter(plain if np.ptp(edges) < np.log(3) else NullFormatter())
+    ax.axvline(1, color="0.75", lw=0.8, zorder=0)
+    ax.set_yticks(range(len(names)), [plots.literal(name) for name in names])
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    return plots.legend(ax, **plots.BELOW)
