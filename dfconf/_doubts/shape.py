@@ -32,7 +32,7 @@ def two_valued(residuals: Residuals, left: str, symmetric: bool = True) -> Doubt
         "binary",
         f"the noise of a binary response is not {'symmetric' if symmetric else 'exchangeable'}",
         f"the response takes only two values, {low:g} and {high:g}",
-        "Use dfconf.classification, which is exact for a binary outcome.",
+        "Use dfconf.logit, which is exact for a binary outcome.",
         left,
     )
 
@@ -83,7 +83,7 @@ def _counts(residuals: Residuals, left: str) -> Doubt | None:
         "count",
         "the noise of small counts is not symmetric",
         f"the response holds whole numbers, and {zeros:.0%} of them are 0",
-        "Model whether the count is above 0 with dfconf.classification, or add the counts up over "
+        "Model whether the count is above 0 with dfconf.logit, or add the counts up over "
         "larger units. Permuting is no remedy, as their spread follows their mean.",
         left,
     )

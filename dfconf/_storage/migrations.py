@@ -51,7 +51,8 @@ def _from_format_1(kind: str, old: State) -> State:
             )
             new |= {
                 "model": "Classification",
-                "options": options | {"family": family, "statistic": statistic},
+                "options": options
+                | {"family": family, "statistic": statistic, "standardize": False},
             }
         case "conformal/prediction":
             held = old["held_out"] and old["held_out"] | {"ratios": None}

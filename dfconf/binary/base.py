@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from dfconf._doubts import lagged_response
 from dfconf._guarantee import Doubt
 from dfconf._results import RankModel, Results
@@ -24,4 +26,7 @@ class BinaryResults(Results):
         return self._design.classes
 
     def _find_doubts(self) -> Iterable[Doubt | None]:
-        yield lagged_response(self._design, "Leave the lag out, or keep one row of each series.")
+        # In a file sorted by its labels, any rare column repeats the long run of zeros above it.
+        if np.count_nonzero(np.diff(self._design.endog)) > 1:
+            remedy = "Leave the lag out, or keep one row of each series."
+            yield lagged_response(self._design, remedy)

@@ -50,6 +50,7 @@ class Classification(BinaryModel[ClassificationResults]):
         kernel: KernelLike | None = None,
         k: int | None = None,
         positive: Hashable = None,
+        standardize: bool | None = None,
     ) -> Classification:
         """A model for P(Y = 1 | x), with a confidence set that is exact at any sample size.
 
@@ -71,6 +72,18 @@ class Classification(BinaryModel[ClassificationResults]):
             For "neighbors"; by default √n.
         positive : optional
             The label that is Y = 1; by default the later in sort order, whatever its letter case.
+        standardize : bool, optional
+            Whether the kernel or the neighbours see each column with mean 0 and variance 1. By
+            default they do not, and there is a warning if one column drowns another.
+
+        Returns
+        -------
+        Classification
+            Its ``fit`` gives `ClassificationResults`.
+
+        References
+        ----------
+        Csáji and Tamás (2019); Firth (1993).
 
         Examples
         --------
@@ -82,9 +95,8 @@ class Classification(BinaryModel[ClassificationResults]):
 
     @classmethod
     def _checked(cls, design: Design, **given: Any) -> Options:
-        return Options.of(
-            design, *(given[name] for name in ("family", "start", "statistic", "kernel", "k"))
-        )
+        del given["positive"]
+        return Options.of(design, **given)
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
         """The same model with labels drawn from these parameters. The noise is not used."""

@@ -22,7 +22,7 @@ from dfconf._typing import FloatArray, State
 from dfconf._usercode import changed_code, check_probes
 from dfconf.binary.families import Family
 from dfconf.binary.likelihood import likelihood_of
-from dfconf.binary.options import SAVED_OPTIONS, Options
+from dfconf.binary.options import SAVED_OPTIONS, Options, inputs_of
 from dfconf.binary.probability import ProbabilityResults
 from dfconf.binary.samples import Samples
 from dfconf.binary.statistics import LabelStatistic
@@ -67,6 +67,7 @@ class ClassificationResults(ProbabilityResults):
             "Statistic": options.statistic_name,
             "Estimate": "Firth's" if self.separated else "maximum likelihood",
             "Neighbours (k)": options.k,
+            "Inputs": "standardized" if options.standardize else None,
             "Ranks kept": "{} to {}".format(*self.ranks) if self._lowest > 1 else None,
         }
         return {label: fact for label, fact in facts.items() if fact is not None}
@@ -123,7 +124,7 @@ class ClassificationResults(ProbabilityResults):
             values = options.statistic(design.exog, labels, uniforms[0])
             probes["statistic"] = np.asarray(values, dtype=float)
         if options.kernel is not None and "code" in kernels.to_state(options.kernel):
-            probes["kernel"] = options.kernel(design.inputs(design.exog[:30]))
+            probes["kernel"] = options.kernel(inputs_of(design, options.standardize)[:30])
         return probes
 
     def _verify(self, saved: State) -> None:

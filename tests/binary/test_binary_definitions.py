@@ -128,3 +128,12 @@ def test_kept_ranks_and_p_values_equal_the_definition(ranks):
     assert res.contains(thetas).tolist() == [low <= 1 + count <= high for count in below]
     assert res.contains(thetas, alpha=0.3).tolist() == (below < 7).tolist()
     assert res.pvalue(thetas) == pytest.approx((10 - below) / 10)
+
+
+def test_a_rank_does_not_depend_on_the_candidates_before_it(spector):
+    res = dc.Classification(*spector).fit(m=333, rng=0)
+    thetas = res.params.to_numpy() * (
+        1 + np.random.default_rng(0).normal(0, 0.02, (300, 4)).cumsum(0)
+    )
+    assert res.rank(thetas).tolist() == res.rank(thetas[::-1])[::-1].tolist()
+    assert res.rank(thetas)[::30].tolist() == [res.rank(theta) for theta in thetas[::30]]

@@ -131,3 +131,24 @@ def test_summary_and_saving(statistic, data, tmp_path):
 def test_plots_say_what_they_show(plot, label, data, ax):
     getattr(dc.classification("y ~ x", data).fit(m=40, rng=0), plot)(ax=ax)
     assert label in " ".join(ax.get_legend_handles_labels()[1])
+
+
+@pytest.mark.parametrize("statistic", ["discrepancy", "embedding", "neighbors"])
+def test_a_column_in_grams_is_warned_of_and_can_be_standardized(statistic, tmp_path):
+    rng = np.random.default_rng(0)
+    data = {"x": rng.normal(size=300), "grams": rng.normal(3000, 500, 300)}
+    data["y"] = rng.logistic(size=300) < 1.5 * data["x"]
+    with pytest.warns(dc.InputWarning, match="grams varies up to .* as 'x'"):
+        dc.classification("y ~ x + grams", data, statistic=statistic)
+    raw, scaled, in_kilos = (
+        dc.classification(f"y ~ x + {code}", data, statistic=statistic, standardize=flag).fit(
+            rng=0, m=100
+        )
+        for code, flag in (("grams", False), ("grams", True), ("I(grams / 1000)", True))
+    )
+    assert raw.contains([0, 0, 0]) and not scaled.contains([0, 0, 0])
+    scaled.save(tmp_path / "fit")
+    thetas = np.outer(np.linspace(0, 2, 9), [0, 1, 0])
+    assert dc.load(tmp_path / "fit").rank(thetas).tolist() == in_kilos.rank(thetas).tolist()
+    with pytest.raises(dc.InputError, match="only used with"):
+        dc.classification("y ~ x", data, standardize=True)

@@ -69,6 +69,8 @@ class Verdict:
 class Conditioning:
     def __init__(self, rows: Patterns, profile: Profile, effort: float) -> None:
         self._rows, self._profile, self._effort = rows, profile, effort
+        # Less effort makes the blocks smaller; only more moves the limits.
+        self._room = max(effort, 1.0)
         self._verdicts: dict[bytes, Verdict] = {}
 
     def verdicts(self, contrasts: FloatArray) -> list[Verdict]:
@@ -90,7 +92,7 @@ class Conditioning:
 
     def joint_pvalue(self, contrasts: FloatArray, draws: Draws, m: int) -> float | str:
         """That all are zero, by the rank of the score among m - 1 draws; or why there is none."""
-        if (m + _PILOT) * self._rows.trials.sum() > _MOST_DRAWN * self._effort:
+        if (m + _PILOT) * self._rows.trials.sum() > _MOST_DRAWN * self._room:
             return TOO_SLOW
         plan, streams = self.plan(contrasts), count(_FIRST_STREAM)
         if plan.partition is None:
@@ -122,7 +124,7 @@ class Conditioning:
         """One contrast is to be counted, and several to be drawn from."""
         rows, drawn = self._rows, len(contrasts) > 1
         tested, others = _split(rows.exog, contrasts)
-        if len(rows) > _MOST_PATTERNS * self._effort:
+        if len(rows) > _MOST_PATTERNS * self._room:
             return Plan(TOO_SLOW)
         given, strata = _coded(rows, others)
         frame = Patterns(given, rows.trials, rows.events, strata)
@@ -150,10 +152,7 @@ class Conditioning:
             rows.spans(others).any() if rows.strata is not None else np.ptp(others, axis=0).any()
         )
         plan = Plan("", blocks, partition, information, step, slack, adjusted)
-        if (
-            plan.work > 4 * _WORK * max(self._effort, 1)
-            or pairs > 4 * self._effort * _MOST_CONVOLVED**2
-        ):
+        if plan.work > 4 * _WORK * self._room or pairs > 4 * self._room * _MOST_CONVOLVED**2:
             return Plan(TOO_SLOW)
         return plan
 

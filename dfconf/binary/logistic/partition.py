@@ -118,7 +118,7 @@ class Partition:
         )
         allowed = np.minimum(self.budget / self.rows.trials.sum() * halves / 3, MOST_STATES / 2)
         fitting = np.count_nonzero(np.maximum.accumulate(states - np.log(allowed)) < 0)
-        return 2.0 * halves[max(fitting - 1, 0)]
+        return 2.0 * halves[max(int(fitting) - 1, 0)]
 
     def _outlook(
         self, own: IntArray, given: IntArray, constant: bool, leaf: float

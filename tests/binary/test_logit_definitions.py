@@ -1,0 +1,282 @@
+"""Conditional intervals against enumeration, SciPy and R; likelihoods against statsmodels."""
+
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from scipy.optimize import brentq, minimize
+from scipy.special import expit, logsumexp
+from scipy.stats import binomtest, chi2, chisquare, fisher_exact
+from scipy.stats.contingency import odds_ratio
+from statsmodels.discrete.conditional_models import ConditionalLogit
+
+import dfconf as dc
+from dfconf._native.counting import extended, joined, labels_with_totals
+from dfconf.binary.logistic.blocks import Block
+from dfconf.binary.logistic.grids import on_grid
+from dfconf.binary.logistic.law import convolved
+from dfconf.binary.logistic.likelihood import Stratified
+from dfconf.binary.logistic.patterns import Patterns
+
+# Bickel, Hammel and O'Connell (1975), as in R's UCBAdmissions.
+BERKELEY = pd.DataFrame({
+    "dept": np.repeat(list("ABCDEF"), 2),
+    "male": [1, 0] * 6,
+    "admitted": [512, 89, 353, 17, 120, 202, 138, 131, 53, 94, 22, 24],
+    "rejected": [313, 19, 207, 8, 205, 391, 279, 244, 138, 299, 351, 317],
+})  # fmt: skip
+
+
+def all_labels(n):
+    return (np.arange(2**n)[:, None] >> np.arange(n)) & 1
+
+
+def enumerated(x, others, y):
+    """T less the observed T, for every label vector with the observed sums of the others."""
+    labels = all_labels(len(y))
+    same = np.abs((labels - y) @ others).max(axis=1, initial=0) < 1e-9
+    return ((labels[same] - y) @ x).round(9)
+
+
+def tail(shifts, b, side):
+    return np.exp(logsumexp(b * shifts[side * shifts >= 0]) - logsumexp(b * shifts))
+
+
+def literal(shifts, alpha=0.05):
+    """The interval and the p-value."""
+    ends = [
+        brentq(lambda b, side=side: tail(shifts, b, side) - alpha / 2, -1e5, 1e5, xtol=1e-12)
+        if (side * shifts < 0).any()
+        else -side * np.inf
+        for side in (1, -1)
+    ]
+    return [*ends, min(1, 2 * tail(shifts, 0, 1), 2 * tail(shifts, 0, -1))]
+
+
+def fitted_or_skipped(*arrays, **options):
+    try:
+        return dc.Logit(*arrays, **options).fit()
+    except dc.InputError:
+        assume(False)
+
+
+def ours(res, j):
+    ratios = res.odds_ratios(kind="conditional")
+    return [*res.conf_int(kind="conditional").iloc[j], ratios.pvalue.iloc[j]]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [[[7, 3], [1, 9]], [[5, 0], [2, 6]], [[0, 8], [3, 4]], [[6, 0], [0, 5]], [[0, 4], [7, 0]],
+     [[1, 0], [0, 1]], [[1, 1], [1, 1]], [[3, 9997], [14, 9986]], [[4100, 2900], [3900, 3300]]],
+)  # fmt: skip
+@pytest.mark.parametrize("alpha", [0.05, 0.01])
+def test_a_table_equals_scipy(table, alpha):
+    data = pd.DataFrame(table, columns=["cases", "controls"]).assign(exposed=[1, 0])
+    res = dc.logit("cbind(cases, controls) ~ exposed", data).fit(alpha=alpha)
+    found = res.odds_ratios().loc["exposed"]
+    expected = odds_ratio(table, kind="conditional").confidence_interval(1 - alpha)
+    assert [found.lower, found.upper] == pytest.approx(expected, rel=1e-6)
+    tails = [fisher_exact(table, side).pvalue for side in ("less", "greater")]
+    assert found.pvalue == pytest.approx(min(1, 2 * min(tails)), rel=1e-8)
+    assert res.guarantee.kind == "guaranteed" and 0 < found.odds_ratio < np.inf
+    # The odds of the unexposed get Clopper and Pearson's interval.
+    binomial = binomtest(table[1][0], sum(table[1])).proportion_ci(1 - alpha)
+    assert expit(res.conf_int().loc["Intercept"]).tolist() == pytest.approx(binomial, abs=1e-9)
+
+
+def test_berkeley_equals_the_exact_mantel_haenszel_test_of_r():
+    # R 4.6.1, mantelhaen.test(UCBAdmissions, exact = TRUE). Its root finder stops near 1e-4.
+    res = dc.logit("cbind(admitted, rejected) ~ male", BERKELEY, strata="dept").fit()
+    found = res.odds_ratios().loc["male"]
+    assert found.tolist()[:3] == pytest.approx([0.905076194, 0.769714041, 1.063416993], abs=1e-4)
+    assert found.pvalue == pytest.approx(2 * 0.11599366896, rel=1e-9)
+    dummies = dc.logit("cbind(admitted, rejected) ~ male + dept", BERKELEY).fit()
+    assert dummies.conf_int().loc["male"].tolist() == pytest.approx(res.conf_int().iloc[0])
+
+
+@settings(max_examples=40)
+@given(
+    st.integers(5, 16),
+    st.integers(1, 3),
+    st.sampled_from(["one", "none", "strata"]),
+    st.integers(0, 9999),
+)
+def test_small_samples_equal_enumeration(n, d, constant, seed):
+    rng = np.random.default_rng(seed)
+    kinds = [rng.integers(0, 2, n), rng.integers(-3, 4, n), rng.normal(size=n).round(1)]
+    X, y, strata = (
+        np.column_stack(rng.permutation(kinds)[:d]),
+        rng.integers(0, 2, n),
+        rng.integers(0, 3, n),
+    )
+    X = np.c_[np.ones(n), X] if constant == "one" else X
+    res = fitted_or_skipped(y, X, strata=strata if constant == "strata" else None)
+    dummies = np.eye(3)[strata] * (constant == "strata")
+    for j in range(X.shape[1]):
+        shifts = enumerated(X[:, j], np.c_[np.delete(X, j, axis=1), dummies], y)
+        assert ours(res, j) == pytest.approx(literal(shifts), rel=1e-7, abs=1e-8)
+
+
+def test_a_contrast_and_a_value_equal_enumeration():
+    rng = np.random.default_rng(0)
+    a, b, y = rng.integers(0, 3, 16), rng.integers(0, 2, 16), rng.integers(0, 2, 16)
+    res = dc.logit("y ~ a + b", {"y": y, "a": a, "b": b}).fit()
+    shifts, test = enumerated(a, np.c_[np.ones(16), a + b], y), res.test("a - b = 0.3")
+    assert test.conf_int().iloc[0].tolist() == pytest.approx(literal(shifts)[:2])
+    assert test.pvalue == pytest.approx(min(1, *(2 * tail(shifts, 0.3, s) for s in (1, -1))))
+    assert test.guarantee == "guaranteed"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_column_on_no_grid_gets_a_slightly_wider_interval(seed):
+    rng = np.random.default_rng(seed)
+    x, y = rng.normal(size=16), rng.integers(0, 2, 16)
+    found = ours(dc.logit("y ~ x", {"x": x, "y": y}).fit(), 1)
+    exact = literal(enumerated(x, np.ones((16, 1)), y))
+    assert found[0] <= exact[0] and exact[1] <= found[1] and exact[2] <= found[2]
+    assert found == pytest.approx(exact, abs=0.01)
+
+
+def test_the_median_unbiased_estimate_and_mid_p_equal_their_definitions():
+    x, y = np.r_[np.zeros(9), np.ones(6)], np.r_[1, 1, np.zeros(7), np.ones(6)]
+    res, shifts = dc.logit("y ~ x", {"x": x, "y": y}).fit(), enumerated(x, np.ones((15, 1)), y)
+    assert res.separated and res.methods.estimate.tolist()[1] == "median-unbiased"
+    assert tail(shifts, res.params["x"], 1) == pytest.approx(0.5)
+    assert res.params["Intercept"] == pytest.approx(np.log(2 / 7))
+    lower, upper = res.conf_int(kind="mid-p").loc["x"]
+    assert (tail(shifts, lower, 1) / 2, upper) == (pytest.approx(0.025), np.inf)
+    assert res.conf_int(kind="mid-p").attrs["guarantee"].startswith("approximate")
+    wald = res.conf_int(kind="wald")
+    assert np.ptp(wald.iloc[0]) == pytest.approx(2 * 1.959964 * np.sqrt(1 / 2 + 1 / 7), rel=1e-6)
+    assert wald.iloc[1].tolist() == [-np.inf, np.inf]
+
+
+@given(st.lists(st.integers(0, 9), min_size=2, max_size=9), st.integers(0, 20), st.integers(1, 9))
+def test_the_compiled_tallies_equal_enumeration(steps, low, size):
+    halves = []
+    for part in (steps[::2], steps[1::2]):
+        tally = np.zeros(1, dtype=np.int64), np.ones(1)
+        for step in part:
+            tally = extended(*tally, step, 0, low + size)
+        halves += tally
+    sums = np.bincount(all_labels(len(steps)) @ steps, minlength=40)
+    assert joined(*halves, low, size).tolist() == sums[low : low + size].tolist()
+    keys, counts = extended(np.arange(6), np.arange(6.0) + 1, 2, 3, 7)
+    assert (keys.tolist(), counts.tolist()) == ([3, 4, 5, 6], [6, 8, 10, 5])
+
+
+def test_labels_with_totals_equal_their_definition():
+    rng, sizes, totals = np.random.default_rng(0), np.array([5, 3, 2]), np.array([2, 3, 0])
+    log_odds, uniforms = rng.normal(size=10), rng.random((10, 50))
+    labels = labels_with_totals(log_odds, sizes, totals, uniforms)
+
+    def ways(rows, k):
+        return sum(np.exp(log_odds[list(c)].sum()) for c in combinations(rows, k))
+
+    for i, j in product(range(50), range(5)):
+        left = 2 - int(labels[:j, i].sum())
+        chance = left and np.exp(log_odds[j]) * ways(range(j + 1, 5), left - 1) / ways(
+            range(j, 5), left
+        )
+        assert labels[j, i] == (uniforms[j, i] < chance)
+    assert labels[5:8].all() and not labels[8:].any()
+
+
+@pytest.mark.parametrize("strata", [None, [0] * 9, [0] * 5 + [1] * 4])
+@pytest.mark.parametrize("z", [[-1, 0, 1, 2, 1, 0, 2, 1, -1], [0] * 9])
+def test_drawn_labels_are_uniform_on_those_with_the_same_sums(strata, z):
+    y, rng = np.array([1, 0, 1, 0, 0, 1, 0, 1, 0]), np.random.default_rng(0)
+    codes = None if strata is None else np.array(strata)
+    block = Block(Patterns(np.c_[z, np.arange(9)], np.ones(9, dtype=int), y, codes), drawn=True)
+    given = np.c_[z, np.eye(2)[strata]] if strata else np.c_[z]
+    expected = np.flatnonzero(~((all_labels(9) - y) @ given).any(axis=1))
+    drawn = block.draw(lambda n: rng.random((20_000, n))) @ 2 ** np.arange(9)
+    seen, counts = np.unique(drawn, return_counts=True)
+    assert seen.tolist() == expected.tolist() and chisquare(counts).pvalue > 1e-3
+
+
+def test_counts_beyond_the_range_of_a_float_convolve():
+    rng = np.random.default_rng(0)
+    first, second = rng.uniform(0, 3000, 40), np.where(np.arange(31) % 3, -np.inf, 900.0)
+    sums = np.add.outer(np.arange(40), np.arange(31))
+    expected = [logsumexp(np.add.outer(first, second)[sums == t]) for t in range(70)]
+    assert convolved([first, second]) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "recorded",
+    [lambda k: k / 10, lambda k: 1.7e9 + k, lambda k: 1e6 + k / 100, lambda k: k / 2.2046,
+     lambda k: (k - k.mean()) / k.std(), lambda k: np.log(2.0**k),
+     lambda k: (k / 100 + 2).astype(np.float32).astype(float)],
+)  # fmt: skip
+def test_the_grid_of_a_column_is_found(recorded):
+    whole = np.array([0, 5, 7, 7, 12, 40, 93])
+    found, step = on_grid(column := recorded(whole * 1.0), shift=True)
+    assert found.tolist() == whole.tolist() and 93 * step == pytest.approx(np.ptp(column))
+    assert on_grid(np.log(whole + 1.0), shift=True) is None
+
+
+def test_estimates_and_profile_intervals_equal_statsmodels():
+    spector = sm.datasets.spector.load_pandas()
+    y, X = spector.endog, sm.add_constant(spector.exog)
+    res, peer = dc.Logit(y, X).fit(), sm.Logit(y, X).fit(disp=0)
+    assert res.params.to_numpy() == pytest.approx(peer.params, rel=1e-6)
+    assert res.predict().to_numpy() == pytest.approx(peer.predict(), rel=1e-5)
+    assert res.conf_int(kind="wald").to_numpy() == pytest.approx(peer.conf_int().to_numpy(), 1e-5)
+    pvalues = res.odds_ratios(kind="lr").pvalue
+    for name, ends in res.conf_int(kind="lr").iterrows():
+        for end, chance in ((0, pvalues[name]), (ends[0], 0.05), (ends[1], 0.05)):
+            held = sm.GLM(y, X.drop(columns=name), sm.families.Binomial(), offset=end * X[name])
+            assert chi2.sf(2 * (peer.llf - held.fit().llf), 1) == pytest.approx(chance, abs=1e-6)
+
+
+@pytest.mark.parametrize("size", [2, 5, 150])
+def test_strata_equal_the_conditional_logit_of_statsmodels(size):
+    rng = np.random.default_rng(size)
+    X, strata = rng.normal(size=(300, 2)), np.arange(300) // size
+    y = 1 * (rng.logistic(size=300) < X[:, 0] + rng.normal(size=300)[strata])
+    res = dc.Logit(y, X, strata=strata).fit()
+    mixed = pd.Series(y).groupby(strata).transform("nunique").to_numpy() == 2
+    peer = ConditionalLogit(y[mixed], X[mixed], groups=strata[mixed])
+    likelihood = Stratified(Patterns.of(X, np.ones(300), y, strata).informative())
+    assert likelihood(likelihood.root @ [0.4, -2]).value == pytest.approx(
+        peer.loglike(np.array([0.4, -2])), 1e-11
+    )
+    assert peer.score(res.params.to_numpy()) == pytest.approx([0, 0], abs=1e-4)
+    errors = np.sqrt(np.diag(np.linalg.inv(-peer.hessian(res.params.to_numpy()))))
+    assert np.ptp(res.conf_int(kind="wald").to_numpy(), axis=1) == pytest.approx(
+        3.919928 * errors, 1e-4
+    )
+
+
+def test_pairs_equal_the_exact_test_of_mcnemar():
+    exposed = [1, 0] * 12 + [0, 1] * 3 + [1, 1] * 5
+    data = {"case": [1, 0] * 20, "exposed": exposed, "pair": np.arange(40) // 2}
+    res = dc.logit("case ~ exposed", data, strata="pair").fit()
+    assert res.odds_ratios().iloc[0, [0, 3]].tolist() == pytest.approx(
+        [4, binomtest(12, 15).pvalue]
+    )
+    assert expit(res.conf_int().iloc[0]).tolist() == pytest.approx(
+        binomtest(12, 15).proportion_ci()
+    )
+
+
+def test_without_a_law_a_separated_coefficient_gets_firths_estimate():
+    X = np.c_[np.ones(25), np.random.default_rng(0).normal(size=(25, 2))]
+    res = dc.Logit(y := X[:, 1] > 0, X).fit()
+
+    def loss(theta):
+        p = expit(X @ theta)
+        return (
+            -np.log(np.where(y, p, 1 - p)).sum() - np.linalg.slogdet(X.T * p * (1 - p) @ X)[1] / 2
+        )
+
+    assert res.params.to_numpy() == pytest.approx(minimize(loss, np.zeros(3)).x, abs=1e-4)
+    assert res.methods.estimate.eq("Firth's").all() and "**" in str(res.summary())
+    expected = dc.Classification(y, X).fit().conf_int(kind="lr").to_numpy()
+    assert res.conf_int().to_numpy() == pytest.approx(expected, abs=1e-4)
