@@ -38,8 +38,14 @@ from .kernel import PerturbedGradient as PerturbedGradient
 from .kernel import kernel_lasso as kernel_lasso
 from .kernel import kernel_ridge as kernel_ridge
 from .kernel import svr as svr
+from .linear import OLS as OLS
+from .linear import RLM as RLM
 from .linear import SPS as SPS
+from .linear import OLSResults as OLSResults
+from .linear import Ratio as Ratio
 from .linear import SPSResults as SPSResults
+from .linear import ols as ols
+from .linear import rlm as rlm
 from .linear import sps as sps
 from .possibility import ClassContour as ClassContour
 from .possibility import Contour as Contour

@@ -25,15 +25,23 @@ _NO_LEVEL = "The estimate stands, but the level is not assured."
 
 
 def linear_doubts(
-    design: Design, estimate: FloatArray, symmetric: bool, clusters: IntArray | None
+    design: Design,
+    estimate: FloatArray,
+    symmetric: bool,
+    clusters: IntArray | None,
+    resid: FloatArray | None = None,
 ) -> Iterator[Doubt | None]:
-    """For a linear mean, and noise that is independent across the rows or the ``clusters``."""
+    """For a linear mean, and noise that is independent across the rows or the ``clusters``.
+
+    With absorbed effects, the ``resid`` are given.
+    """
     if not design.nobs:
         return
     rows = examined_rows(design.nobs)
     endog, exog, weights = design.endog[rows], design.exog[rows], design.weights
     roots = None if weights is None else np.sqrt(weights[rows])
-    values = (endog - exog @ estimate) * (1.0 if roots is None else roots)
+    values = endog - exog @ estimate if resid is None else resid[rows]
+    values = values * (1.0 if roots is None else roots)
     residuals = Residuals(endog, exog, values, roots, None if clusters is None else clusters[rows])
     yield lagged_response(design)
     dependent = None

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
 from operator import iadd
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from dfconf._typing import FloatArray, IntArray
 from dfconf.ranks import Group, Permutations, Signs
 
 _MIN_BLOCK, _MAX_BLOCK = 1024, 16384
+_FAN_IN = 16
 # Keeps a block near a second of work, so that Ctrl-C is answered.
 _BLOCK_PRODUCTS = 2e10
 
@@ -43,6 +45,21 @@ class RowSource(Protocol):
     @property
     def n(self) -> int: ...
 
+    @property
+    def clustered(self) -> bool: ...
+
+    def in_memory(self) -> Rows: ...
+
+    def fold(
+        self,
+        work: Callable[[Rows], Any],
+        combine: Callable[[Any], Any],
+        label: str,
+        workers: int | None,
+        positional: bool = False,
+    ) -> Any:
+        """Combine what ``work`` makes of each part. If ``positional``, their order matters."""
+
     def triangle(self, workers: int | None) -> FloatArray: ...
 
     def totals(self, whitener: FloatArray, group: Group, workers: int | None) -> Totals: ...
@@ -66,11 +83,44 @@ class Rows:
     def n(self) -> int:
         return len(self.endog)
 
+    @property
+    def clustered(self) -> bool:
+        return self.clusters is not None
+
+    @property
+    def units(self) -> IntArray:
+        """The cluster of each row, or else its number."""
+        return self.offset + np.arange(self.n) if self.clusters is None else self.clusters
+
+    def in_memory(self) -> Rows:
+        return self
+
+    def take(self, rows: slice | IntArray) -> Rows:
+        parts = (self.exog, self.endog, self.weights, self.clusters)
+        exog, endog, weights, clusters = (None if part is None else part[rows] for part in parts)
+        offset = self.offset + (rows.start if isinstance(rows, slice) else 0)
+        return Rows(exog, endog, weights, clusters, offset, self.total)  # type: ignore[arg-type]
+
+    def fold(
+        self,
+        work: Callable[[Rows], Any],
+        combine: Callable[[Any], Any],
+        label: str,
+        workers: int | None,
+        positional: bool = False,
+    ) -> Any:
+        # Chunks stay in the cache, and a few at a time are added up, so memory does not grow.
+        chunks = batches(self.n, max(_MAX_BLOCK, 100 * self.exog.shape[1]))
+        found: list[Any] = []
+        for outcome in ordered_map(lambda chunk: work(self.take(chunk)), chunks, workers, label):
+            found = [*found, outcome] if len(found) < _FAN_IN else [combine(found), outcome]
+        return found[0] if len(found) == 1 else combine(found)
+
     def triangle(self, workers: int | None) -> FloatArray:
         """The R factor of the weighted ``[X, y]``."""
 
         def factor(block: slice) -> FloatArray:
-            return triangle_of(self._weighted(block))
+            return triangle_of(self.weighted(block))
 
         size = max(4 * _MIN_BLOCK, 8 * self.exog.shape[1])
         return stack_triangles(ordered_map(factor, batches(self.n, size), workers, "Least squares"))
@@ -83,7 +133,7 @@ class Rows:
 
         def block_totals(block: slice) -> Totals:
             rows = block if self._order is None else self._order[block]
-            whitened = self._weighted(rows) @ whitener
+            whitened = self.weighted(rows) @ whitener
             numbers = self._row_numbers(rows)
             units = numbers if self.clusters is None else self.clusters[rows]
             first, stop = int(units[0]) // 64, int(units[-1]) // 64 + 1
@@ -98,7 +148,7 @@ class Rows:
     def _permutation_totals(
         self, whitener: FloatArray, group: Permutations, workers: int | None
     ) -> Totals:
-        whitened = self._weighted(slice(0, self.n)) @ whitener
+        whitened = self.weighted(slice(0, self.n)) @ whitener
 
         def products(part: slice) -> FloatArray:
             return whitened.T @ whitened.take(group.orders(part), axis=0)
@@ -125,7 +175,7 @@ class Rows:
     def _row_numbers(self, rows: slice | IntArray) -> IntArray:
         return self.offset + (np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows)
 
-    def _weighted(self, rows: slice | IntArray) -> FloatArray:
+    def weighted(self, rows: slice | IntArray) -> FloatArray:
         endog = self.endog[rows]
         block = np.empty((len(endog), self.exog.shape[1] + 1), order="F")
         block[:, :-1] = self.exog[rows]

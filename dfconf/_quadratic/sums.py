@@ -85,6 +85,20 @@ class PerturbedSums:
     def inverse_root(self) -> FloatArray:
         return np.linalg.inv(self.root)
 
+    @property
+    def whitener(self) -> FloatArray:
+        return Basis(self.root, self.estimate, self.condition, self.magnitude).whitener
+
+    def rsquared(self, intercept: int | None) -> float:
+        """About the mean, given the intercept's column; else about zero."""
+        explained = self.root @ self.estimate
+        if intercept is not None:
+            constant = self.root[:, intercept]
+            explained = explained - constant * (constant @ explained) / (constant @ constant)
+        return 1 - self.residual_square / (
+            (float(explained @ explained) + self.residual_square) or 1.0
+        )
+
     def directions(self, contrasts: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Unit rows u and lengths s with ``contrast @ (θ - estimate) = s * (u @ z)``."""
         rows = contrasts @ self.inverse_root

@@ -14,6 +14,22 @@ from dfconf._typing import FloatArray
 from dfconf.ranks import Level
 
 
+def _least_rejecting(
+    keeps: Callable[[FloatArray, float, Level], bool],
+    contrasts: FloatArray,
+    values: FloatArray,
+    m: int,
+) -> FloatArray:
+    def least(contrast: FloatArray, value: float) -> int:
+        low, high = 0, m
+        while high - low > 1:
+            q = (low + high) // 2
+            low, high = (q, high) if keeps(contrast, value, Level(m, q)) else (low, q)
+        return high
+
+    return np.array(list(map(least, contrasts, values))) / m
+
+
 class Bounds(ABC):
     """Intervals of one ``kind`` for the rows of ``contrasts @ θ``, and p-values that match them."""
 
@@ -27,18 +43,34 @@ class Bounds(ABC):
         """The kind of guarantee for each contrast, if the assumption holds."""
         return [self.kind.promise] * len(contrasts)
 
+    def limits(self, contrasts: FloatArray, level: Level, side: int) -> FloatArray:
+        """The lower (side -1) or upper (side 1) ends of one-sided intervals.
+
+        The usual approximations have equal tails. For the others an end of the two-sided interval
+        is safe, unless a method knows better.
+        """
+        equal_tails = self.kind.needs and 2 * level.q < level.m
+        level = Level(level.m, 2 * level.q) if equal_tails else level
+        return self.intervals(contrasts, level)[:, (side + 1) // 2]
+
     def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
         """For each contrast, the least q/m at which its interval leaves its value out."""
 
-        def least(contrast: FloatArray, value: float) -> int:
-            low, high = 0, m
-            while high - low > 1:
-                q = (low + high) // 2
-                lower, upper = self.intervals(contrast[None], Level(m, q))[0]
-                low, high = (q, high) if lower <= value <= upper else (low, q)
-            return high
+        def keeps(contrast: FloatArray, value: float, level: Level) -> bool:
+            lower, upper = self.intervals(contrast[None], level)[0]
+            return bool(lower <= value <= upper)
 
-        return np.array(list(map(least, contrasts, values))) / m
+        return _least_rejecting(keeps, contrasts, values, m)
+
+    def sided_pvalues(
+        self, contrasts: FloatArray, values: FloatArray, m: int, side: int
+    ) -> FloatArray:
+        """The same for the one-sided intervals of `limits`."""
+
+        def keeps(contrast: FloatArray, value: float, level: Level) -> bool:
+            return bool(side * (self.limits(contrast[None], level, side)[0] - value) >= 0)
+
+        return _least_rejecting(keeps, contrasts, values, m)
 
     def joint_pvalue(self, contrasts: FloatArray, values: FloatArray, m: int) -> float:
         """For all the restrictions together; unless a method knows better, by Bonferroni."""

@@ -167,7 +167,7 @@ class LeastSquaresResults(RegionResults):
         return "simultaneous" if len(self._names) == 1 else "marginal"
 
     def _testable(self, start: int, stop: int) -> tuple[FloatArray, str]:
-        ends = self._fit.intervals(self._identity[start:stop], self._settings.level, "marginal")
+        ends = self._bounds_of(None).intervals(self._identity[start:stop], self._settings.level)
         unbounded = "cannot reject: the data do not bound all of it" * bool(np.isinf(ends).any())
         return np.eye(stop - start), unbounded
 

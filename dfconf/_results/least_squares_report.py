@@ -13,6 +13,8 @@ from dfconf._report import Number, Table, number, percent
 from dfconf._results.kinds import KINDS
 from dfconf.ranks import Level
 
+FEW_TREATED = " If only a few clusters are treated, dfconf.experiment can bound the effect."
+
 
 def regions_table(fit: LeastSquaresFit, level: Level, premise: Guarantee) -> Table:
     kinds = ("chi2", "f", fit.robust_kinds[-1]) if fit.classical else ()
@@ -90,6 +92,7 @@ def _infinity_notes(fit: LeastSquaresFit, level: Level, kind: str, units: str) -
         which = "it" if len(unbounded) == 1 else "them"
         rest = " The finite intervals stand." if len(unbounded) < len(bounds) else ""
         cause = reason.format(which)
+        rest += FEW_TREATED * (units == "clusters")
         return [f"Unbounded at this level: {listing(unbounded)}. The cause: {cause}.{rest}"]
     if not fit.outer_ellipsoid(level).is_bounded:
         cause = reason.format("some combination of the coefficients")

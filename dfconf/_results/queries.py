@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import partial
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -21,8 +22,13 @@ from dfconf._results.kinds import KINDS, SPELLINGS
 from dfconf._results.outcomes import Outcome, Outcomes
 from dfconf._results.ranked import Estimates
 from dfconf._typing import FloatArray
+from dfconf.exceptions import InputError
 from dfconf.ranks import Level
 from dfconf.regions.labels import position_of
+
+Terms = str | Sequence[str] | None
+_SIDES = {"two-sided": 0, "lower": -1, "upper": 1}
+_ALTERNATIVES = {"two-sided": 0, "greater": -1, "less": 1}
 
 
 class BoundedResults(Estimates):
@@ -49,7 +55,14 @@ class BoundedResults(Estimates):
         values = bounds.pvalues(rows, np.zeros(len(rows)), self.m)
         return self._labelled(pd.Series(values, index=list(self._names)), bounds, rows, None)
 
-    def conf_int(self, alpha: float | None = None, kind: str | None = None) -> pd.DataFrame:
+    def conf_int(
+        self,
+        alpha: float | None = None,
+        kind: str | None = None,
+        *,
+        side: Literal["two-sided", "lower", "upper"] = "two-sided",
+        terms: Terms = None,
+    ) -> pd.DataFrame:
         """An interval for each parameter. An end is infinite if the data cannot bound it.
 
         Parameters
@@ -62,8 +75,39 @@ class BoundedResults(Estimates):
             ``"ellipsoid"``. ``"search"`` is the range over the members of an exact region that a
             search found, so it may be too short. ``"asymptotic"`` (Student's or Wald's),
             ``"hc3"``, ``"cluster"`` and ``"lr"`` are the usual approximations.
+        side : {"two-sided", "lower", "upper"}
+            The end that is bounded. The other is then infinite.
+        terms : str or list of str, optional
+            Only these terms or coefficients. Simultaneous intervals hold for all of them at once.
+
+        Returns
+        -------
+        DataFrame
+            With the lower ends in column 0, and the upper in column 1.
         """
-        return self._frame(self._identity, self._names, kind, alpha)
+        rows, sign = self._positions(terms), _SIDES[check_choice("side", side, _SIDES)]
+        return self._frame(self._identity[rows], [self._names[j] for j in rows], kind, alpha, sign)
+
+    def adjusted_pvalues(self, terms: Terms = None) -> pd.Series:
+        """P-values that hold for a whole family of coefficients at once, by Holm's (1979) method.
+
+        Parameters
+        ----------
+        terms : str or list of str, optional
+            The terms or coefficients in the family; by default all.
+
+        Returns
+        -------
+        Series
+            Rejecting those at most α makes any false rejection with probability at most α.
+        """
+        bounds, places = self._bounds_of(None), self._positions(terms)
+        rows = self._identity[places]
+        own = bounds.pvalues(rows, np.zeros(len(rows)), self.m)
+        order, adjusted = np.argsort(own, kind="stable"), np.empty(len(own))
+        adjusted[order] = np.maximum.accumulate(own[order] * np.arange(len(own), 0, -1))
+        series = pd.Series(np.minimum(adjusted, 1.0), index=[self._names[j] for j in places])
+        return self._labelled(series, bounds, rows, None)
 
     def compare(self, alpha: float | None = None) -> pd.DataFrame:
         """The intervals of every kind, side by side."""
@@ -72,7 +116,13 @@ class BoundedResults(Estimates):
         table.attrs = {"guarantee": {kind: f.attrs["guarantee"] for kind, f in frames.items()}}
         return table
 
-    def test(self, hypothesis: Hypothesis, values: ArrayLike | None = None) -> HypothesisTest:
+    def test(
+        self,
+        hypothesis: Hypothesis,
+        values: ArrayLike | None = None,
+        *,
+        alternative: Literal["two-sided", "greater", "less"] = "two-sided",
+    ) -> HypothesisTest:
         """Test linear restrictions. Where they fix every parameter, an exact region answers.
 
         Parameters
@@ -81,18 +131,36 @@ class BoundedResults(Estimates):
             Such as ``"x1 = x2, x3 = 0"``, ``{"x3": 0}``, or arrays with ``R @ params = b``.
         values : array, optional
             b, if ``hypothesis`` is R alone.
+        alternative : {"two-sided", "greater", "less"}
+            For one restriction: whether its left side exceeds its right, or falls short of it.
+
+        Returns
+        -------
+        HypothesisTest
         """
         given = hypothesis if values is None else (hypothesis, values)
         matrix, targets = restrictions(given, self._names)
         labels = [describe(row, self._names) for row in matrix]
-        pvalue, promise = self._joint_test(matrix, targets)
+        side = _ALTERNATIVES[check_choice("alternative", alternative, _ALTERNATIVES)]
+        if not side:
+            pvalue, promise = self._joint_test(matrix, targets)
+        elif len(matrix) == 1:
+            bounds = self._bounds_of(None)
+            pvalue = float(bounds.sided_pvalues(matrix, targets, self.m, side)[0])
+            (promise,) = bounds.promises(matrix)
+        else:
+            raise InputError(
+                f"alternative={alternative!r} needs one restriction; got {len(matrix)}."
+            )
         return HypothesisTest(
             pvalue=pvalue,
             estimate=pd.Series(matrix @ self._estimate, index=labels),
             values=pd.Series(targets, index=labels),
             guarantee=self._premise.implies(promise).kind,
             assumption=self._premise.assumption,
-            _intervals=partial(self._frame, matrix, labels, self._kind_beside_tests),
+            _intervals=partial(
+                self._frame, matrix, labels, None if side else self._kind_beside_tests, side=side
+            ),
         )
 
     def test_terms(self) -> pd.DataFrame:
@@ -144,9 +212,14 @@ class BoundedResults(Estimates):
 
     def covers(self, truth: FloatArray, kinds: Sequence[str] | None = None) -> Outcomes:
         """For a coverage study: whether each interval and region holds the ``truth``."""
-        found: Outcomes = {}
         quick = [kind for kind, bounds in self._bounds.items() if bounds.kind != KINDS["search"]]
-        for kind in quick if kinds is None else kinds:
+        return self._interval_outcomes(truth, quick if kinds is None else kinds) | super().covers(
+            truth, kinds
+        )
+
+    def _interval_outcomes(self, truth: FloatArray, kinds: Sequence[str]) -> Outcomes:
+        found: Outcomes = {}
+        for kind in kinds:
             bounds = self._bounds_of(kind)
             limits = bounds.intervals(self._identity, self._settings.level)
             for j, promise in enumerate(bounds.promises(self._identity)):
@@ -154,7 +227,7 @@ class BoundedResults(Estimates):
                 found[self._names[j], kind] = Outcome.of(
                     bounds.kind.name, claim, limits[j], truth[j]
                 )
-        return found | super().covers(truth, kinds)
+        return found
 
     @property
     def _identity(self) -> FloatArray:
@@ -172,6 +245,19 @@ class BoundedResults(Estimates):
         if self._names == self._design.names:
             return self._design.terms
         return {name: (j, j + 1) for j, name in enumerate(self._names)}
+
+    def _positions(self, terms: Terms) -> list[int]:
+        """The coefficients of these terms, or with these names."""
+        if terms is None:
+            return list(range(len(self._names)))
+        spans = {"".join(term.split()): span for term, span in self._terms().items()}
+        found: list[int] = []
+        for name in [terms] if isinstance(terms, str) else terms:
+            span = spans.get("".join(str(name).split()))
+            found += range(*span) if span else [position_of(name, self._names)]
+        if not found:
+            raise InputError("terms is empty. Name at least one term or coefficient.")
+        return list(dict.fromkeys(found))
 
     def _testable(self, start: int, stop: int) -> tuple[FloatArray, str]:
         """The restrictions on a term's coefficients that can be tested, and a note on the rest."""
@@ -201,11 +287,21 @@ class BoundedResults(Estimates):
         return table
 
     def _frame(
-        self, contrasts: FloatArray, labels: Sequence[str], kind: str | None, alpha: float | None
+        self,
+        contrasts: FloatArray,
+        labels: Sequence[str],
+        kind: str | None,
+        alpha: float | None,
+        side: int = 0,
     ) -> pd.DataFrame:
         """Intervals as statsmodels lays them out."""
         bounds, level = self._bounds_of(kind), self._level(alpha)
-        frame = pd.DataFrame(np.array(bounds.intervals(contrasts, level)), index=list(labels))
+        ends = np.tile([-np.inf, np.inf], (len(contrasts), 1))
+        if side:
+            ends[:, (side + 1) // 2] = bounds.limits(contrasts, level, side)
+        else:
+            ends[:] = bounds.intervals(contrasts, level)
+        frame = pd.DataFrame(ends, index=list(labels))
         return self._labelled(frame, bounds, contrasts, level.confidence)
 
     def _column(self, kind: str, rows: FloatArray, level: Level) -> tuple[str, str, FloatArray]:

@@ -104,8 +104,11 @@ class Estimates(Results):
         """The family's own notes."""
         return []
 
+    def _level_facts(self, level: Level) -> dict[str, object]:
+        return self._settings.facts(level)
+
     def _summary(self, level: Level, tables: list[Table], notes: list[str]) -> Summary:
-        left, right = self._data_facts(), self._settings.facts(level)
+        left, right = self._data_facts(), self._level_facts(level)
         for label, fact in self._facts().items():
             (left if len(left) <= len(right) else right)[label] = fact
         notes = [*map(str, self.doubts), *notes, *self._notes()]

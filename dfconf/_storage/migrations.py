@@ -25,7 +25,9 @@ def _from_format_1(kind: str, old: State) -> State:
     new = {**old, "doubts": None, "probes": None}
     match kind:
         case "linear/sps":
-            new["model"] = "SPS"
+            added: State = {"intervals": "halves", "loss": None, "unit": None}
+            added["absorbed"] = {"terms": (), "singletons": 0}
+            new |= {"model": "SPS", "options": old["options"] | added}
             # A Dask fit kept no rows, only whether they were skewed.
             skewed = (old["fit"]["classical"] or {}).get("skew") and not len(old["design"]["endog"])
             if skewed and old["options"]["noise"] == "symmetric":

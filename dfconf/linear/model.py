@@ -7,17 +7,23 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dfconf._blocks.pieces import MOST_BALANCED
 from dfconf._caching import cached_property
 from dfconf._checks import float_array
 from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, caller_namespace
+from dfconf._formula.absorbed import Absorbed, design_with_effects
 from dfconf._formula.columns import is_dask
 from dfconf._quadratic import Rows, fit_least_squares
 from dfconf._quadratic.rows import RowSource
 from dfconf._results import RankModel, examined
-from dfconf._typing import FloatArray, RngLike
+from dfconf._results.panel import Panel
+from dfconf._typing import FloatArray, RngLike, Self
 from dfconf.exceptions import InputError
+from dfconf.linear.block_fit import BlockFit
+from dfconf.linear.block_results import OLSResults
 from dfconf.linear.options import Options
 from dfconf.linear.results import SPSResults, with_rows
+from dfconf.linear.robust import RobustFit
 from dfconf.ranks import RankSettings, Signs, group_of
 from dfconf.ranks.draws import pack_signs
 
@@ -52,6 +58,7 @@ class SPS(RankModel[SPSResults]):
         block_size: int | None = None,
         ridge: float = 0.0,
         noise: Literal["symmetric", "exchangeable"] = "symmetric",
+        intervals: Literal["auto", "blocks", "halves"] = "halves",
     ) -> SPS:
         """Linear regression from a formula, with regions that are exact at any sample size.
 
@@ -75,6 +82,17 @@ class SPS(RankModel[SPSResults]):
             Adds ``ridge`` times the squared coefficients, the intercept apart, to the loss.
         noise : {"symmetric", "exchangeable"}
             Independent and symmetric, with any variances; or exchangeable, with any skew.
+        intervals : {"halves", "auto", "blocks"}
+            With ``"auto"`` this is `ols`, whose intervals are narrower.
+
+        Returns
+        -------
+        SPS
+            Its ``fit`` gives `SPSResults`.
+
+        References
+        ----------
+        Csáji, Campi and Weyer (2015); Kolumbán, Vajk and Schoukens (2015) for permutations.
 
         Examples
         --------
@@ -82,32 +100,66 @@ class SPS(RankModel[SPSResults]):
         >>> sps("y ~ x", data).fit(rng=0).contains({"Intercept": 0, "x": 2})
         True
         """
+        return cls._from_call(locals())
+
+    @classmethod
+    def _from_call(cls, arguments: dict[str, Any]) -> Self:
+        given = {p.name: arguments[p.name] for p in cls._option_parameters()}
+        formula, data, extras = (
+            arguments["formula"],
+            arguments["data"],
+            cls._reading(given)["extras"],
+        )
+        reading = {name: arguments[name] for name in ("subset", "missing", "eval_env")}
         if not is_dask(data):
-            return cls._from_call(locals())
-        if noise == "exchangeable":
-            raise InputError(
-                'noise="exchangeable" moves rows between partitions: use a pandas frame.'
+            design, absorbed = design_with_effects(formula, data, extras, **reading)
+            options = cls._checked(design, **given)
+            return cls.of(
+                design, options.absorbing(design, absorbed) if absorbed.terms else options
             )
+        for refused, what in (
+            (
+                given.get("noise") == "exchangeable",
+                'noise="exchangeable" moves rows between partitions',
+            ),
+            (Absorbed.split(formula)[1].terms, "Absorbing effects takes many passes over the rows"),
+            ("loss" in given, "A robust fit takes many passes over the rows"),
+        ):
+            if refused:
+                raise InputError(f"{what}: use a pandas frame.")
         from dfconf.linear.partitioned import PartitionedRows
 
-        extras, namespace = {"weights": weights, "groups": groups}, caller_namespace(eval_env)
-        rows = PartitionedRows(formula, data, subset, missing, namespace, extras, block_size)
-        options = Options.of(rows.n, rows.weighted, rows.groups, block_size, ridge, noise)
-        model = cls.of(rows.design, options)
+        namespace = caller_namespace(reading["eval_env"])
+        rows = PartitionedRows(
+            formula,
+            data,
+            reading["subset"],
+            reading["missing"],
+            namespace,
+            extras,
+            given["block_size"],
+        )
+        model = cls.of(rows.design, Options.of(rows.n, rows.weighted, rows.groups, given))
         model.rows = rows
         return model
 
     @classmethod
     def _checked(cls, design: Design, **given: Any) -> Options:
         groups = design.extras["groups"].nunique() if "groups" in design.extras else None
-        settings = (given[name] for name in ("block_size", "ridge", "noise"))
-        return Options.of(design.nobs, design.weights is not None, groups, *settings)
+        return Options.of(design.nobs, design.weights is not None, groups, given)
+
+    def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
+        """The same model with a response from the ``truth`` and this noise. Any effects are 0."""
+        return self._with_response(self.exog[:, self._panel.columns] @ truth + noise)
+
+    @cached_property
+    def _panel(self) -> Panel:
+        return self.options.panel(self.design)
 
     @cached_property
     def rows(self) -> RowSource:
         """The data as the fit reads it, in memory or in Dask's partitions."""
-        design = with_rows(self.design)
-        return Rows(design.exog, design.endog, design.weights, self.options.cluster_codes(design))
+        return self._panel.rows(self._panel.columns, with_rows(self.design).endog)
 
     def fit(
         self,
@@ -133,6 +185,8 @@ class SPS(RankModel[SPSResults]):
         return examined(self._fit(RankSettings.of(alpha, m, q, rng, workers), given))
 
     def _fit(self, settings: RankSettings, signs: FloatArray | None = None) -> SPSResults:
+        if self.options.in_blocks:
+            return self._fit_blocks(settings)
         size = settings.draws, settings.m, self.options.clusters or self.rows.n
         group = (
             group_of(self.options.noise, *size)
@@ -146,7 +200,25 @@ class SPS(RankModel[SPSResults]):
         excerpt = getattr(self.rows, "excerpt", None)
         return SPSResults(self, settings, fit, signs is not None, excerpt)
 
+    def _fit_blocks(self, settings: RankSettings) -> OLSResults:
+        panel, rows, loss = self._panel, self.rows, self.options.loss
+        if not isinstance(rows, Rows) and not rows.clustered and rows.n <= MOST_BALANCED:
+            # Balancing needs the rows, and they are few. The first pass gathers the excerpt.
+            rows.triangle(settings.workers)
+            rows = rows.in_memory()
+        pieces = panel.pieces(rows, panel.names, settings, keep_labels=loss is not None)
+        fit, robust = BlockFit(panel, self.options, settings, pieces, rows), None
+        if loss is not None and isinstance(rows, Rows):
+            robust = RobustFit.of(rows, fit.blocks, loss)
+        return OLSResults(
+            self, settings, pieces, robust, fit=fit, excerpt=getattr(self.rows, "excerpt", None)
+        )
+
     def _checked_signs(self, signs: Any, m: int | None) -> FloatArray:
+        if self.options.in_blocks:
+            raise InputError(
+                'signs are for half-samples: pass intervals="halves", without effects.'
+            )
         if self.options.noise == "exchangeable":
             raise InputError('signs cannot be used with noise="exchangeable", which permutes.')
         given = float_array("signs", signs)

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from dfconf._checks import check_choice, check_integer, check_number
 from dfconf._formula import Design, codes_of
+from dfconf._formula.absorbed import Absorbed
 from dfconf._guarantee import Guarantee
 from dfconf._results.least_squares import linear_premise
+from dfconf._results.panel import Panel
 from dfconf._typing import IntArray
 from dfconf.exceptions import InputError
 from dfconf.ranks.groups import CONDITIONS
+
+_LOSSES = {"huber": "Huber's", "lad": "median"}
 
 
 @dataclass(frozen=True)
@@ -25,11 +30,27 @@ class Options:
     block_size: int | None
     ridge: float
     noise: str
+    intervals: str = "halves"
+    loss: str | None = None
+    absorbed: Absorbed = field(default_factory=Absorbed)
+    # The effect whose levels serve as clusters, if no groups were given.
+    unit: str | None = None
 
     @classmethod
-    def of(
-        cls, n: int, weighted: bool, groups: int | None, block_size: Any, ridge: Any, noise: Any
-    ) -> Options:
+    def of(cls, n: int, weighted: bool, groups: int | None, given: Mapping[str, Any]) -> Options:
+        """``given`` has the arguments of `sps`, `ols` or `rlm`."""
+        block_size, ridge, noise = (
+            given["block_size"],
+            given.get("ridge", 0),
+            given.get("noise", "symmetric"),
+        )
+        intervals = check_choice(
+            "intervals", given.get("intervals", "auto"), ("auto", "blocks", "halves")
+        )
+        loss = check_choice("loss", given["loss"], _LOSSES) if "loss" in given else None
+        if (ridge or noise == "exchangeable") and intervals == "blocks":
+            raise InputError('intervals="blocks" needs symmetric noise and no ridge penalty.')
+        intervals = "halves" if ridge or noise == "exchangeable" else intervals
         clusters = groups
         if block_size is not None:
             if groups is not None:
@@ -48,11 +69,31 @@ class Options:
                 'noise="exchangeable" has no guarantee with groups or block_size, as permuting '
                 'rows breaks up the clusters. Use noise="symmetric".'
             )
-        return cls(weighted, clusters, block_size, check_number("ridge", ridge, 0), noise)
+        return cls(
+            weighted, clusters, block_size, check_number("ridge", ridge, 0), noise, intervals, loss
+        )
+
+    def absorbing(self, design: Design, absorbed: Absorbed) -> Options:
+        """The same with fixed effects, one of which may supply the clusters."""
+        if self.ridge or self.noise == "exchangeable":
+            raise InputError("Absorbed effects need symmetric noise and no ridge penalty.")
+        panel = replace(self, absorbed=absorbed).panel(design)
+        clusters = panel.levels[panel.unit] if panel.unit else self.clusters
+        return replace(self, absorbed=absorbed, unit=panel.unit, clusters=clusters)
+
+    def panel(self, design: Design) -> Panel:
+        return Panel(design, self.absorbed, self.cluster_codes(design))
+
+    @property
+    def in_blocks(self) -> bool:
+        """Whether the results are those of `ols`."""
+        return self.intervals != "halves" or bool(self.absorbed.terms)
 
     @property
     def units(self) -> str:
         """What gets a sign."""
+        if self.unit:
+            return f"levels of {self.unit}"
         return "rows" if self.clusters is None else "blocks" if self.block_size else "clusters"
 
     @property
@@ -71,12 +112,14 @@ class Options:
         return np.arange(design.nobs) // self.block_size if self.block_size else None
 
     def facts(self) -> dict[str, object]:
-        estimate = "weighted " * self.weighted + ("ridge" if self.ridge else "least squares")
+        estimate = "weighted " * self.weighted + (
+            _LOSSES.get(self.loss or "") or ("ridge" if self.ridge else "least squares")
+        )
         facts: dict[str, object] = {"Estimate": estimate, "Noise": self.noise}
         if self.block_size is not None:
             facts["Blocks"] = f"{self.clusters} of {self.block_size} rows"
         elif self.clusters is not None:
-            facts["Clusters"] = self.clusters
+            facts["Clusters"] = f"{self.clusters} ({self.unit})" if self.unit else self.clusters
         if self.ridge:
             facts["Ridge penalty"] = f"{self.ridge:g}"
         return facts
@@ -85,7 +128,7 @@ class Options:
         notes = []
         if not self.premise.holds:
             notes.append(
-                "Autocorrelation crosses the edges of blocks, so the SPS results are approximate. "
+                "Autocorrelation crosses the edges of blocks, so the results are approximate. "
                 "If the blocks really are independent, pass them as groups= for the guarantee."
             )
         if self.weighted:

@@ -119,6 +119,30 @@ class PartitionedRows:
             for offset, survey in zip(offsets, surveys, strict=True)
         ]
 
+    @property
+    def clustered(self) -> bool:
+        return self.groups is not None or self._in_blocks
+
+    def in_memory(self) -> Rows:
+        parts = self._fold(_listed, partial(sum, start=[]), "Collecting").value
+        columns = zip(*((p.exog, p.endog, p.weights, p.clusters) for p in parts), strict=True)
+        return Rows(*(None if c[0] is None else np.concatenate(c) for c in columns))  # type: ignore[arg-type]
+
+    def fold(
+        self,
+        work: Callable[[Rows], Any],
+        combine: Callable[[Any], Any],
+        label: str,
+        workers: int | None,
+        positional: bool = False,
+    ) -> Any:
+        outcome = self._fold(methodcaller("fold", work, combine, "", 1), combine, label)
+        if (positional or self._in_blocks) and not outcome.in_order:
+            raise InputError(
+                f"{_REORDERED}, and this fit needs one order. Call .persist() on the frame."
+            )
+        return outcome.value
+
     def triangle(self, workers: int | None) -> FloatArray:
         triangle, self._excerpt = self._fold(_first_pass, _stack, "Least squares").value
         return triangle
@@ -163,6 +187,10 @@ class PartitionedRows:
         if outcome.rows != self.n:
             raise InputError(_CHANGED)
         return outcome
+
+
+def _listed(rows: Rows) -> list[Rows]:
+    return [rows]
 
 
 def _first_pass(rows: Rows) -> tuple[FloatArray, FloatArray]:

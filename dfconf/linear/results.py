@@ -11,9 +11,11 @@ from dfconf._doubts import linear_doubts
 from dfconf._formula import Design, Held, NewData, NewRows
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._quadratic import LeastSquaresFit
+from dfconf._quadratic.sums import PerturbedSums
 from dfconf._report import Axes, percent, plots
 from dfconf._results import LEAST_SQUARES, SETTINGS, Model, RegressionResults, sweep_axes
 from dfconf._results.least_squares import LeastSquaresResults
+from dfconf._results.panel import ABSORBED
 from dfconf._storage import PLAIN, record
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
@@ -35,7 +37,9 @@ class SPSResults(LeastSquaresResults, RegressionResults):
 
     saved_kind = "linear/sps"
 
-    _saved_options = record(Options, "weighted clusters block_size ridge noise")
+    _saved_options = record(
+        Options, "weighted clusters block_size ridge noise intervals loss unit", absorbed=ABSORBED
+    )
     _saved: ClassVar = {"settings": SETTINGS, "fit": LEAST_SQUARES, "signs_given": PLAIN}
     _options: Options
 
@@ -51,6 +55,16 @@ class SPSResults(LeastSquaresResults, RegressionResults):
         self._signs_given, self._units = signs_given, self._options.units
         if excerpt is not None:
             self._doubts = tuple(filter(None, self._find_doubts(excerpt)))
+
+    @property
+    def n_clusters(self) -> int | None:
+        """The number of clusters, or None if each row stands alone."""
+        return self._options.clusters
+
+    @property
+    def rsquared(self) -> float | None:
+        """The share of the variance that least squares explains; None with a penalty."""
+        return None if self._options.ridge else self._sums.rsquared(self._design.intercept)
 
     @property
     def ols(self) -> Any:
@@ -96,28 +110,30 @@ class SPSResults(LeastSquaresResults, RegressionResults):
         return ax
 
     @property
+    def _sums(self) -> PerturbedSums:
+        # A penalty leaves a part of the mean in the residuals.
+        return self._fit.plain or self._fit.joint
+
+    def _term_columns(self, start: int, stop: int) -> FloatArray:
+        return self._design.exog[:, start:stop]
+
+    @property
     def _stated(self) -> Guarantee:
         return self._options.premise
 
     def _find_doubts(self, excerpt: Design | None = None) -> Iterable[Doubt | None]:
-        design, options = excerpt or self._design, self._options
-        # A penalty leaves a part of the mean in the residuals.
-        estimate, symmetric = (
-            (self._fit.plain or self._fit.joint).estimate,
-            options.noise == "symmetric",
+        design, symmetric = excerpt or self._design, self._options.noise == "symmetric"
+        return linear_doubts(
+            design, self._sums.estimate, symmetric, self._options.cluster_codes(design)
         )
-        return linear_doubts(design, estimate, symmetric, options.cluster_codes(design))
 
     def _rows(self, new: NewData | None) -> NewRows:
         return (with_rows(self._design) if new is None else self._design).encode(new)
 
     def _testable(self, start: int, stop: int) -> tuple[FloatArray, str]:
-        if stop - start > 1 and self._fit.joint.symmetric:
-            columns, clusters = (
-                self._design.exog[:, start:stop],
-                self._options.cluster_codes(self._design),
-            )
-            part, note = testable_part(columns, clusters, self._settings.level.alpha)
+        if stop - start > 1 and self._options.noise == "symmetric":
+            clusters, alpha = self._options.panel(self._design).clusters, self._settings.level.alpha
+            part, note = testable_part(self._term_columns(start, stop), clusters, alpha)
             if note:
                 return part, note
         return super()._testable(start, stop)
@@ -133,4 +149,7 @@ class SPSResults(LeastSquaresResults, RegressionResults):
             "The signs were given, so the seed only breaks ties. The guarantee needs them to have "
             "been drawn fairly, independently, and without regard to the data."
         )
-        return self._options.notes(self._fit.plain is not None) + [given] * self._signs_given
+        return (
+            self._options.notes(not self._options.ridge or self._fit.plain is not None)
+            + [given] * self._signs_given
+        )

@@ -20,7 +20,7 @@ from dfconf._native.ranking import shuffles
 from dfconf._typing import ByteArray, FloatArray, IntArray, RngLike, WordArray
 from dfconf.exceptions import InputError
 
-_SIGNS, _TIES, _PERMUTATIONS, _UNIFORMS, _NORMALS, _OWN = range(6)
+_SIGNS, _TIES, _PERMUTATIONS, _UNIFORMS, _NORMALS, _OWN, _BLOCKS = range(7)
 _WORDS_PER_COUNT = 4
 # Keeps the key apart from that of data which a user simulates with the same seed.
 _SPAWN_KEY = (int.from_bytes(b"dfconf", "big"),)
@@ -78,6 +78,10 @@ class Draws:
         words = np.ascontiguousarray(tiles.transpose(1, 0, 2).reshape(count, 64 * lanes)[:, :m])
         words[:, 0] = ALL_PLUS
         return words
+
+    def block_words(self, m: int, words: int) -> WordArray:
+        """m random subsets of ``64 * words`` blocks, with shape (words, m)."""
+        return self._words(_BLOCKS, range(words), m)
 
     def signs(self, m: int, n: int) -> FloatArray:
         """The same signs as an (m, n) array of ±1, for small problems and for checking."""

@@ -1,6 +1,10 @@
 import dfconf as dc
 
 CASES = {
+    "ols": (dc.ols, "y ~ x + g", {}),
+    "ols-effects": (dc.ols, "y ~ x + z | unit + g", {}),
+    "rlm": (dc.rlm, "y ~ x", {"groups": "unit"}),
+    "rlm-median": (dc.rlm, "y ~ x | g", {"loss": "lad"}),
     "sps": (dc.sps, "y ~ x + g", {}),
     "sps-clusters": (dc.sps, "y ~ x", {"groups": "unit"}),
     "sps-permuted": (dc.sps, "y ~ x", {"noise": "exchangeable", "ridge": 1.0}),

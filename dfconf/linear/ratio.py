@@ -1,0 +1,64 @@
+"""The ratio of two coefficients."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dfconf._blocks import Sweep
+from dfconf._checks import check_number
+from dfconf._guarantee import Guarantee
+from dfconf._report import Shown, Summary, interval_table, percent
+from dfconf._results.sets import describe_set, hull
+from dfconf.ranks import Level
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ratio(Shown):
+    """What ``results.ratio`` returns.
+
+    If the denominator may be zero, the confidence set is unbounded, and may be two rays.
+
+    Attributes
+    ----------
+    name : str
+    estimate : float
+    guarantee : Guarantee
+    """
+
+    name: str
+    estimate: float
+    guarantee: Guarantee
+    _sweep: Sweep
+    _level: Callable[[float | None], Level]
+
+    def confidence_set(self, alpha: float | None = None) -> list[tuple[float, float]]:
+        """The values that the data do not reject, as (lower, upper) pieces."""
+        return self._sweep.pieces(self._level(alpha))
+
+    def conf_int(self, alpha: float | None = None) -> pd.DataFrame:
+        """The hull of `confidence_set`, as a frame with one row."""
+        frame = pd.DataFrame([hull(self.confidence_set(alpha))], index=[self.name])
+        claim = self.guarantee.implies("guaranteed", self._level(alpha).confidence)
+        frame.attrs = {"guarantee": str(claim), "kinds": {self.name: claim.kind}}
+        return frame
+
+    def pvalue(self, value: float) -> float:
+        """The p-value of the hypothesis that the ratio is ``value``, under `guarantee`."""
+        return self._sweep.pvalue(check_number("value", value))
+
+    def summary(self) -> Summary:
+        """The estimate and its interval."""
+        claim, pieces = self.guarantee, self.confidence_set()
+        column = (percent(self._level(None).confidence), claim.kind, np.array([hull(pieces)]))
+        notes = [*map(str, claim.doubts), f"The interval is {claim}"]
+        if len(pieces) != 1 or np.isinf(pieces).any():
+            notes.append(
+                f"The confidence set is {describe_set(pieces)}. It is unbounded if the data cannot "
+                "rule out a denominator of zero, or if too few blocks can estimate both."
+            )
+        table = interval_table([self.name], np.array([self.estimate]), [column])
+        return Summary("Ratio of two coefficients", [table], notes)
