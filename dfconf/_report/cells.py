@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 
 def _greek_name(letter: str) -> str:
@@ -20,20 +21,28 @@ _LATEX = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}",
     "`": r"\textasciigrave{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ", "\r": " ",
-    "≤": r"$\le$", "≥": r"$\ge$", "−": "$-$", "∞": r"$\infty$",
+    "≤": r"$\le$", "≥": r"$\ge$", "−": "$-$", "∞": r"$\infty$", "²": "$^2$",
     **{letter: rf"$\{_greek_name(letter)}$" for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"},
 }  # fmt: skip
+
+_PARTS = re.compile(r"(-)?(\d+)(\.\d+)?(e-?\d+)?")
 
 
 @dataclass(frozen=True)
 class Number:
-    """A cell that we formatted from a number, so it needs no escaping. CSV gets every digit."""
+    """A cell that we formatted from a number, so it needs no escaping. CSV gets every digit.
+
+    ``mark`` is a letter that points to a note. ``unseen`` is what the number lacks, before and
+    after it, to be as wide on each side of its decimal point as the others in its column.
+    """
 
     text: str
     value: float | None = None
+    mark: str = ""
+    unseen: tuple[str, str] = ("", "")
 
     def __str__(self) -> str:
-        return self.text
+        return f"{self.text} {self.mark}".rstrip()
 
 
 def number(value: float, digits: int = 4) -> Number:
@@ -61,6 +70,21 @@ def numbers(values: Iterable[float]) -> list[Number]:
     return [number(value, digits) for value in row]
 
 
+def aligned(column: Sequence[object]) -> list[object]:
+    """The cells, with the single numbers padded so that their decimal points are in line."""
+    parts = {
+        place: match.groups("")
+        for place, cell in enumerate(column)
+        if isinstance(cell, Number) and (match := _PARTS.fullmatch(cell.text))
+    }
+    widest = [max(part, key=len) for part in zip(*parts.values(), strict=True)]
+    cells: list[Any] = list(column)
+    for place, own in parts.items():
+        sign, whole, fraction, power = (w[len(o) :] for w, o in zip(widest, own, strict=True))
+        cells[place] = replace(cells[place], unseen=(sign + whole, fraction + power))
+    return cells
+
+
 def pvalue(value: float) -> Number:
     return Number(f"{value:.3f}", float(value)) if value >= 0.001 else number(value, 2)
 
@@ -70,16 +94,23 @@ def plain(cell: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f]", " ", str(cell))
 
 
+def _math(text: str) -> str:
+    text = re.sub(r"e(-?\d+)", r"{\\times}10^{\1}", text).replace("inf", r"\infty")
+    return text.replace("nan", r"\mathrm{nan}").replace(", -", ", {-}").replace(" ", r"\ ")
+
+
 def latex(cell: object) -> str:
     if isinstance(cell, Number):
-        text = re.sub(r"e(-?\d+)", r"{\\times}10^{\1}", cell.text).replace("inf", r"\infty")
-        return "$" + text.replace("nan", r"\mathrm{nan}").replace(" ", r"\ ") + "$"
+        before, after = (rf"\phantom{{{_math(part)}}}" if part else "" for part in cell.unseen)
+        # The braces keep a minus after a phantom from being spaced as a subtraction.
+        text = f"{{{_math(cell.text)}}}" if before else _math(cell.text)
+        return f"${before}{text}{after}$" + rf"\rlap{{$^{cell.mark}$}}" * bool(cell.mark)
     return "".join(_LATEX.get(c, c) for c in plain(cell)).replace("--", "-{}-")
 
 
 def csv_field(cell: object) -> str:
     """A spreadsheet runs text that begins like a formula, unless an apostrophe comes first."""
     if isinstance(cell, Number):
-        return cell.text if cell.value is None else repr(cell.value)
+        return str(cell) if cell.value is None else repr(cell.value)
     text = plain(cell)
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text

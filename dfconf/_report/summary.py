@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
 from dfconf._report.cells import latex, numbers, plain, pvalue
-from dfconf._report.table import MAX_WIDTH, Table, csv_lines, html_text
+from dfconf._report.table import Table, csv_lines, html_text
+from dfconf._report.wrapping import wrap
 from dfconf._typing import FloatArray
 
 
@@ -30,14 +30,14 @@ class Summary:
 
     def as_text(self) -> str:
         width = max(table.width for table in self.tables)
-        lines = [line.center(width).rstrip() for line in textwrap.wrap(plain(self.title), width)]
+        lines = [line.center(width).rstrip() for line in wrap(plain(self.title), width)]
         for table in self.tables:
             lines += ["=" * width, *table.text_lines(width)]
         lines.append("=" * width)
         if self.notes:
             lines += ["", "Notes:"]
         for note in self._numbered():
-            lines += textwrap.wrap(plain(note), width, subsequent_indent="    ")
+            lines += wrap(plain(note), width, "    ")
         return "\n".join(lines)
 
     def as_html(self) -> str:
@@ -112,6 +112,6 @@ def interval_table(
         for labels in ([i[0] for i in intervals], [f"({i[1]})" for i in intervals])
     ]
     table = Table(rows, header, groups)
-    if table.width > MAX_WIDTH and len(intervals) > 1:
+    if not table.fits and len(intervals) > 1:
         return interval_table(names, estimates, intervals[:-1], pvalues)
     return table

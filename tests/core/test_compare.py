@@ -1,0 +1,196 @@
+"""The table of several fits, and the layout that all tables share."""
+
+import csv
+import io
+import re
+import shutil
+import subprocess
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dfconf as dc
+from dfconf._report import Summary, Table, number
+from dfconf._report.wrapping import columns, wrap
+
+RNG = np.random.default_rng(0)
+DATA = pd.DataFrame(RNG.normal(size=(90, 3)), columns=["age", "wage", "noise"]).assign(
+    g=RNG.choice(list("abc"), 90), unit=np.arange(90) % 30, year=np.arange(90) // 30
+)
+DATA["treated"] = DATA.unit < 12
+DATA["y"] = 100 + 3 * DATA.age - 0.02 * DATA.wage + DATA.noise
+SHORT = dc.sps("y ~ age", DATA).fit(rng=0)
+LONG = dc.sps("y ~ age + wage + C(g)", DATA).fit(rng=0)
+TRIAL = dc.experiment("y ~ treated + age | year", DATA, treatment="treated", groups="unit").fit()
+
+
+def rows_of(summary):
+    return {row[0]: row[1:] for row in summary.tables[0].data[1:] if row[0]}
+
+
+def coefficients(**options):
+    labels = list(rows_of(dc.compare(SHORT, LONG, **options)))
+    return labels[: labels.index("Dep. Variable")]
+
+
+def mixed():
+    """Anything with params and conf_int will do. Its rows differ in kind."""
+    bounds = SHORT.conf_int()
+    bounds.attrs["kinds"]["Intercept"] = "approximate"
+    return SimpleNamespace(
+        params=SHORT.params, conf_int=lambda alpha: bounds, guarantee=SHORT.guarantee
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"keep": "age"}, ["age"]),
+        ({"keep": ["wage", "age"]}, ["wage", "age"]),
+        ({"keep": "g"}, ["C(g)[T.b]", "C(g)[T.c]"]),
+        ({"keep": "C(g)", "drop": "C(g)[T.b]"}, ["C(g)[T.c]"]),
+        ({"keep": "age$"}, ["age", "wage"]),
+        ({"keep": re.compile("ag")}, ["age", "wage"]),
+        ({"drop": ["Intercept", "g", "age"]}, ["wage"]),
+        ({"keep": ["age", "g"], "rename": {"age": "Age", "g": "G"}}, ["Age", "G[T.b]", "G[T.c]"]),
+        ({"keep": "age", "rename": str.upper}, ["AGE"]),
+    ],
+)
+def test_keep_drop_and_rename(options, expected):
+    assert coefficients(**options) == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"keep": "ag"}, "matches none"),
+        ({"drop": "C(h"}, "matches none"),
+        ({"keep": 3}, "names or patterns"),
+        ({"keep": "age", "drop": "age"}, "no coefficient"),
+        ({"rename": {"age": "x", "wage": "x"}}, "same label"),
+        ({"rename": ["age"]}, "dict"),
+        ({"digits": -1}, "digits"),
+        ({"names": ["one"]}, "one name"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(dc.InputError, match=message):
+        dc.compare(SHORT, LONG, **options)
+
+
+def test_a_model_is_told_to_fit():
+    with pytest.raises(dc.InputError, match=r"fit\(\)"):
+        dc.compare(SHORT.model)
+
+
+def test_renamed_coefficients_share_a_row():
+    other = dc.sps("y ~ wage", DATA).fit(rng=0)
+    rows = rows_of(dc.compare(SHORT, other, rename={"age": "x", "wage": "x", "y": "Y"}, digits=2))
+    assert rows["x"] == [f"{SHORT.params['age']:.2f}", f"{other.params['wage']:.2f}"]
+    assert rows["Dep. Variable"] == ["Y", "Y"]
+
+
+def test_digits_round_the_table_but_not_the_estimates_in_csv():
+    table = dc.compare(SHORT, keep="age", digits=1)
+    assert table.tables[0].data[2][1] == "[{:.1f}, {:.1f}]".format(*SHORT.conf_int().loc["age"])
+    assert ["age", repr(float(SHORT.params["age"]))] in csv.reader(io.StringIO(table.as_csv()))
+
+
+def test_decimal_points_are_in_line():
+    table = dc.compare(LONG, drop="g")
+    lines = [s for s in str(table).splitlines() if s.startswith(("Intercept", "age", "wage"))]
+    assert len(lines) == 3 and len({line.index(".") for line in lines}) == 1
+    assert r"\phantom" in table.as_latex()
+    scraped = re.findall(r"<td[^>]*>([^<]*)</td>", table.as_html())
+    assert float(scraped[2]) == pytest.approx(LONG.params["age"], rel=1e-3)
+
+
+def test_the_foot_has_effects_clusters_rows_and_fit():
+    rows = rows_of(dc.compare(TRIAL, smf.ols("y ~ age", DATA[:50]).fit(), drop="Intercept"))
+    assert rows["year effects"] == ["Yes", "No"]
+    assert rows["Clusters"] == ["30", ""] and rows["No. Observations"] == ["90", "50"]
+    assert rows["R²"][0] == f"{smf.ols('y ~ treated + age + C(year)', DATA).fit().rsquared:.3f}"
+    assert rows["Intervals"] == ["exact", "approximate"]
+    assert "age" not in rows_of(dc.compare(TRIAL, drop="Intercept"))
+
+
+def test_the_level_is_the_one_attained():
+    small = dc.experiment("y ~ treated", DATA[9:17]).fit()
+    assert rows_of(dc.compare(small, SHORT, alpha=0.1))["m, q"] == ["56, 5", "1000, 100"]
+    assert rows_of(dc.compare(small, SHORT))["Level"] == ["96.4286%", "95%"]
+
+
+@pytest.mark.parametrize("alpha", [None, 0.2])
+def test_other_packages_keep_their_numbers(alpha):
+    theirs = sm.OLS(DATA.y.to_numpy(), sm.add_constant(DATA.age.to_numpy())).fit(cov_type="HC3")
+    by_level = SimpleNamespace(
+        params=pd.Series(theirs.params, ["const", "x1"]),
+        conf_int=lambda level=0.95: theirs.conf_int(1 - level),
+    )
+    table = dc.compare(theirs, by_level, keep="x1", alpha=alpha, digits=5)
+    expected = "[{:.5f}, {:.5f}]".format(*theirs.conf_int(alpha or 0.05)[1])
+    assert table.tables[0].data[2][1:] == [expected] * 2
+    assert len(table.notes) == 1 and "approximate" in table.notes[0] and "HC3" in table.notes[0]
+
+
+def test_each_kind_has_one_note_and_mixed_rows_are_marked():
+    table = dc.compare(TRIAL, SHORT, LONG, mixed(), drop=["g", "wage"])
+    assert [note.split()[1] for note in table.notes] == ["exact", "guaranteed", "approximate"]
+    assert "(2), (3), (4)" in table.notes[1] and "marked a" in table.notes[2]
+    data = table.tables[0].data
+    assert [data[4][4][-1], data[6][4][-1], data[6][2][-1]] == ["a", "g", "]"]
+    assert rows_of(dc.compare(mixed(), keep="age"))["Intervals"] == ["guaranteed"]
+
+
+def test_many_fits_continue_below():
+    text = str(dc.compare([LONG] * 12))
+    assert max(map(len, text.splitlines())) <= 100
+    assert text.count("[{}, {}]".format(*map(number, LONG.conf_int().loc["age"]))) == 12
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_latex_compiles_with_booktabs_alone(tmp_path):
+    table = dc.compare(TRIAL, LONG, mixed(), rename={"age": "[5%] _a_ & $b$ α"}, digits=3)
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    source = start + table.as_latex() + TRIAL.summary().as_latex() + r"\end{document}"
+    (tmp_path / "t.tex").write_text(source, encoding="utf-8")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "t.tex"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("mother's years of school", ["mother's", "years of", "school"]),
+        ("C(region)[T.north]:age", ["C(region)[", "T.north]:age"]),
+        ("bs(x,df=4,degree=2)", ["bs(x,df=4,", "degree=2)"]),
+        ("an unbreakable_long_word here", ["an", "unbreakable_long_word", "here"]),
+        ("over 1,000,000,000.5", ["over", "1,000,000,000.5"]),
+    ],
+)
+def test_where_labels_break(text, expected):
+    assert wrap(text, 12) == expected
+
+
+def test_wide_characters_take_two_columns():
+    lines = Table([["年齢", number(1)], ["age", number(2)]]).as_text().splitlines()
+    assert {columns(line) for line in lines} == {80}
+
+
+WORD = st.integers(1, 100).map(lambda size: "w" * (size - 1) + "z")
+
+
+@given(st.lists(st.lists(WORD, min_size=1, max_size=3), min_size=4, max_size=4), st.integers(1, 25))
+def test_any_summary_fits_and_keeps_its_words_whole(words, count):
+    label, heading, fact, note = map(" ".join, words)
+    rows = [[label, *map(number, np.arange(count) + 0.125)], ["", fact, *[""] * (count - 1)]]
+    text = Summary(note, [Table(rows, ["", *[heading] * count])], [note]).as_text()
+    assert max(map(len, text.splitlines())) <= 100
+    assert set(re.findall("[wz]+", text)) == {word for part in words for word in part}
+    assert all(str(cell) in text for cell in rows[0][1:])
