@@ -14,6 +14,7 @@ from dfconf.causal.experiment_scores import Scores
 from dfconf.ranks import Draws, Level
 
 _PARALLEL = 1 - 1e-9
+_MOST_REPEATS = 8
 
 
 def twins(scores: Scores) -> BoolArray:
@@ -38,7 +39,10 @@ def attained(scores: Scores, alpha: float) -> Level:
 
 def fewest(scores: Scores) -> int:
     """The least q that gives a finite interval."""
-    return int(twins(scores).sum()) if scores.complete else 1
+    tied = int(twins(scores).sum())
+    # Draws can repeat the observed assignment by chance, and ranking those at random keeps the
+    # level exact. Many ties come from the design, and then the seed must not decide the answer.
+    return tied if scores.complete or tied > _MOST_REPEATS else 1
 
 
 class RandomisationBounds(Bounds):
@@ -58,8 +62,7 @@ class RandomisationBounds(Bounds):
         ends, slack = (np.where(np.abs(ends) <= slack, 0.0, part) for part in (ends, slack))
         lower, upper = (ends - slack).min(axis=0), (ends + slack).max(axis=0)
         lower[tied], upper[tied] = -np.inf, np.inf
-        if not scores.complete:
-            # Draws can repeat the observed assignment. Ranking those at random keeps the level.
+        if fewest(scores) < tied.sum():
             below = tied & draws.tie_breaks(len(tied)).view(bool)
             lower[below] = upper[below] = estimate
         self.lower, self.upper = np.sort(lower), np.sort(upper)[::-1]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from dfconf._formula.absorbed import split_outside
 from dfconf._typing import FloatArray, IntArray
 from dfconf.causal.assignments import Assignments
 from dfconf.exceptions import InputError
+from dfconf.ranks import Draws
 
 MAX_PANEL = 50_000_000
 
@@ -141,17 +143,30 @@ def _complete(table: FloatArray, time: pd.Series) -> None:
 
 
 def refuse_assigned_controls(
-    assignments: Assignments, controls: Mapping[str, FloatArray | IntArray]
+    assignments: Assignments,
+    controls: Mapping[str, FloatArray],
+    removed: Callable[[FloatArray], FloatArray],
 ) -> None:
-    """A control such as "ever treated" would have been different under another assignment."""
+    """A control such as "ever treated" would have been different under another assignment.
+
+    It does no harm if the controls, which ``removed`` takes out, explain those versions too.
+    """
     if assignments.paths.shape[1] == 1 or np.bincount(assignments.observed).max() < 3:
         return
-    units, periods = assignments.units, assignments.periods
-    alike = crossed(assignments.observed[units], periods)
-    together = crossed(assignments.strata[units], periods)
+    cells = assignments.observed[assignments.units], assignments.periods
     for name, values in controls.items():
-        if not len(_varying(values, alike, units)) and len(_varying(values, together, units)):
-            raise InputError(
-                f"{name} follows from which units were treated, so it cannot be held fixed while "
-                "they are reassigned. Absorb the units instead: y ~ treated | unit + period."
-            )
+        table = np.full_like(assignments.paths, np.nan)
+        table[cells] = values
+        if (table[cells] != values).any():
+            continue
+        if not len(_varying(values, assignments.periods, assignments.units)):
+            continue
+        table = pd.DataFrame(table).ffill(axis=1).bfill(axis=1).to_numpy()
+        for other in assignments.drawn(Draws(0), slice(1, 9)):
+            version = replace(assignments, paths=table).column(other)
+            if np.linalg.norm(removed(version)) > 1e-6 * np.linalg.norm(version):
+                raise InputError(
+                    f"{name} follows from which units were treated, so it cannot be held fixed "
+                    "while they are reassigned. Absorb the units instead: "
+                    "y ~ treated | unit + period."
+                )

@@ -46,13 +46,9 @@ class Layout:
                 "cannot be estimated. Leave out those that it follows from, such as the effects "
                 "of the assigned units when their treatment never changes."
             )
-        in_use = {j for j, kept in zip(others, self.regression.kept, strict=True) if kept}
-        lone = {
-            name: design.exog[:, start]
-            for name, (start, stop) in design.terms.items()
-            if stop == start + 1 and start in in_use
-        }
-        refuse_assigned_controls(self.assignments, lone | self.effects)
+        controls = {design.names[j]: design.exog[:, j] for j in others}
+        controls |= {name: codes * 1.0 for name, codes in self.effects.items()}
+        refuse_assigned_controls(self.assignments, controls, self.regression.removed)
 
     @cached_property
     def confounding(self) -> float:

@@ -12,9 +12,10 @@ from dfconf._typing import BoolArray, FloatArray
 from dfconf.causal.assignments import Assignments
 
 CONFOUNDING = (
-    "The chance of treatment differs between strata or periods, and the formula does not adjust "
-    "for them. The test holds, but the estimate is biased and the interval needlessly wide. "
-    "Absorb them, as in y ~ treated | stratum or y ~ treated | unit + period."
+    "The chance of treatment differs between strata or periods that the formula does not adjust "
+    "for, or it has no intercept. The test holds, but the estimate is biased and the interval "
+    "needlessly wide. Absorb them, as in y ~ treated | stratum or "
+    "y ~ treated | unit + period."
 )
 MOST_NAMED = 60
 

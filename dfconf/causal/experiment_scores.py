@@ -39,8 +39,8 @@ class Regression:
         lengths = np.linalg.norm(columns, axis=0)
         if effects:
             columns = Effects(effects).removed(columns)
-        self.kept = np.linalg.norm(columns[:, 2:], axis=0) > _COLLINEAR * lengths[2:]
-        scaled = columns[:, 2:][:, self.kept] / lengths[2:][self.kept]
+        kept = np.linalg.norm(columns[:, 2:], axis=0) > _COLLINEAR * lengths[2:]
+        scaled = columns[:, 2:][:, kept] / lengths[2:][kept]
         basis, sizes, _ = np.linalg.svd(scaled, full_matrices=False)
         self.basis = basis[:, sizes > _COLLINEAR]
         response, self.dose = (columns[:, :2] - self.basis @ (self.basis.T @ columns[:, :2])).T

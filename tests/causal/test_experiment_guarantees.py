@@ -1,0 +1,70 @@
+"""Coverage, width and power with random assignments, and the doubts."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dfconf as dc
+
+
+def trial(n, treated, seed=0):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"d": 1 * (np.arange(n) < treated), "x": rng.normal(size=n)})
+    return data.assign(y=data.d + data.x + rng.normal(size=n))
+
+
+def coverage(model, noise, runs, m):
+    frame = dc.coverage_study(model, noise=noise, replications=runs, m=m, rng=0, scale=1.0).frame
+    return frame.iloc[0], np.arange(runs) < round(runs * frame.coverage.iloc[0])
+
+
+@pytest.mark.parametrize("noise", ["lognormal", "cauchy", "discrete"])
+def test_drawn_assignments_cover_whatever_the_noise(noise, assert_coverage):
+    model = dc.experiment("y ~ d + x", trial(30, 4), treatment="d")
+    assert_coverage(coverage(model, noise, 700, 40)[1], 0.95, exact=noise != "discrete")
+
+
+def test_it_stays_exact_when_draws_often_repeat_the_observed_assignment(assert_coverage):
+    assert_coverage(
+        coverage(dc.experiment("y ~ d", trial(8, 4)), "t3", 1000, 20)[1], 0.95, exact=True
+    )
+
+
+def test_with_40_balanced_rows_it_is_as_narrow_as_hc3_and_as_powerful():
+    fits = [
+        dc.experiment("y ~ d + x", trial(40, 20, seed), treatment="d").fit(m=1000, rng=seed)
+        for seed in range(100)
+    ]
+    ours, theirs = (np.vstack([f.conf_int(kind=k) for f in fits]) for k in (None, "hc3"))
+    assert np.diff(ours).mean() < 1.1 * np.diff(theirs).mean()
+    # The t test has a power of 0.86 here.
+    assert (ours[:, 0] > 0).mean() > 0.75
+
+
+def checks(data, formula="y ~ d", **options):
+    res = dc.experiment(formula, data, treatment="d", **options).fit(m=1000)
+    return [doubt.check for doubt in res.doubts], res
+
+
+def test_a_varying_effect_puts_the_interval_in_doubt_but_not_the_pvalue():
+    data = trial(200, 60)
+    for check, y in {"binary": data.y > 0, "spread": data.y * (1 + 2 * data.d)}.items():
+        found, res = checks(data.assign(y=y))
+        assert found == [check] and res.conf_int().attrs["guarantee"].startswith("doubtful")
+        assert res.pvalues.attrs["guarantee"].startswith(("exact", "guaranteed"))
+
+
+def test_an_assignment_that_was_not_random_puts_all_in_doubt():
+    data = trial(100, 50)
+    found, res = checks(data.assign(x=data.x + 2 * data.d), "y ~ d + x")
+    assert found == ["balance"] and res.pvalues.attrs["guarantee"].startswith("doubtful")
+
+
+def test_valid_experiments_are_seldom_doubted():
+    rng = np.random.default_rng(0)
+    laws = [rng.standard_cauchy, lambda n: rng.lognormal(size=n), lambda n: rng.poisson(0.7, n)]
+    doubted = [
+        checks(trial(60, 15, seed).assign(y=laws[seed % 3](60)), "y ~ d + x")[0]
+        for seed in range(150)
+    ]
+    assert sum(map(bool, doubted)) <= 3
