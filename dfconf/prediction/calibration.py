@@ -58,9 +58,7 @@ class Calibration:
         held: HeldOut | None = None,
     ) -> None:
         if held is not None:
-            method = Split(
-                method.scorer, method.scorer.scores(scored_inputs(trainer.design, held), held.endog)
-            )
+            method = Split(method.scorer, scored_inputs(trainer.design, held), held.endog)
         self.trainer, self.design, self.options = trainer, trainer.design, trainer.options
         self.folds, self.method, self.workers, self.held = folds, method, workers, held
         self.name = "split" if held else self.options.method
@@ -136,17 +134,21 @@ class Calibration:
         return rows, Batch(rows.exog, codes, self.shift.of_new(self.design, new, rows))
 
     def bounds(self, batch: Batch, alpha: Fraction) -> FloatArray:
-        limits = np.full((len(batch.codes), 2), np.nan)
-        for code, rows in self.groups.split(batch.codes):
-            exog, _, ratios = batch if len(rows) == len(limits) else batch.take(rows)
-            if ratios is None:
-                members = self.groups.members[code]
-                limits[rows] = self.method.bounds(exog, members, alpha, self.workers)
-            else:
-                radii = self._weighted[code].radii(ratios, alpha)
-                limits[rows] = np.column_stack(ends_at(self.method.scorer.band(exog), radii))
-        limits[limits[:, 0] > limits[:, 1]] = np.inf, -np.inf
+        parts = list(self.groups.split(batch.codes))
+        if len(parts) == 1 and len(parts[0][1]) == len(batch.codes):
+            limits = self._bounds_in(parts[0][0], batch, alpha)
+        else:
+            limits = np.full((len(batch.codes), 2), np.nan)
+            for code, rows in parts:
+                limits[rows] = self._bounds_in(code, batch.take(rows), alpha)
+        limits[np.flatnonzero(limits[:, 0] > limits[:, 1])] = np.inf, -np.inf
         return limits
+
+    def _bounds_in(self, code: int, batch: Batch, alpha: Fraction) -> FloatArray:
+        if batch.ratios is None:
+            return self.method.bounds(batch.exog, self.groups.members[code], alpha, self.workers)
+        radii = self._weighted[code].radii(batch.ratios, alpha)
+        return np.column_stack(ends_at(self.method.scorer.band(batch.exog), radii))
 
     def steps(self, batch: Batch) -> Iterator[tuple[int, Steps]]:
         """Each row's position and contour."""

@@ -19,7 +19,7 @@ from dfconf.prediction.groups import Groups
 from dfconf.prediction.guarantee import Coverage, learnt_note
 from dfconf.prediction.held_out import HeldOut, scored_inputs
 from dfconf.prediction.probabilities import Probabilities, classes_of
-from dfconf.prediction.raw import inputs_of, numbers_of
+from dfconf.prediction.raw import numbers_of, rows_of
 from dfconf.prediction.symmetry import learnt_terms
 
 _REMEDY = "Calibrate on the latest rows only, and watch the coverage as new ones come."
@@ -46,8 +46,8 @@ class ClassCalibration:
             design, self.trained, options.estimator, options.ridge, seed
         )
         self.groups = Groups.of_fit(design, folds, options.group_column, held)
-        rows: Any = slice(None) if held or options.prefit else np.flatnonzero(folds >= 0)
-        self.exog = (scored_inputs(design, held) if held else inputs_of(design))[rows]
+        rows: Any = slice(None) if held else np.flatnonzero(folds >= 0)
+        self.exog = scored_inputs(design, held) if held else rows_of(design, rows)
         self.index = (held or design).index[rows]
         self.labels = (held or design).endog[rows].astype(np.int64)
         # Those of every class, from which the summary finds the size of the sets.

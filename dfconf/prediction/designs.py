@@ -197,7 +197,7 @@ def design_of_arrays(
         k: column_of(table, v) if labelled and isinstance(v, str) else v for k, v in extras.items()
     }
     design = Design.from_arrays(endog, blank, missing=missing, extras=beside)
-    used = RawRows(table)[design.positions]
+    used = RawRows(table.copy()) if design.nobs == rows else RawRows(table)[design.positions]
     parts = {field.name: getattr(design, field.name) for field in fields(Design)}
     parts |= {"classes": classes, "labelled": labelled}
     if not is_tabular(table):
@@ -208,8 +208,10 @@ def design_of_arrays(
     if len(set(names)) < len(names):
         raise InputError(f"exog repeats a column name among {listing(names, 12)}.")
     if labelled:
-        columns = (with_plain_gaps(column).copy() for _, column in used.table.items())
-        frame = pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
+        frame = used.table.copy(deep=False)
+        frame.columns = pd.Index(names)
+        for name in frame.columns[frame.dtypes == "object"]:
+            frame[name] = with_plain_gaps(frame[name])
     else:
         frame = pd.DataFrame(used.table, design.index, names, table.dtype, copy=False)
     parts |= {"exog": used.numbers(), "names": names, "terms": _one_each(names), "frame": frame}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from importlib import import_module
@@ -26,6 +27,11 @@ _RAW = (
     "With encode=False it gets the columns as they are, with their text and missing values. Put an "
     "encoder and an imputer in a Pipeline, or leave the encoding to the formula."
 )
+_WRAPPERS = {
+    "BaseSearchCV": "estimator",
+    "CalibratedClassifierCV": "estimator",
+    "TransformedTargetRegressor": "regressor",
+}
 
 
 class EstimatorError(InputError):
@@ -88,9 +94,19 @@ def _is_classifier(estimator: Any) -> bool:
         return declared or hasattr(estimator, "predict_proba") or hasattr(estimator, "classes_")
 
 
-def library_of(estimator: Any) -> str:
-    """The boosting library whose own conventions an estimator has, if any."""
+def _innermost(estimator: Any, step: int) -> Any:
+    """What gets X as it is given, if ``step`` is 0, or the labels, if it is -1."""
     for base in type(estimator).__mro__:
+        if base.__name__ == "Pipeline" and getattr(estimator, "steps", None):
+            return _innermost(estimator.steps[step][1], step)
+        if base.__name__ in _WRAPPERS:
+            return _innermost(getattr(estimator, _WRAPPERS[base.__name__], None), step)
+    return estimator
+
+
+def library_of(estimator: Any, step: int = 0) -> str:
+    """The boosting library whose conventions hold at this ``step`` of an estimator, if any."""
+    for base in type(_innermost(estimator, step)).__mro__:
         if (root := base.__module__.partition(".")[0]) in ("lightgbm", "xgboost"):
             return root
         if base.__name__ == "BaseHistGradientBoosting":
@@ -135,6 +151,8 @@ class Fitted:
         if isinstance(exog, RawRows) and isinstance(exog.table, pd.DataFrame):
             # Boosting libraries refuse text, and take the same labels as pandas categories.
             levels = _text_levels(exog.table) if library_of(estimator) else {}
+            if levels and library_of(estimator) == "xgboost":
+                _innermost(estimator, 0).set_params(enable_categorical=True)
             fitted = replace(fitted, labels=list(exog.table.columns), levels=levels)
         returned = fitted.call("fit", exog, endog.copy())
         predicts = hasattr(returned, "predict") or hasattr(returned, "predict_proba")
@@ -145,9 +163,15 @@ class Fitted:
         return f"{self.name} ({type(self.estimator).__name__})"
 
     def call(self, method: str, exog: Inputs, *more: Any) -> Any:
-        inputs = self._inputs(exog)
+        work, inputs = getattr(self.estimator, method), self._inputs(exog)
         try:
-            return getattr(self.estimator, method)(inputs, *more)
+            if method != "fit" and isinstance(inputs, np.ndarray):
+                # Copying would take as long as a linear model does, and few write into their input.
+                (view := inputs.view()).setflags(write=False)
+                with suppress(ValueError, TypeError):
+                    return work(view)
+            own = inputs if isinstance(inputs, pd.DataFrame) else copy.deepcopy(inputs)
+            return work(own, *more)
         except (MemoryError, Warning):
             raise
         except Exception as error:
@@ -157,20 +181,27 @@ class Fitted:
             ) from error
 
     def _inputs(self, exog: Inputs) -> Any:
-        """A copy, since an estimator may write into it."""
-        if not isinstance(exog, RawRows):
-            inputs = exog[:, self.columns]
-            return inputs if self.labels is None else pd.DataFrame(inputs, columns=self.labels)
-        if not isinstance(exog.table, pd.DataFrame):
-            return exog.table.copy()
-        frame = exog.table.take(self.columns, axis=1)
+        """A frame is a copy; an array may be ours."""
+        table = exog.table if isinstance(exog, RawRows) else exog
+        if not isinstance(table, pd.DataFrame) and table is not exog:
+            return table
+        whole = np.array_equal(self.columns, np.arange(table.shape[1]))
+        if table is exog:
+            inputs = exog if whole else exog[:, self.columns]
+            return (
+                inputs
+                if self.labels is None
+                else pd.DataFrame(inputs, columns=self.labels, copy=True)
+            )
         if self.labels is None:
-            return frame.to_numpy(copy=True)
+            return table.iloc[:, self.columns].to_numpy()
+        frame = table.copy() if whole else table.take(self.columns, axis=1)
         for name, dtype in self.levels.items():
             # An unseen label counts as missing, as these libraries have it.
             codes = dtype.categories.get_indexer(frame[name].astype(object))
             frame[name] = pd.Categorical.from_codes(codes, dtype=dtype)
-        return frame.set_axis(self.labels, axis=1)
+        frame.columns = pd.Index(self.labels)
+        return frame
 
     def predict(self, exog: Inputs) -> FloatArray:
         shape = (len(exog),) if self.width == 1 else (len(exog), self.width)
@@ -187,7 +218,8 @@ class Fitted:
                 f"{described} predicted the shape {values.shape} for {len(exog)} rows, where "
                 f"{shape} is needed.{advice * (self.width == 2)}"
             )
-        if not (finite := np.isfinite(values).reshape(len(exog), -1).all(axis=1)).all():
+        if not np.isfinite(values).all():
+            finite = np.isfinite(values).reshape(len(exog), -1).all(axis=1)
             raise InputError(
                 f"{described} predicted NaN or infinity for {(~finite).sum()} of {len(exog)} rows."
             )
@@ -197,6 +229,11 @@ class Fitted:
 def _text_levels(frame: pd.DataFrame) -> dict[str, pd.CategoricalDtype]:
     text = (column for _, column in frame.items() if column.dtype.kind in "OU")
     return {c.name: c.astype("category").cat.remove_unused_categories().dtype for c in text}
+
+
+_TYPES = {
+    t.__name__: t for t in (bool, int, float, str, object, np.number, np.integer, np.floating)
+}
 
 
 class _IsCode(Exception):
@@ -259,8 +296,12 @@ def _describe(value: Any) -> tuple[Any, ...]:
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         return ("value", value)
     # What encoders and a ColumnTransformer are given: types of numbers, and choices of columns.
-    if isinstance(value, type) and (issubclass(value, np.number) or value in (float, int, bool)):
+    if isinstance(value, type) and value in _TYPES.values():
+        return ("type", value.__name__)
+    if isinstance(value, type) and issubclass(value, np.number) and value in np.sctypeDict.values():
         return ("dtype", np.dtype(value).name)
+    if type(value).__name__ == "make_column_selector":
+        return ("selector", _describe(vars(value)))
     if isinstance(value, pd.Index):
         return _describe(value.tolist())
     if isinstance(value, slice):
@@ -286,6 +327,10 @@ def _build(recipe: tuple[Any, ...]) -> Any:
         return content
     if kind == "dtype":
         return np.dtype(content).type
+    if kind == "type":
+        return _TYPES[content]
+    if kind == "selector":
+        return import_module("sklearn.compose").make_column_selector(**_build(content))
     if kind == "slice":
         return slice(*_build(content))
     if kind != "object":

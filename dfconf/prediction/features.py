@@ -12,7 +12,7 @@ from dfconf._checks import listing
 from dfconf._formula import Design
 from dfconf._typing import IntArray
 from dfconf.exceptions import InputError
-from dfconf.prediction.estimators import Fitted
+from dfconf.prediction.estimators import Fitted, library_of
 from dfconf.prediction.raw import RawDesign
 
 _QUOTED = re.compile(r"""Q\((["'])(.*?)\1\)""")
@@ -40,6 +40,10 @@ def _expected_columns(
         return columns, None
     names = getattr(estimator, "feature_names_in_", None)
     if names is not None and design.labelled:
+        if library_of(estimator) == "lightgbm":
+            # LightGBM records its columns with an underscore for each space.
+            spelt = {name.replace(" ", "_"): name for name in design.names}
+            names = [name if name in design.names else spelt.get(name, name) for name in names]
         return _by_name(design, columns, role, list(names)), list(names)
     ordered = columns if raw else _as_written(design, columns)
     if (count := getattr(estimator, "n_features_in_", len(ordered))) != len(ordered):

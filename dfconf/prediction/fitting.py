@@ -13,7 +13,7 @@ from dfconf.exceptions import InputError
 from dfconf.prediction.groups import positions_by_code
 from dfconf.prediction.methods import CrossValidated, Full, Jackknife, Method, Split
 from dfconf.prediction.options import Options
-from dfconf.prediction.raw import inputs_of
+from dfconf.prediction.raw import rows_of
 from dfconf.prediction.scores import Trainer
 from dfconf.ranks import Draws
 
@@ -110,17 +110,17 @@ def _shuffled(n: int, codes: IntArray | None, draws: Draws) -> list[IntArray]:
 
 def fit_method(trainer: Trainer, folds: IntArray) -> Method:
     design, options = trainer.design, trainer.options
-    everything, exog = np.arange(design.nobs), inputs_of(design)
+    everything = np.arange(design.nobs)
     if options.closed_form:
         return (Full if options.method == "full" else Jackknife)(trainer.fit(everything))
     if options.method == "split":
-        scorer, held = trainer.fit(everything[folds < 0]), folds >= 0
-        return Split(scorer, scorer.scores(exog[held], design.endog[held]))
+        scorer, held = trainer.fit(np.flatnonzero(folds < 0)), np.flatnonzero(folds >= 0)
+        return Split(scorer, rows_of(design, held), design.endog[held])
     scores, without = np.empty(design.nobs), []
     held_out = positions_by_code(folds, 1)
     with progress(len(held_out), "Refitting") as advance:
         for rows in held_out:
             without.append(trainer.fit(np.delete(everything, rows)))
-            scores[rows] = without[-1].scores(exog[rows], design.endog[rows])
+            scores[rows] = without[-1].scores(rows_of(design, rows), design.endog[rows])
             advance(1)
     return CrossValidated(trainer.fit(everything), scores, folds, without)

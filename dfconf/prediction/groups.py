@@ -62,7 +62,9 @@ class Groups:
 
     @cached_property
     def members(self) -> list[IntArray]:
-        return positions_by_code(self.codes, 1 if self.labels is None else len(self.labels))
+        if self.labels is None:
+            return [np.arange(len(self.codes))]
+        return positions_by_code(self.codes, len(self.labels))
 
     def codes_for(self, new: NewData | None, given: Any, index: pd.Index) -> IntArray:
         """The group of each new row; -1 where it is missing."""
@@ -82,6 +84,9 @@ class Groups:
 
     def split(self, codes: IntArray) -> Iterator[tuple[int, IntArray]]:
         """Each group that occurs among new rows, and where."""
+        if self.labels is None:
+            yield from [(0, np.arange(len(codes)))] if len(codes) else []
+            return
         for code, rows in enumerate(positions_by_code(codes + 1, len(self.members) + 1)[1:]):
             if len(rows):
                 yield code, rows

@@ -37,14 +37,15 @@ class Method(ABC):
     def bounds(
         self, exog: FloatArray, members: IntArray, alpha: Fraction, workers: int | None
     ) -> FloatArray:
-        """The hull of each row's set. That of the empty set is (inf, -inf)."""
+        """The hull of each row's set. That of an empty set has its ends crossed."""
         k = len(members) + 1 - conformal_rank(len(members), alpha)
         if k == 0:
             return np.tile([-np.inf, np.inf], (len(exog), 1))
-        ranked = members[np.argsort(-self.scores[members])]
-        bounds = self._bounds(exog, ranked, k, workers)
-        bounds[bounds[:, 0] > bounds[:, 1]] = np.inf, -np.inf
-        return bounds
+        return self._bounds(exog, self._ranked(members), k, workers)
+
+    def _ranked(self, members: IntArray) -> IntArray:
+        """The compiled selection is quickest in order of decreasing score."""
+        return members[np.argsort(-self.scores[members])]
 
     def signed_scores(
         self, exog: FloatArray, endog: FloatArray, picks: slice | IntArray
@@ -65,10 +66,23 @@ class Method(ABC):
 class Split(Method):
     """One fit, and the scores of rows that it did not see."""
 
+    def __init__(self, scorer: Scorer, exog: FloatArray, endog: FloatArray) -> None:
+        self._band = scorer.band(exog)
+        super().__init__(scorer, self._band.scores(endog))
+
+    def signed_scores(
+        self, exog: FloatArray, endog: FloatArray, picks: slice | IntArray
+    ) -> FloatArray:
+        return endog - (self._band.low[picks] + self._band.high[picks]) / 2
+
+    def _ranked(self, members: IntArray) -> IntArray:
+        return members
+
     def _bounds(
         self, exog: FloatArray, members: IntArray, k: int, workers: int | None
     ) -> FloatArray:
-        return np.column_stack(ends_at(self.scorer.band(exog), self.scores[members[k - 1]]))
+        radius = np.partition(self.scores[members], -k)[-k]
+        return np.array(ends_at(self.scorer.band(exog), radius)).T
 
     def intervals(self, exog: FloatArray, members: IntArray) -> Iterator[Intervals]:
         scores = self.scores[members]

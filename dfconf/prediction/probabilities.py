@@ -17,7 +17,7 @@ from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.prediction.estimators import Fitted, checked_copy, library_of
 from dfconf.prediction.features import estimator_columns, prefitted
 from dfconf.prediction.logistic import Logistic
-from dfconf.prediction.raw import Inputs, inputs_of
+from dfconf.prediction.raw import Inputs, rows_of
 
 MAX_CELLS = 5e8
 
@@ -49,7 +49,7 @@ class Probabilities:
     def fit(
         cls, design: Design, rows: IntArray, estimator: Any, ridge: float, seed: int
     ) -> Probabilities:
-        exog, codes = inputs_of(design)[rows], design.endog[rows].astype(np.int64)
+        exog, codes = rows_of(design, rows), design.endog[rows].astype(np.int64)
         known = np.flatnonzero(counts := np.bincount(codes))
         dense = (np.cumsum(counts > 0) - 1)[codes]
         if len(known) == 1:
@@ -57,7 +57,7 @@ class Probabilities:
         if estimator is None:
             return cls(Logistic(exog, dense, len(known), ridge), known)
         # XGBoost takes no labels but 0, 1, 2, ... Others may name theirs, as in class_weight.
-        coded = library_of(estimator) == "xgboost"
+        coded = library_of(estimator, -1) == "xgboost"
         labels = dense if coded else np.asarray(pd.Index(classes_of(design)))[codes]
         fitted = Fitted.of("estimator", estimator, exog, labels, estimator_columns(design), seed)
         if not coded:
@@ -107,7 +107,9 @@ def with_classes_of(estimator: Any, design: Design) -> Design:
 
 
 def cleaned_labels(labels: Any) -> list[Any]:
-    return clean(pd.Series(list(labels), dtype=object)).data.tolist()
+    own = np.asarray(labels, dtype=object).tolist()
+    text = any(isinstance(label, str) for label in own)
+    return clean(pd.Series(own, dtype=object)).data.tolist() if text else own
 
 
 def _places(labels: Any, classes: Sequence[Any]) -> IntArray:

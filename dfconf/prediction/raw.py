@@ -39,10 +39,12 @@ class RawRows:
         """A finite stand-in for the checks of the data. Equal cells get equal numbers."""
         if not is_tabular(self.table):
             return np.zeros((len(self), 1))
-        frame = pd.DataFrame(self.table, copy=False)
-        numbers = np.empty(frame.shape, order="F")
-        for j, (_, column) in enumerate(frame.items()):
-            numbers[:, j] = _stand_in(column)
+        if isinstance(self.table, np.ndarray) and self.table.dtype.kind in "biuf":
+            numbers = self.table.astype(float)
+        else:
+            numbers = np.empty(self.table.shape, order="F")
+            for j, (_, column) in enumerate(pd.DataFrame(self.table, copy=False).items()):
+                numbers[:, j] = _stand_in(column)
         if not (finite := np.isfinite(numbers)).all():
             numbers[~finite] = 0.0
         return numbers
@@ -157,6 +159,8 @@ class RawDesign(Design):
             labels = column_names(table)
             if absent := [name for name in self.names if name not in labels]:
                 raise InputError(f"The new data lacks the column(s) {listing(absent)}.")
+            if table.dtypes.equals(self._plain_types):
+                return table
             columns = {n: like(column_of(table, n), self.frame[n]).array for n in self.names}
             kinds = {n: object for n in self.names if self.frame[n].dtype == object}
             return pd.DataFrame(columns, index=table.index).astype(kinds)
@@ -171,6 +175,12 @@ class RawDesign(Design):
         if self.labelled:
             return self.aligned(pd.DataFrame(table, columns=list(self.names)).infer_objects())
         return np.asarray(table)
+
+    @cached_property
+    def _plain_types(self) -> pd.Series | None:
+        """The types of the predictors, if new columns of the same types need no other care."""
+        types = self.inputs_as_given.table.dtypes
+        return None if any(kind == "object" or kind == "category" for kind in types) else types
 
     def take(self, rows: IntArray) -> Design:
         taken: Any = super().take(rows)
@@ -216,6 +226,15 @@ def like(column: pd.Series, fitted: pd.Series) -> pd.Series:
 
 def inputs_of(design: Design) -> Inputs:
     return design.inputs_as_given if isinstance(design, RawDesign) else design.exog
+
+
+def rows_of(design: Design, rows: IntArray) -> Inputs:
+    """The inputs of these rows, which are in increasing order."""
+    inputs = inputs_of(design)
+    if len(rows) == design.nobs:
+        return inputs
+    # A design matrix is stored by columns, where this is several times quicker than indexing.
+    return inputs[rows] if isinstance(inputs, RawRows) else inputs.T.take(rows, axis=1).T
 
 
 def numbers_of(inputs: Inputs) -> FloatArray:

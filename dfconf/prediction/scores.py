@@ -13,7 +13,7 @@ from dfconf._typing import FloatArray, IntArray
 from dfconf.prediction.estimators import Fitted
 from dfconf.prediction.features import estimator_columns, prefitted
 from dfconf.prediction.options import Options
-from dfconf.prediction.raw import inputs_of
+from dfconf.prediction.raw import rows_of
 from dfconf.prediction.smoothers import KernelFit, LinearFit, Smoother
 from dfconf.ranks import Draws
 
@@ -32,6 +32,9 @@ class Band(NamedTuple):
     scale: FloatArray
     slack: FloatArray
 
+    def scores(self, endog: FloatArray) -> FloatArray:
+        return np.maximum(self.low - endog, endog - self.high) / self.scale
+
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
@@ -47,7 +50,7 @@ class Scorer:
 
     def band(self, exog: FloatArray) -> Band:
         edges = self._edges(exog)
-        slack = ROUNDING * np.abs(edges).max(axis=1)
+        slack = ROUNDING * np.maximum(np.abs(edges[:, 0]), np.abs(edges[:, -1]))
         if isinstance(model := self.models[0], Smoother):
             slack += model.precision * model.spread
         scale = np.ones(len(exog))
@@ -57,8 +60,7 @@ class Scorer:
         return Band(edges[:, 0], edges[:, -1], scale, slack)
 
     def scores(self, exog: FloatArray, endog: FloatArray) -> FloatArray:
-        low, high, scale, _ = self.band(exog)
-        return np.maximum(low - endog, endog - high) / scale
+        return self.band(exog).scores(endog)
 
     def _edges(self, exog: FloatArray) -> FloatArray:
         return np.column_stack([model.predict(exog) for model in self.models])
@@ -88,7 +90,7 @@ class Trainer:
     def fit(self, rows: IntArray) -> Scorer:
         if self.options.prefit:
             return self._prefit()
-        exog, endog = inputs_of(self.design)[rows], self.design.endog[rows]
+        exog, endog = rows_of(self.design, rows), self.design.endog[rows]
         if self.options.score == "quantile":
             return Scorer(self._quantile_models(exog, endog))
         model = self._regress(exog, endog)

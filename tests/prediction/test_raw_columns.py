@@ -7,7 +7,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.compose import (
+    TransformedTargetRegressor,
+    make_column_selector,
+    make_column_transformer,
+)
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
@@ -31,6 +35,10 @@ def sample(n=200, seed=0):
 def pipeline(last=None):
     steps = (SimpleImputer(), ["x"]), (OneHotEncoder(handle_unknown="ignore"), ["home town"])
     return make_pipeline(make_column_transformer(*steps), last or Ridge())
+
+
+def searched(booster):
+    return GridSearchCV(booster, {"learning_rate": [0.1]}, cv=2)
 
 
 def fit(data=None, formula="y ~ .", **options):
@@ -105,10 +113,53 @@ def test_a_saved_fit_keeps_the_codes_of_its_categories(tmp_path):
     assert list(Spy.seen["size"].cat.codes[:2]) == [0, 2]
 
 
-def test_a_pipeline_that_selects_by_type_sees_text_as_text():
-    text = make_column_selector(dtype_include=[object, "string"])
-    estimator = make_pipeline(make_column_transformer((OneHotEncoder(), text)), Ridge())
-    assert fit(estimator=estimator).predict({"x": 0, "home town": "b"}).item() > 4
+def test_a_pipeline_that_selects_by_type_sees_text_as_text_and_is_saved(tmp_path):
+    steps = (
+        (OneHotEncoder(dtype=np.float32), make_column_selector(dtype_include=[object, "string"])),
+        (SimpleImputer(), make_column_selector(dtype_include=np.number)),
+    )
+    res = fit(estimator=make_pipeline(make_column_transformer(*steps), Ridge()))
+    assert res.predict({"x": 0, "home town": "b"}).item() > 4
+    res.save(tmp_path / "fit")
+    pd.testing.assert_series_equal(dc.load(tmp_path / "fit").scores, res.scores)
+
+
+@pytest.mark.parametrize("wrap", [make_pipeline, TransformedTargetRegressor, searched])
+def test_a_wrapped_booster_takes_text_too(wrap):
+    booster = HistGradientBoostingRegressor(max_iter=5)
+    pd.testing.assert_series_equal(
+        fit(estimator=wrap(booster)).scores, fit(estimator=booster).scores
+    )
+
+
+@pytest.mark.parametrize(("library", "prefix"), [("lightgbm", "LGBM"), ("xgboost", "XGB")])
+@pytest.mark.parametrize("wrap", [lambda booster: booster, searched, pipeline])
+def test_other_boosting_libraries_take_text_gaps_and_named_classes(library, prefix, wrap):
+    booster = getattr(pytest.importorskip(library), f"{prefix}Classifier")(n_estimators=5, n_jobs=1)
+    data = sample().assign(y=lambda d: np.where(d.y > 2.5, "high", "low"))
+    res = dc.conformal_classes("y ~ .", data, estimator=wrap(booster), encode=False).fit()
+    new = {"x": [0, None, 0], "home town": ["b", "a", "z"]}
+    assert list(res.predict(new)[:2]) == ["high", "low"]
+
+
+@pytest.mark.parametrize("encode", [True, False])
+@pytest.mark.parametrize("prefit", [True, False])
+def test_an_estimator_that_writes_into_its_input_changes_nothing(encode, prefit):
+    class Doubler:
+        def fit(self, X, y):
+            X *= 0
+
+        def predict(self, X):
+            X *= 2
+            return X[:, 0]
+
+    x = np.sin(np.arange(60.0) ** 2)[:, None]
+    options = {"method": "split", "encode": encode, "prefit": prefit}
+    res = dc.Conformal(2 * x[:, 0], given := x.copy(), estimator=Doubler(), **options).fit(rng=0)
+    assert not res.scores.any()
+    for new in (None, given, None):
+        np.testing.assert_array_equal(res.predict(new), 2 * x[:, 0])
+    np.testing.assert_array_equal(given, x)
 
 
 def test_boosting_takes_text_and_an_unseen_label():
