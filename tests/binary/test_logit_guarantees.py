@@ -132,3 +132,20 @@ def test_guaranteed_intervals_are_little_wider_than_walds():
     res = dc.logit("y ~ x + z + g", sample(200)).fit()
     ours, wald = (np.ptp(res.conf_int(kind=kind).to_numpy(), axis=1) for kind in (None, "wald"))
     assert res.guarantee.kind == "guaranteed" and np.median(ours / wald) < 1.2
+
+
+def test_the_names_of_strata_do_not_move_the_predicted_cost():
+    """It decides the cuts, and sets may have been numbered by their cases' exposure."""
+    data = sample(45).assign(set=np.arange(45) // 5)
+    works = set()
+    for seed in range(6):
+        names = np.random.default_rng(seed).permutation(9)[data.set]
+        res = dc.logit("y ~ x + z", data, strata=names).fit()
+        works.add(res._conditioning.plan(np.eye(2)[[0]]).work)
+    assert len(works) == 1
+
+
+def test_a_far_intercept_is_not_left_unbounded():
+    res = dc.logit("y ~ x + I(z + 1e6)", sample(120)).fit()
+    assert res.methods.interval.tolist() == ["profile", "conditional", "conditional"]
+    assert np.isfinite(res.conf_int()).all(axis=None)

@@ -172,3 +172,23 @@ def test_overdispersed_counts_are_doubted():
 def test_a_rare_level_in_a_file_sorted_by_its_labels_is_no_lag(entry):
     data = {"y": np.arange(189) >= 130, "rare": 1 * (np.arange(189) == 93)}
     assert not entry("y ~ rare", data).fit().doubts
+
+
+def test_a_missing_interaction_in_a_small_table_is_doubted_and_explained():
+    titanic = {
+        "male": [0, 0, 0, 1, 1, 1],
+        "deck": list("abcabc"),
+        "saved": [139, 94, 106, 61, 25, 75],
+        "n": [144, 106, 216, 179, 171, 493],
+    }
+    with pytest.warns(dc.DoubtWarning, match="scatter more"):
+        res = dc.logit("saved ~ male + deck", titanic, trials="n").fit()
+    assert res.params["Intercept"] < res.conf_int().loc["Intercept", 0]
+    assert "outside its interval: 'Intercept'" in " ".join(res.summary().notes)
+    assert not dc.logit("saved ~ male * deck", titanic, trials="n").fit().doubts
+
+
+def test_the_forest_plot_draws_no_wald_interval_where_there_is_none(ax):
+    res = dc.logit("k ~ x", {"k": [2, 6], "x": [0, 1]}, trials=[9, 6]).fit()
+    legend = [text.get_text() for text in res.plot_intervals(ax=ax).get_legend().get_texts()]
+    assert legend == ["Conditional (guaranteed)", "arrows mark ends at 0 or infinity"]

@@ -139,9 +139,10 @@ class Conditioning:
             tested = x[:, None] * 1.0
         else:
             return Plan(TOO_FINE)
-        frame = replace(frame, exog=np.column_stack([frame.exog, x]))
+        # The predicted work depends on the order of the strata, and their names may follow y.
+        frame, moved = replace(frame, exog=np.column_stack([frame.exog, x])).renumbered()
         budget = self._effort * _WORK * min(1.0, _WORK_SHARED_BY / rows.exog.shape[1])
-        partition = Partition(frame, tested, chances[order], budget, drawn)
+        partition = Partition(frame, tested[moved], chances[order][moved], budget, drawn)
         if partition.collapses():
             return Plan(COLLAPSES)
         blocks = partition.blocks()
@@ -190,7 +191,8 @@ def _counted(plan: Plan, advance: Callable[[int], object]) -> Verdict:
     observed = sum(place for _, place in parts)
     law = Law.of(convolved(logs for logs, _ in parts), observed, plan.step, plan.slack)
     # The information of a null fit that is itself separated is zero but for rounding.
-    information = max(plan.information[0, 0] - 1e-6 * plan.step**2, 0.0)
+    separated = plan.partition is not None and plan.partition.has_certain_rows
+    information = max(plan.information[0, 0] - separated * 1e-6 * plan.step**2, 0.0)
     kept = min(law.variance / information, 1.0) if information else 1.0
     # A few scattered values can have a large variance, and still reject nothing.
     sparse = len(law.values) < min(20.0, 1.5 * np.sqrt(information) / plan.step)

@@ -9,7 +9,7 @@ from dfconf._guarantee import Doubt
 from dfconf._typing import FloatArray
 from dfconf.binary.logistic.patterns import Patterns
 
-_LEAST_EXPECTED, _LEAST_DF, _LEAST_RATIO, _CHANCE = 3.0, 3, 2.0, 1e-4
+_LEAST_EXPECTED, _LEAST_RATIO, _CHANCE = 3.0, 2.0, 1e-4
 
 
 def overdispersion(rows: Patterns, chances: FloatArray) -> Doubt | None:
@@ -18,7 +18,7 @@ def overdispersion(rows: Patterns, chances: FloatArray) -> Doubt | None:
     large = np.minimum(expected, rows.trials - expected) >= _LEAST_EXPECTED
     intercepts = 0 if rows.strata is None else len(np.unique(rows.strata[large]))
     df = int(large.sum()) - rows.exog.shape[1] - intercepts
-    if df < _LEAST_DF:
+    if df < 1:
         return None
     pearson = ((rows.events - expected)[large] ** 2 / (expected * (1 - chances))[large]).sum()
     # Charging the statistic for every parameter would be too eager, so its tail counts all rows.

@@ -45,6 +45,10 @@ class Partition:
     budget: float
     drawn: bool
 
+    @property
+    def has_certain_rows(self) -> bool:
+        return bool(np.minimum(self.chances, 1 - self.chances).min() < 1e-4)
+
     def blocks(self) -> list[tuple[IntArray, Block]]:
         """With the rows of each. Rows that say nothing about the tested columns are left out."""
         found, pending = [], [np.arange(len(self.rows))]
@@ -170,12 +174,8 @@ def _dealt(places: IntArray, fraction: float = 0.5) -> np.ndarray:
 def _cut_strata(own: IntArray, block: Block) -> list[IntArray]:
     """In halves, by the spread of the given columns. Strata that look alike are treated alike."""
     rows = block.rows
-    table = np.column_stack([rows.exog, rows.trials, rows.totals[rows.codes]])
     spreads = np.log1p(rows.spans(block.digits[:, :-1])).sum(axis=1).round(6)
-    looks = [
-        (spread, part.tobytes())
-        for spread, part in zip(spreads, np.split(table, rows.starts[1:]), strict=True)
-    ]
+    looks = list(zip(spreads, rows.looks(), strict=True))
     kinds = {look: j for j, look in enumerate(sorted(set(looks)))}
     if len(kinds) == 1:
         return np.split(own, rows.starts[1:])

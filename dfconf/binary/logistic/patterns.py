@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -93,6 +93,20 @@ class Patterns:
             return self
         mixed = (self.totals > 0) & (self.totals < self.sizes)
         return self.take((mixed & (np.bincount(self.strata) > 1))[self.strata])
+
+    def looks(self) -> list[bytes]:
+        """For each stratum: its rows, their trials and its total, but not where its events lie."""
+        table = np.column_stack([self.exog, self.trials, self.totals[self.codes]])
+        return [part.tobytes() for part in np.split(table, self.starts[1:])]
+
+    def renumbered(self) -> tuple[Patterns, IntArray]:
+        """With the strata in the order of their `looks`, and where each row came from."""
+        if self.strata is None:
+            return self, np.arange(len(self))
+        looks = self.looks()
+        codes = np.argsort(sorted(range(len(looks)), key=looks.__getitem__))[self.strata]
+        order = np.argsort(codes, kind="stable")
+        return replace(self, strata=codes).take(order), order
 
     def labels(self) -> BoolArray:
         """One for each trial, with each row's events first."""

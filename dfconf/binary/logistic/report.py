@@ -43,6 +43,23 @@ def method_notes(methods: pd.DataFrame, coverage: str) -> list[str]:
     return notes
 
 
+def end_notes(estimates: pd.Series, limits: FloatArray) -> list[str]:
+    """What would surprise a reader about the intervals of finite estimates."""
+    notes = []
+    if (unbounded := np.isinf(limits).any(axis=1)).any():
+        notes.append(
+            f"Unbounded: {listing(estimates.index[unbounded])}. That way, no outcomes with the "
+            "same sums of the other columns are more extreme than those observed."
+        )
+    if (outside := (estimates < limits[:, 0]) | (estimates > limits[:, 1])).any():
+        notes.append(
+            f"The estimate lies outside its interval: {listing(estimates.index[outside])}. "
+            "The interval compares rows only within blocks, and the estimate all rows. They "
+            "can differ by chance, or because the model lacks a term such as an interaction."
+        )
+    return notes
+
+
 def draw_ratios(
     ax: Axes, names: Sequence[str], series: Mapping[str, tuple[FloatArray, FloatArray]]
 ) -> Axes:

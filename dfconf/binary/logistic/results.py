@@ -11,7 +11,6 @@ import pandas as pd
 from scipy.special import ndtri
 
 from dfconf._caching import cached_property
-from dfconf._checks import listing
 from dfconf._formula import Design
 from dfconf._guarantee import Doubt, Kind, weakest
 from dfconf._report import Axes, Summary, interval_table, percent, plots
@@ -130,12 +129,8 @@ class LogitResults(ProbabilityResults):
             report.ratio_table(ratios, methods, marks),
         ]
         notes = [*report.method_notes(methods, percent(level.confidence)), self._premise.assumption]
-        unbounded = np.isinf(columns[0][2]).any(axis=1) & (methods.estimate == _MAXIMUM)
-        if unbounded.any():
-            notes.append(
-                f"Unbounded at one end: {listing(methods.index[unbounded])}. No outcomes with the "
-                "same sums of the other columns are more extreme than those observed."
-            )
+        usual = (methods.estimate == _MAXIMUM).to_numpy()
+        notes += report.end_notes(self.params[usual], columns[0][2][usual])
         return self._summary(level, tables, notes)
 
     def plot_intervals(
@@ -158,7 +153,7 @@ class LogitResults(ProbabilityResults):
         slopes = [name for name in self._names if name != intercept] or self._names
         chosen = [names] if isinstance(names, str) else names or slopes
         rows, level = [position_of(name, self._names) for name in chosen], self._level(alpha)
-        series = {}
+        series: dict[str, tuple[FloatArray, FloatArray]] = {}
         for kind in [kinds] if isinstance(kinds, str) else kinds or self._shown_kinds:
             name, word, limits = self._column(kind, self._identity[rows], level)
             labels = np.full(len(rows), f"{name} ({word})")
@@ -167,8 +162,11 @@ class LogitResults(ProbabilityResults):
                 labels = (
                     methods.interval.str.capitalize() + " (" + methods.guarantee + ")"
                 ).to_numpy()
-            for label in sorted({*labels}):
-                series[label] = np.where(labels == label, self._estimate[rows], np.nan), limits
+            # A separated coefficient has no Wald interval; arrows would suggest a wide one.
+            absent = np.isinf(limits).all(axis=1) & (name == "Wald") & bool(series)
+            for label in sorted({*labels[~absent]}):
+                own = (labels == label) & ~absent
+                series[label] = np.where(own, self._estimate[rows], np.nan), limits
         ax = plots.axes(ax, "odds ratio", "", f"{percent(level.confidence)} confidence intervals")
         marks = {_MEDIAN: f" ({_MEDIAN})", _FIRTH: f" ({_FIRTH})"}
         shown = [self._names[j] + marks.get(self._estimators[j], "") for j in rows]
