@@ -67,10 +67,14 @@ from .timeseries import GARCH as GARCH
 from .timeseries import BoxJenkins as BoxJenkins
 from .timeseries import FIRResults as FIRResults
 from .timeseries import GARCHResults as GARCHResults
+from .timeseries import InstrumentedResults as InstrumentedResults
+from .timeseries import OrderSelection as OrderSelection
+from .timeseries import Stability as Stability
 from .timeseries import SystemResults as SystemResults
 from .timeseries import Undermodelling as Undermodelling
 from .timeseries import arx as arx
 from .timeseries import box_jenkins as box_jenkins
 from .timeseries import garch as garch
+from .timeseries import select_orders as select_orders
 
 __version__: str

@@ -204,19 +204,8 @@ cdef cloned resimulate(
     return 0
 
 
-def system_ranks(
-    const double[:, ::1] errors,
-    const double[:, :, ::1] signals,
-    const double[:, :, ::1] tops,
-    const double[:, :, ::1] bottoms,
-    const int64_t[:, ::1] lengths,
-    sources,
-    lags,
-    const uint64_t[:, ::1] words,
-    const uint8_t[::1] earlier,
-    double floor,
-):
-    """For each candidate, the rank of its prediction errors among their sign changes.
+cdef class Trajectories:
+    """Candidates of a linear system, each ready to be simulated with its errors' signs changed.
 
     Regressor c is signal ``sources[c]``, delayed by ``lags[c]``. A change in the errors changes
     signal s through the filter ``tops[s] / bottoms[s]``. Simulating the change, and not the signal,
@@ -224,36 +213,110 @@ def system_ranks(
     past that the longest lag or filter needs, and ``words`` has whole groups of lanes. Values
     within ``floor`` of each other are tied.
     """
-    cdef Py_ssize_t m = earlier.shape[0], n = errors.shape[1], count = signals.shape[1]
-    cdef Py_ssize_t k, group, lane, t
-    cdef Workspace space = Workspace(
-        2 + 2 * count, signals.shape[2] - n, np.append(2 + 2 * sources, 0), np.append(lags, 0)
-    )
-    ranks = np.empty(errors.shape[0], dtype=np.int64)
-    cdef int64_t[::1] out = ranks
-    cdef double[::1] values = np.empty(words.shape[1])
-    cdef System system
-    cdef double energy
-    with nogil:
-        for k in range(errors.shape[0]):
-            system = System(
-                &errors[k, 0], &signals[k, 0, 0], &tops[k, 0, 0], &bottoms[k, 0, 0],
-                &lengths[0, 0], n, count, tops.shape[2]
-            )
-            for group in range(words.shape[1] // LANES):
-                resimulate(&system, &words[0, group * LANES], words.shape[1], &space.work)
-                for lane in range(LANES):
-                    values[group * LANES + lane] = explained(&space.work, lane)
-            energy = 0.0
-            for t in range(n):
-                energy += errors[k, t] * errors[k, t]
-            out[k] = rank_row(&values[0], &earlier[0], m, floor + 1e-15 * energy)
-    return ranks
+
+    cdef const double[:, ::1] errors
+    cdef const double[:, :, ::1] signals, tops, bottoms
+    cdef const int64_t[:, ::1] lengths
+    cdef const uint64_t[:, ::1] words
+    cdef double floor
+    cdef Workspace space
+
+    def __init__(self, errors, signals, tops, bottoms, lengths, sources, lags, words, floor):
+        self.errors, self.signals, self.tops, self.bottoms = errors, signals, tops, bottoms
+        self.lengths, self.words, self.floor = lengths, words, floor
+        self.space = Workspace(
+            2 + 2 * signals.shape[1], signals.shape[2] - errors.shape[1],
+            np.append(2 + 2 * sources, 0), np.append(lags, 0)
+        )
+
+    cdef void simulate(self, Py_ssize_t k, const uint64_t* words, Py_ssize_t m) noexcept nogil:
+        cdef System system = System(
+            &self.errors[k, 0], &self.signals[k, 0, 0], &self.tops[k, 0, 0], &self.bottoms[k, 0, 0],
+            &self.lengths[0, 0], self.errors.shape[1], self.signals.shape[1], self.tops.shape[2]
+        )
+        resimulate(&system, words, m, &self.space.work)
+
+    cdef double slack(self, Py_ssize_t k) noexcept nogil:
+        cdef double energy = 0.0
+        cdef Py_ssize_t t
+        for t in range(self.errors.shape[1]):
+            energy += self.errors[k, t] * self.errors[k, t]
+        return self.floor + 1e-15 * energy
+
+    def ranks(self, const uint8_t[::1] earlier):
+        """For each candidate, the rank of its prediction errors among their sign changes."""
+        cdef Py_ssize_t width = self.words.shape[1], k, group, lane
+        ranks = np.empty(self.errors.shape[0], dtype=np.int64)
+        cdef int64_t[::1] out = ranks
+        cdef double[::1] values = np.empty(width)
+        with nogil:
+            for k in range(out.shape[0]):
+                for group in range(width // LANES):
+                    self.simulate(k, &self.words[0, group * LANES], width)
+                    for lane in range(LANES):
+                        values[group * LANES + lane] = explained(&self.space.work, lane)
+                out[k] = rank_row(&values[0], &earlier[0], earlier.shape[0], self.slack(k))
+        return ranks
+
+    def scores(self):
+        """The vectors whose squared lengths are ranked: (candidates, perturbations, regressors)."""
+        cdef Py_ssize_t width = self.words.shape[1], d = self.space.work.d, k, group, lane, j
+        scores = np.zeros((self.errors.shape[0], width, d))
+        cdef double[:, :, ::1] out = scores
+        with nogil:
+            for k in range(out.shape[0]):
+                for group in range(width // LANES):
+                    self.simulate(k, &self.words[0, group * LANES], width)
+                    for lane in range(LANES):
+                        if explained(&self.space.work, lane):
+                            for j in range(d):
+                                out[k, group * LANES + lane, j] = (
+                                    self.space.work.factor[d * (d + 1) + j]
+                                )
+        return scores
+
+    def above(
+        self,
+        const uint8_t[::1] earlier,
+        const int64_t[:, ::1] orders,
+        const int64_t[::1] counts,
+        Py_ssize_t enough,
+        Py_ssize_t patience,
+    ):
+        """For each candidate, a lower bound on how many perturbations outrank the observed data.
+
+        It tries the first ``counts`` of the candidate's ``orders``, which must start with 0. It
+        stops when it has found ``enough``, or none among the first ``patience``.
+        """
+        cdef Py_ssize_t k, first, lane, word, number
+        found = np.zeros(self.errors.shape[0], dtype=np.int64)
+        cdef int64_t[::1] out = found
+        cdef uint64_t[:, ::1] chosen = np.empty((self.words.shape[0], LANES), dtype=np.uint64)
+        cdef double values[LANES + 1]
+        cdef uint8_t ahead[LANES + 1]
+        cdef double slack
+        with nogil:
+            for k in range(out.shape[0]):
+                first, slack = 0, self.slack(k)
+                while first < counts[k] and out[k] < enough and (out[k] or first < patience):
+                    for lane in range(LANES):
+                        number = orders[k, first + lane] if first + lane < orders.shape[1] else 0
+                        ahead[1 + lane] = number == 0 or earlier[number]
+                        for word in range(chosen.shape[0]):
+                            chosen[word, lane] = self.words[word, number]
+                    self.simulate(k, &chosen[0, 0], LANES)
+                    for lane in range(LANES):
+                        values[1 + lane] = explained(&self.space.work, lane)
+                    if first == 0:
+                        values[0] = values[1]
+                    out[k] += LANES + 1 - rank_row(values, ahead, LANES + 1, slack)
+                    first += LANES
+        return found
 
 
 cdef cloned permute(
     const double* theta, Py_ssize_t p, const double* initial, const double* squares,
-    const int32_t* order, Py_ssize_t n, const Work* work
+    const double* targets, const int32_t* order, Py_ssize_t n, const Work* work
 ) noexcept nogil:
     # Buffers: the target, x², σ², then for each parameter ∂σ² and ∂σ² / σ².
     cdef double* target = buffer(work, 0)
@@ -284,7 +347,7 @@ cdef cloned permute(
             for lane in range(LANES):
                 returns[now + lane] = total[lane] * drawn[lane]
             for lane in range(LANES):
-                target[now + lane] = drawn[lane] - initial[2]
+                target[now + lane] = targets[order[(first + t) * LANES + lane]]
             for c in range(work.d):
                 slopes = buffer(work, 3 + 2 * c) + now
                 if c == 0:
@@ -310,13 +373,14 @@ def garch_ranks(
     Py_ssize_t p,
     const double[:, ::1] initial,
     const double[:, ::1] squares,
+    const double[:, ::1] targets,
     const int32_t[:, :, ::1] orders,
     const uint8_t[::1] earlier,
 ):
     """For each candidate, the rank of its squared innovations among their permutations.
 
-    A row of ``initial`` holds x² and σ² before the sample, and the mean of the ``squares``.
-    ``orders`` has the shape (groups, n, LANES).
+    A row of ``initial`` holds x² and σ² before the sample, and the size of the ``targets``. These
+    are the centred scores of the ``squares``. ``orders`` has the shape (groups, n, LANES).
     """
     cdef Py_ssize_t d = thetas.shape[1], n = squares.shape[1], k, group, lane
     cdef Workspace space = Workspace(
@@ -329,8 +393,8 @@ def garch_ranks(
         for k in range(thetas.shape[0]):
             for group in range(orders.shape[0]):
                 permute(
-                    &thetas[k, 0], p, &initial[k, 0], &squares[k, 0], &orders[group, 0, 0], n,
-                    &space.work
+                    &thetas[k, 0], p, &initial[k, 0], &squares[k, 0], &targets[k, 0],
+                    &orders[group, 0, 0], n, &space.work
                 )
                 for lane in range(LANES):
                     values[group * LANES + lane] = explained(&space.work, lane)

@@ -67,9 +67,11 @@ def _from_format_1(kind: str, old: State) -> State:
         case "timeseries/system" | "timeseries/fir":
             system = old["system"]
             system["structure"]["free_start"] = False
+            system["instruments"] = system["series"]["sampling"] = None
             new["model"] = "ARX" if system["structure"]["conditional"] else "BoxJenkins"
             new |= {"design": system["series"]["design"], "options": system}
         case "timeseries/garch":
+            old["series"]["sampling"] = None
             options = {"series": old["series"], "volatility": old["model"]}
             new |= {"model": "GARCH", "design": old["series"]["design"], "options": options}
     return new

@@ -3,7 +3,10 @@
 from dfconf.timeseries.fir import FIRResults, Undermodelling
 from dfconf.timeseries.garch_model import GARCH, garch
 from dfconf.timeseries.garch_results import GARCHResults
+from dfconf.timeseries.instrumented import InstrumentedResults
 from dfconf.timeseries.model import ARX, BoxJenkins, arx, box_jenkins
+from dfconf.timeseries.orders import OrderSelection, select_orders
+from dfconf.timeseries.responses import Stability
 from dfconf.timeseries.results import SystemResults
 
 __all__ = [
@@ -12,9 +15,13 @@ __all__ = [
     "BoxJenkins",
     "FIRResults",
     "GARCHResults",
+    "InstrumentedResults",
+    "OrderSelection",
+    "Stability",
     "SystemResults",
     "Undermodelling",
     "arx",
     "box_jenkins",
     "garch",
+    "select_orders",
 ]

@@ -15,7 +15,7 @@ from dfconf.timeseries.direction import backward_clock
 
 _TIME_NAMES = ("date", "time", "datetime", "timestamp")
 _DATE_LIKE = r"\s*(\d{4}-\d\d|\d{1,4}[-/.]\d\d?[-/.]\d)"
-_TIME_TYPES = pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex
+TIME_TYPES = pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex
 _OPT_OUT = "If the rows really are consecutive steps, pass check_time=False."
 # The New York exchange stayed shut for four weekdays in September 2001.
 _LONGEST_CLOSURE = 4
@@ -35,20 +35,15 @@ def check_clock(frame: pd.DataFrame, holidays: bool, modelled: Collection[Any]) 
         raise InputError(
             f"The data has a MultiIndex, so it may hold several series. Select one. {_OPT_OUT}"
         )
-    index = _as_times(frame.index)
-    if not isinstance(index, _TIME_TYPES):
-        dated = {
-            name: times
-            for name, column in frame.items()
-            if column.dtype.kind in "mM" or str(name).strip().lower() in _TIME_NAMES
-            if isinstance(times := _as_times(pd.Index(column)), _TIME_TYPES)
-        }
+    index = as_times(frame.index)
+    if not isinstance(index, TIME_TYPES):
+        dated = dated_columns(frame)
         if len(dated) == 1:
             ((name, times),) = dated.items()
             return _check(times, f"The column {name!r}", f"sort_values({name!r})", holidays)
-    if isinstance(index, _TIME_TYPES) or index.dtype.kind in "iuf":
+    if isinstance(index, TIME_TYPES) or index.dtype.kind in "iuf":
         _check(index, "The index", "sort_index()", holidays)
-    if not isinstance(index, _TIME_TYPES) and (backward := backward_clock(frame, modelled)):
+    if not isinstance(index, TIME_TYPES) and (backward := backward_clock(frame, modelled)):
         what, first, last = backward
         raise InputError(
             f"{what} is not sorted in time: it runs backwards, from {label_text(first)} to "
@@ -57,9 +52,18 @@ def check_clock(frame: pd.DataFrame, holidays: bool, modelled: Collection[Any]) 
         )
 
 
-def _as_times(index: pd.Index) -> pd.Index:
+def dated_columns(frame: pd.DataFrame) -> dict[Any, pd.Index]:
+    return {
+        name: times
+        for j, (name, dtype) in enumerate(frame.dtypes.items())
+        if dtype.kind in "mM" or str(name).strip().lower() in _TIME_NAMES
+        if isinstance(times := as_times(pd.Index(frame.iloc[:, j])), TIME_TYPES)
+    }
+
+
+def as_times(index: pd.Index) -> pd.Index:
     """Dates that were read as text, or as objects, count as times."""
-    if isinstance(index, _TIME_TYPES) or index.empty or index.dtype.kind not in "OUMT":
+    if isinstance(index, TIME_TYPES) or index.empty or index.dtype.kind not in "OUMT":
         return index
     if index.inferred_type not in ("string", "date", "datetime", "datetime64"):
         return index
@@ -121,7 +125,7 @@ def _check(times: pd.Index, what: str, sorter: str, holidays: bool) -> None:
 
 def _steps(times: pd.Index) -> tuple[FloatArray, bool]:
     """The time from each row to the next, and whether that is counted in weekdays."""
-    if not isinstance(times, _TIME_TYPES):
+    if not isinstance(times, TIME_TYPES):
         values = times.to_numpy(np.float64 if times.dtype.kind == "f" else np.int64)
         return np.diff(values).astype(float), False
     if isinstance(times, pd.DatetimeIndex) and (times.day_of_week < 5).all():

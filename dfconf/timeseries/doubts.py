@@ -17,6 +17,7 @@ from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.timeseries.estimation import minimised, starting_points
+from dfconf.timeseries.polynomials import unexplained
 from dfconf.timeseries.structure import Structure
 from dfconf.timeseries.system import System
 
@@ -122,7 +123,7 @@ def unrested_start(system: System, estimate: FloatArray) -> Doubt | None:
     freed, gradient = free.linearised(estimate, y, inputs)
     if not np.isfinite(gradient).all():
         return None
-    left = np.square(_residual(gradient, freed)).sum() + len(y) * rounding**2
+    left = np.square(unexplained(gradient, freed)).sum() + len(y) * rounding**2
     if errors @ errors <= left * (1 + chdtri(unknowns + free.start, 0.02) / len(y)):
         return None
 
@@ -168,7 +169,7 @@ def feedback(system: System, errors: FloatArray, gradient: FloatArray) -> Doubt 
     skipped = max(_INPUT_MEMORY - structure.start, 0)
     stop = len(errors) - _LEADS
     spare = stop - skipped - gradient.shape[1]
-    if system.loop or not structure.nb or spare < _FEWEST_ROWS:
+    if system.closed or not structure.nb or spare < _FEWEST_ROWS:
         return None
     first, count = structure.start + skipped, stop - skipped
     design, columns, tried = system.series.design, [clipped(errors[skipped:stop])], []
@@ -176,7 +177,7 @@ def feedback(system: System, errors: FloatArray, gradient: FloatArray) -> Doubt 
     for column, delay in inputs:
         u = design.exog[first - _INPUT_MEMORY : first + count + _LEADS, column]
         past = sliding_window_view(u - u.mean(), _INPUT_MEMORY + 1)
-        news = _residual(past[:, :-1], past[:, -1])
+        news = unexplained(past[:, :-1], past[:, -1])
         if news @ news > 1e-10 * (past[:, -1] @ past[:, -1]):
             news = clipped(news - news.mean())
             for lead in range(delay == 0, _LEADS + 1):
@@ -186,7 +187,7 @@ def feedback(system: System, errors: FloatArray, gradient: FloatArray) -> Doubt 
         return None
     # What the fitted terms explain goes, so that the error of the estimate is no evidence.
     stacked = np.column_stack(columns)
-    cleaned = _residual(gradient[skipped:stop], stacked)
+    cleaned = unexplained(gradient[skipped:stop], stacked)
     products = cleaned[:, :1] * cleaned[:, 1:]
     floor = 1e-6 * np.square(stacked[:, :1] * stacked[:, 1:]).sum(axis=0) + 1e-300
     scores = products.sum(axis=0) / np.sqrt(np.square(products).sum(axis=0) + floor)
@@ -200,13 +201,9 @@ def feedback(system: System, errors: FloatArray, gradient: FloatArray) -> Doubt 
         "feedback",
         f"the input {name} reacts to the output",
         f"the prediction errors predict {name} {when}, z = {scores[worst]:.1f}",
-        "If a known linear law sets the input, pass controller= and reference=."
+        "If a known linear law sets the input, pass controller= and reference=. For arx, "
+        'reference= with instruments="auto" will do without the law.'
         + (" If instead the input acts without delay, pass nk=0." if lead == 0 else ""),
         "If the orders are right, the loop has a delay and the noise is white, the estimate is "
         "still consistent, and the classical intervals hold with many rows.",
     )
-
-
-def _residual(columns: FloatArray, values: FloatArray) -> FloatArray:
-    columns = columns / (np.abs(columns).max(axis=0) + 1e-300)
-    return values - columns @ np.linalg.lstsq(columns, values, rcond=1e-10)[0]

@@ -6,19 +6,23 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from dfconf._caching import cached_property
 from dfconf._checks import check_integer, check_size
 from dfconf._formula import NewData, NewRows, Theta
 from dfconf._guarantee import Doubt
 from dfconf._quadratic import LeastSquaresFit, Rows, fit_least_squares
 from dfconf._quadratic.fit import MAX_SUMS
+from dfconf._quadratic.spectrum import Spectrum
 from dfconf._report import Shown, Summary, interval_table, percent, pvalue
-from dfconf._results import RegressionResults
 from dfconf._results.least_squares import LeastSquaresResults, linear_premise
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
-from dfconf.ranks import RankSettings, Signs
+from dfconf.ranks import Level, RankSettings, Signs
 from dfconf.regions.labels import candidate_rows
 from dfconf.timeseries.doubts import system_doubts
+from dfconf.timeseries.ellipsoids import Ellipsoids
+from dfconf.timeseries.members import Explorer
+from dfconf.timeseries.responses import Responses
 from dfconf.timeseries.system import SAVED_SYSTEM, System
 
 
@@ -32,7 +36,7 @@ def fit_fir(system: System, settings: RankSettings) -> LeastSquaresFit:
     return fit_least_squares(rows, system.names, signs, workers=settings.workers)
 
 
-class FIRResults(LeastSquaresResults, RegressionResults):
+class FIRResults(LeastSquaresResults, Responses):
     """An FIR fit, with all the exact regions and guaranteed bounds of linear SPS."""
 
     saved_kind = "timeseries/fir"
@@ -40,12 +44,13 @@ class FIRResults(LeastSquaresResults, RegressionResults):
     _saved_options = SAVED_SYSTEM
     _stated = linear_premise("independent over time and symmetric about zero")
 
-    @property
-    def _system(self) -> System:
-        return self._options
-
     def undermodelling(self, extra: int = 3) -> Undermodelling:
-        """Test the order against a model with ``extra`` more lags of each input."""
+        """Test the order against a model with ``extra`` more lags of each input.
+
+        Returns
+        -------
+        Undermodelling
+        """
         extra, structure = check_integer("extra", extra), self._system.structure
         if not structure.nb:
             raise InputError("The model has no input, so there are no lags to add.")
@@ -70,6 +75,18 @@ class FIRResults(LeastSquaresResults, RegressionResults):
 
     def _find_doubts(self) -> Iterable[Doubt | None]:
         return system_doubts(self._system, self._estimate)
+
+    @cached_property
+    def _ellipsoids(self) -> Ellipsoids:
+        workers = self._settings.workers
+        return Ellipsoids(Spectrum.of(self._fit.joint, workers), workers)
+
+    def _explorer(self, level: Level) -> Explorer:
+        sums, d = self._fit.joint, len(self._names)
+        radius = np.quantile(np.linalg.norm(sums.vectors, axis=1), level.confidence) or 1e-8
+        root, nothing = radius * sums.inverse_root, np.empty((0, d))
+        accepts, draws = self._acceptor(level), self._settings.draws
+        return Explorer(accepts, self._estimate, root, draws, lambda: (nothing, nothing))
 
     def _rows(self, new: NewData | None) -> NewRows:
         structure = self._system.structure

@@ -15,10 +15,11 @@ from dfconf._typing import FloatArray, Self
 from dfconf.ranks import RankSettings
 from dfconf.timeseries.estimation import estimate
 from dfconf.timeseries.fir import FIRResults, fit_fir
+from dfconf.timeseries.instrumented import InstrumentedResults, fit_instrumented
 from dfconf.timeseries.results import SystemResults
 from dfconf.timeseries.series import Series
 from dfconf.timeseries.statistic import MAX_SIGNS, check_work
-from dfconf.timeseries.system import System, per_row_reference
+from dfconf.timeseries.system import System, per_row_options
 
 # A gain, coefficients of 1, q⁻¹, ..., or a pair (numerator, denominator).
 Filter = ArrayLike | tuple[ArrayLike, ArrayLike]
@@ -38,7 +39,7 @@ class _SystemModel(RankModel[Any]):
         **options: Any,
     ) -> None:
         given = self._with_defaults(options)
-        extras = per_row_reference(given["reference"])
+        extras = per_row_options(given)
         series = Series.from_arrays(
             endog, exog, given["check_time"], missing=missing, extras=extras
         )
@@ -50,7 +51,7 @@ class _SystemModel(RankModel[Any]):
             name: arguments[name]
             for name in ("formula", "data", "check_time", "subset", "missing", "eval_env")
         }
-        series = Series.from_formula(**read, extras=per_row_reference(arguments["reference"]))
+        series = Series.from_formula(**read, extras=per_row_options(arguments))
         return cls.of(series.design, cls._system(series, arguments))
 
     @classmethod
@@ -63,13 +64,15 @@ class _SystemModel(RankModel[Any]):
         system = self.options.simulated(truth, noise)
         return self.of(system.series.design, system)
 
-    def _fit(self, settings: RankSettings) -> FIRResults | SystemResults:
+    def _fit(self, settings: RankSettings) -> FIRResults | InstrumentedResults | SystemResults:
         system = self.options
         if system.is_fir:
             return FIRResults(self, settings, fit_fir(system, settings))
         unknowns = system.structure.size + system.structure.nuisances
         check_work(settings.level.m, system.nobs, unknowns, MAX_SIGNS)
         with serial_blas:
+            if system.instruments:
+                return InstrumentedResults(self, settings, fit_instrumented(system, settings))
             theta = estimate(system.structure, *system.data, system.names)
         return SystemResults(self, settings, theta)
 
@@ -91,6 +94,7 @@ class ARX(_SystemModel):
         na: int = 1,
         nb: int | Sequence[int] = 1,
         nk: int | Sequence[int] = 1,
+        instruments: Literal["auto"] | Sequence[PerRow] | None = None,
         controller: Filter | None = None,
         feedforward: Filter | None = None,
         reference: PerRow | None = None,
@@ -109,12 +113,29 @@ class ARX(_SystemModel):
             The number of output lags.
         nb, nk : int, or one for each input
             The number of an input's lags, and the first of them.
+        instruments : "auto" or list of columns, optional
+            They give guaranteed bounds in closed form. ``"auto"`` fits a pilot model on the first
+            fifth of the rows, and tests the rest with that model's noise-free response to the
+            inputs, or in closed loop to the ``reference``; the controller may then be unknown.
+            Columns must be independent of the noise, and are used as they stand: ``na`` of them
+            replace the lagged outputs, and ``na + nb`` the lagged inputs too. Spare ones are
+            combined on the first fifth.
         controller, feedforward : gain, coefficients, or (numerator, denominator)
             F and L in the known law ``u = L r - F y``, in powers of q⁻¹. L is 1 by default.
         reference : str, array or number
             r. The data is checked against the law.
         check_time : bool
             Refuse a time index that is unsorted or has gaps.
+
+        Returns
+        -------
+        ARX
+            Its ``fit`` gives `FIRResults`, `InstrumentedResults` or `SystemResults`.
+
+        References
+        ----------
+        Csáji, Campi and Weyer (2012); Csáji and Weyer (2015); Volpe, Csáji, Carè, Weyer and
+        Campi (2015).
 
         Examples
         --------
@@ -163,6 +184,15 @@ class BoxJenkins(_SystemModel):
         For a record that starts at an operating point, pass ``initial="estimate"``. The initial
         state is then estimated, with an offset if there is no intercept, and the region is
         approximate.
+
+        Returns
+        -------
+        BoxJenkins
+            Its ``fit`` gives `SystemResults`.
+
+        References
+        ----------
+        Csáji, Campi and Weyer (2012); Csáji and Weyer (2015).
 
         Examples
         --------

@@ -2,76 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import NoReturn
-
-import numpy as np
-import pandas as pd
+from collections.abc import Callable, Iterable
 
 from dfconf._caching import cached_property
-from dfconf._formula import NewData
 from dfconf._guarantee import Doubt, Guarantee
-from dfconf._results import Model, RegressionResults, SearchedResults, Spread
-from dfconf._typing import FloatArray
-from dfconf.exceptions import InputError
-from dfconf.ranks import RankSettings
+from dfconf._results import Spread
+from dfconf._typing import BoolArray, FloatArray
+from dfconf.ranks import Level
 from dfconf.timeseries.doubts import system_doubts
+from dfconf.timeseries.plant_results import PlantResults
+from dfconf.timeseries.screen import Screen, Screened
 from dfconf.timeseries.statistic import Resimulation
-from dfconf.timeseries.system import SAVED_SYSTEM, System
 
 
-class SystemResults(SearchedResults, RegressionResults):
+class SystemResults(PlantResults):
     """An ARX or Box–Jenkins fit with its region, searched bounds, and Wald's beside them."""
 
     saved_kind = "timeseries/system"
-    _saved_options = SAVED_SYSTEM
     _copies = "that are simulated from each candidate with the signs of its errors changed"
     _wald_needs = "large n, a stable system and one noise variance"
-
-    def __init__(self, model: Model, settings: RankSettings, estimate: FloatArray) -> None:
-        self._system: System = model.options
-        super().__init__(model, settings, estimate, self._system.names)
-
-    @property
-    def nobs(self) -> int:
-        """The number of rows that have a prediction error; initial values do not count."""
-        return self._system.nobs
-
-    @property
-    def offset(self) -> float:
-        """With ``initial="estimate"`` and no intercept, the constant that was estimated; else 0."""
-        return self._offset
-
-    @cached_property
-    def _offset(self) -> float:
-        return self._system.structure.offset(self._estimate, *self._system.data)
-
-    def predict(self, new: NewData | None = None) -> pd.Series:
-        """One-step predictions along a series of outputs and inputs, by default the fit's.
-
-        Initial values get NaN. To forecast, add a last row whose output is NaN. With
-        ``initial="estimate"``, each row uses the initial state that the rows before it suggest.
-        """
-        structure = self._system.structure
-        stretch = self._system.series.stretch(new, structure.start + structure.states)
-        y, inputs = stretch.endog, stretch.exog.copy()
-        # The last row's input matters only if it acts at once.
-        delayed = np.array(structure.nk, dtype=int) > 0
-        inputs[:, delayed] = np.nan_to_num(inputs[:, delayed])
-        return stretch.series(structure.predictions(self._estimate, self._offset, y, inputs))
-
-    def undermodelling(self, extra: int = 3) -> NoReturn:
-        """Only FIR models have this test."""
-        raise InputError("undermodelling is for FIR models: arx with na=0, in open loop.")
 
     def _title(self) -> str:
         return "ARX Results" if self._system.structure.conditional else "Box-Jenkins Results"
 
-    def _facts(self) -> dict[str, object]:
-        return self._system.facts() | {"Loop": "closed" if self._system.loop else "open"}
-
     def _notes(self) -> list[str]:
         system, notes = self._system, []
+        if system.structure.conditional and system.structure.nb:
+            notes.append(
+                'For guaranteed bounds in closed form, pass instruments="auto". They need an input '
+                "that clearly moves the output."
+            )
         if not system.structure.conditional:
             notes.append(
                 "The model is A y = const + B/F u + C/D w, with A = 1 - a q^-1 - ... and C = 1 + "
@@ -110,6 +70,24 @@ class SystemResults(SearchedResults, RegressionResults):
     def _statistic(self) -> Resimulation:
         system, draws = self._system, self._settings.draws
         return Resimulation(system.structure, *system.data, system.loop, draws, self.m)
+
+    @cached_property
+    def _screens(self) -> dict[Level, Screen]:
+        return {}
+
+    def _screen(self, level: Level) -> Screen:
+        if level not in self._screens:
+            root = self._guessed_root(level)
+            self._screens[level] = Screen(self._test, self._settings, level, self._estimate, root)
+        return self._screens[level]
+
+    @cached_property
+    def _searched(self) -> Screened:
+        known = self._explored_ranks, self._kept, self._estimate, self._settings.draws
+        return Screened(*known, self._guess, screen=self._screen)
+
+    def _acceptor(self, level: Level) -> Callable[[FloatArray], BoolArray]:
+        return lambda thetas: self._screen(level)(thetas) <= level.highest_rank
 
     def _make_spread(self) -> Spread:
         errors, gradient = self._system.structure.linearised(self._estimate, *self._system.data)

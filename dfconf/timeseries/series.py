@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from keyword import iskeyword
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dfconf._checks import listing
 from dfconf._formula import Design, NewData, NewRows, as_frame
 from dfconf._storage import THE_DESIGN, record
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
-from dfconf.timeseries.clock import check_clock, label_text
+from dfconf.timeseries.clock import TIME_TYPES, as_times, check_clock, label_text
+from dfconf.timeseries.sampling import Sampling, continued, sampling_of
 
 _NO_TERMS = re.compile(r"~\s*(0|-\s*1)\s*$")
 
@@ -27,6 +29,8 @@ class Stretch:
     exog: FloatArray
     index: pd.Index
     first: int
+    # The number of rows that are complete.
+    known: int
 
     def rows(self, matrix: FloatArray) -> NewRows:
         """``matrix`` belongs to the last rows of the stretch. One with a NaN is incomplete."""
@@ -48,6 +52,7 @@ class Series:
     bare: bool
     check_time: bool
     holidays: bool
+    sampling: Sampling | None = None
 
     @classmethod
     def from_formula(
@@ -63,7 +68,7 @@ class Series:
         text = _NO_TERMS.sub("~ 1", formula) if bare else formula
         design = Design.from_formula(text, frame, **options)
         series = cls(design, bare, check_time, holidays)
-        return series._checked(frame, design.positions)
+        return series._timed(frame)
 
     @classmethod
     def from_arrays(
@@ -75,7 +80,7 @@ class Series:
         design = Design.from_arrays(endog, columns, **options)
         frame = _frame_of(columns, endog)
         series = cls(design, exog is None, check_time, holidays)
-        return series._checked(frame, design.positions)
+        return series._timed(frame)
 
     @property
     def constant(self) -> bool:
@@ -90,7 +95,8 @@ class Series:
         """New data, or the rows of the fit, whose results then leave out the first ``skip``."""
         design = self.design
         if new is None:
-            return Stretch(design.endog, design.exog[:, self.inputs], design.index[skip:], -skip)
+            exog = design.exog[:, self.inputs]
+            return Stretch(design.endog, exog, design.index[skip:], -skip, design.nobs)
         if design.formula is None:
             new = self._array_pair(new, response)
             predictors = new[1]
@@ -104,7 +110,91 @@ class Series:
         first, stop = (positions[0], positions[-1] + 2) if len(positions) else (0, 0)
         endog = np.zeros(len(rows.index)) if rows.endog is None else rows.spread(rows.endog)
         exog = inputs.spread(inputs.exog)[first:stop, self.inputs]
-        return Stretch(np.nan_to_num(endog[first:stop]), exog, frame.index, int(first))
+        return Stretch(
+            np.nan_to_num(endog[first:stop]), exog, frame.index, int(first), len(positions)
+        )
+
+    def complete(self, new: NewData | None, response: bool) -> Stretch:
+        """The unbroken rows that have all inputs, and the response if it is asked for."""
+        stretch = self.stretch(new, response=response)
+        if new is None:
+            return stretch
+        rows = slice(stretch.known)
+        return replace(stretch, endog=stretch.endog[rows], exog=stretch.exog[rows])
+
+    def future(
+        self, new: NewData | None, steps: int, needed: list[int]
+    ) -> tuple[FloatArray, pd.Index]:
+        """The inputs and labels of the next rows. Each input is ``needed`` in so many of them."""
+        design, values = self.design, np.full((steps, len(self.inputs)), np.nan)
+        index = continued(design.index, steps)
+        if new is not None and self.inputs:
+            given, labels = self._following(new)
+            values[: len(given)] = given[:steps]
+            if len(labels) >= steps and not labels.equals(pd.RangeIndex(len(labels))):
+                index = labels[:steps]
+        for column, rows, name in zip(values.T, needed, self.inputs, strict=True):
+            if np.isnan(column[:rows]).any():
+                raise InputError(
+                    f"A forecast of {steps} step(s) needs the input {design.names[name]} in the "
+                    f"{rows} row(s) after the record, and it is missing in row "
+                    f"{np.isnan(column).argmax() + 1} of them. Pass the future inputs as new."
+                )
+        return np.nan_to_num(values), index
+
+    def check_inputs(self) -> None:
+        """The response must not be among them."""
+        design = self.design
+        if design.encoder and (
+            own := set(design.encoder.columns_of([design.response])) & set(design.predictors)
+        ):
+            raise InputError(
+                f"The response's column {listing(own)} is among the inputs. Leave it out, and "
+                "set the number of its lags with na."
+            )
+
+    def _following(self, new: Any) -> tuple[FloatArray, pd.Index]:
+        """The inputs of rows that come right after the record, with NaN where they are unknown."""
+        design = self.design
+        frame = series_frame(new) if design.formula else _frame_of(new, new)
+        if self.check_time and len(frame):
+            self._checked(frame, np.arange(len(frame)))
+            self._check_follows(frame.index)
+        past = 0
+        if design.formula:
+            # A term such as u.diff() reads the end of the record.
+            frame, names = frame.rename(columns=str), design.predictors
+            new = frame
+            if set(names) <= set(frame.columns):
+                past = design.nobs
+                new = pd.concat([design.data[names], frame[names]], ignore_index=True)
+        rows = design.encode(new, along=True)
+        labels = frame.index if design.formula else rows.index
+        return rows.spread(rows.exog)[past:, self.inputs], labels
+
+    def _check_follows(self, labels: pd.Index) -> None:
+        past, labels = as_times(self.design.index), as_times(labels)
+        timed = isinstance(past, TIME_TYPES) or past.dtype.kind == "f"
+        if timed and past.dtype.kind == labels.dtype.kind and type(past) is type(labels):
+            try:
+                check_clock(pd.DataFrame(index=past[-10:].append(labels[:1])), self.holidays, ())
+            except InputError:
+                raise InputError(
+                    f"The future inputs start at {label_text(labels[0])}, but the record ends at "
+                    f"{label_text(past[-1])}. Pass the rows that come right after it."
+                ) from None
+
+    def _timed(self, frame: pd.DataFrame) -> Series:
+        positions = self.design.positions
+        self._checked(frame, positions)
+        rows = frame.iloc[positions[0] : positions[-1] + 1]
+        return replace(self, sampling=sampling_of(rows, self._modelled(frame)))
+
+    def _modelled(self, frame: pd.DataFrame) -> list[Any]:
+        design = self.design
+        if design.encoder:
+            return [*design.predictors, *design.encoder.columns_of([design.response])]
+        return list(frame.columns)
 
     def _array_pair(self, new: Any, response: bool) -> tuple[Any, Any]:
         if isinstance(new, tuple) and len(new) == 2 and np.ndim(new[0]):
@@ -128,14 +218,14 @@ class Series:
                 "unbroken stretch."
             )
         if self.check_time and len(positions):
-            design, modelled = self.design, list(frame.columns)
-            if design.encoder:
-                modelled = [*design.predictors, *design.encoder.columns_of([design.response])]
-            check_clock(frame.iloc[positions[0] : positions[-1] + 1], self.holidays, modelled)
+            rows = frame.iloc[positions[0] : positions[-1] + 1]
+            check_clock(rows, self.holidays, self._modelled(frame))
         return self
 
 
-SAVED_SERIES = record(Series, "bare check_time holidays", design=THE_DESIGN)
+SAVED_SERIES = record(
+    Series, "bare check_time holidays", design=THE_DESIGN, sampling=record(Sampling, "step unit")
+)
 
 
 def series_frame(data: Any) -> pd.DataFrame:

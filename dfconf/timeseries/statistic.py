@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from dfconf._checks import check_size
-from dfconf._native.recursions import LANE_COUNT, system_ranks
+from dfconf._native.recursions import LANE_COUNT, Trajectories
 from dfconf._typing import ByteArray, FloatArray, IntArray
 from dfconf.ranks import Draws, Signs
 from dfconf.timeseries.loop import Transfer
@@ -41,19 +44,48 @@ class Resimulation:
         self._words = Signs(draws, m + -m % LANE_COUNT, n).words(0, -(-n // 64))
         # Without noise the errors are rounding, whose signs are not random.
         self._floor = float(np.square(1e-14 * y).sum())
+        self.rows = len(y)
         self.cost = (m + 60) * len(y) * (structure.size + structure.nuisances + 3) ** 2 / 4
 
     def ranks(self, candidates: FloatArray, earlier: ByteArray) -> IntArray:
         ranks = np.full(len(candidates), len(earlier))
+        return self._filled(ranks, candidates, lambda paths, rows: paths.ranks(earlier))
+
+    def scores(self, candidates: FloatArray) -> FloatArray:
+        """The vectors whose lengths are ranked. A candidate that has none gets NaN."""
+        shape = self._words.shape[1], self._structure.size + self._structure.nuisances
+        scores = np.full((len(candidates), *shape), np.nan)
+        return self._filled(scores, candidates, lambda paths, rows: paths.scores())
+
+    def above(
+        self,
+        candidates: FloatArray,
+        earlier: ByteArray,
+        orders: IntArray,
+        counts: IntArray,
+        enough: int,
+        patience: int,
+    ) -> IntArray:
+        """How many of the first ``counts`` in each row of ``orders`` outrank the observed data."""
+        return self._filled(
+            np.zeros(len(candidates), dtype=np.int64),
+            candidates,
+            lambda paths, rows: paths.above(earlier, orders[rows], counts[rows], enough, patience),
+        )
+
+    def _filled(
+        self, answers: Any, candidates: FloatArray, ask: Callable[[Trajectories, IntArray], Any]
+    ) -> Any:
         rows = np.flatnonzero(self._structure.admissible(candidates))
         if len(rows):
             with np.errstate(over="ignore", invalid="ignore"):
                 errors, signals = self._structure.signals(candidates[rows], *self._data)
-                found = self._ranks(errors, signals, earlier)
-            ranks[rows] = np.where(np.abs(errors).max(axis=1) < _OVERFLOW, found, len(earlier))
-        return ranks
+                found = ask(self._trajectories(errors, signals), rows)
+            finite = np.abs(errors).max(axis=1) < _OVERFLOW
+            answers[rows[finite]] = found[finite]
+        return answers
 
-    def _ranks(self, errors: FloatArray, signals: list[Signal], earlier: ByteArray) -> IntArray:
+    def _trajectories(self, errors: FloatArray, signals: list[Signal]) -> Trajectories:
         structure, (k, n) = self._structure, errors.shape
         filters = [signal.response or (ONE[:, :0], ONE) for signal in signals]
         lengths = np.array([[part.shape[1] for part in pair] for pair in filters])
@@ -70,6 +102,6 @@ class Resimulation:
             tops[:, s], bottoms[:, s] = padded(top, width), padded(bottom, width)
         sources, lags = np.array([(s, j) for s, one in enumerate(signals) for j in one.lags]).T
         errors = np.ascontiguousarray(errors[:, start:])
-        return system_ranks(
-            errors, values, tops, bottoms, lengths, sources, lags, self._words, earlier, self._floor
+        return Trajectories(
+            errors, values, tops, bottoms, lengths, sources, lags, self._words, self._floor
         )

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from dfconf._checks import check_choice, check_integer, check_size, float_array, listing
+from dfconf._checks import check_choice, check_integer, check_size, float_array
 from dfconf._formula.coding import MAX_CELLS
 from dfconf._storage import record
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
+from dfconf.timeseries.instruments import Instruments, instrument_extras
 from dfconf.timeseries.loop import Transfer, check_loop
 from dfconf.timeseries.polynomials import ONE, filtered, product, total
 from dfconf.timeseries.series import SAVED_SERIES, Series
@@ -27,6 +28,7 @@ class System:
     series: Series
     structure: Structure
     loop: Transfer | None
+    instruments: Instruments | None = None
 
     @classmethod
     def of(
@@ -65,14 +67,16 @@ class System:
         check_size(
             "Rows × parameters", design.nobs * structure.size, MAX_CELLS, "Lower the orders."
         )
-        if design.encoder:
-            encoder = design.encoder
-            if own := set(encoder.columns_of([design.response])) & set(design.predictors):
-                raise InputError(
-                    f"The response's column {listing(own)} is among the inputs. Leave it out, and "
-                    "set the number of its lags with na."
-                )
-        system = cls(series, structure, _loop(series, nk, controller, feedforward, reference))
+        series.check_inputs()
+        wanted = orders.get("instruments") is not None
+        # Instruments need the reference alone, and not the law.
+        lawless = wanted and controller is None and feedforward is None and reference is not None
+        loop, forward = (
+            (None, None) if lawless else _loop(series, nk, controller, feedforward, reference)
+        )
+        closed = reference is not None
+        instruments = Instruments.of(design, structure, closed, forward) if wanted else None
+        system = cls(series, structure, loop, instruments)
         if not system.is_fir:
             check_size(
                 "The number of parameters", structure.size, MAX_PARAMETERS, "Lower the orders."
@@ -82,7 +86,12 @@ class System:
     @property
     def is_fir(self) -> bool:
         """Whether the regressors are free of the noise, so that linear SPS applies."""
-        return self.structure.conditional and not self.structure.na and self.loop is None
+        return self.structure.conditional and not self.structure.na and not self.closed
+
+    @property
+    def closed(self) -> bool:
+        """Whether the inputs may depend on the noise."""
+        return bool(self.loop or (self.instruments and self.instruments.for_inputs))
 
     @property
     def data(self) -> tuple[FloatArray, FloatArray]:
@@ -122,6 +131,8 @@ class System:
 
     def simulated(self, theta: FloatArray, noise: FloatArray) -> System:
         """The record that these parameters give when ``noise`` replaces their own errors."""
+        if self.loop is None and "reference" in self.series.design.extras:
+            raise InputError("A closed loop cannot be simulated without its law: pass controller=.")
         structure, design, (y, inputs) = self.structure, self.series.design, self.data
         change = noise - structure.signals(theta[None], y, inputs)[0][0]
         change[: structure.start] = 0.0
@@ -136,17 +147,21 @@ class System:
         return replace(self, series=replace(self.series, design=design))
 
 
+_SAVED_TRANSFER = record(Transfer, "top bottom")
 SAVED_SYSTEM = record(
     System,
     series=SAVED_SERIES,
     structure=record(Structure, "constant na nb nk nc nd nf conditional free_start"),
-    loop=record(Transfer, "top bottom"),
+    loop=_SAVED_TRANSFER,
+    instruments=record(Instruments, "automatic for_inputs pilot", forward=_SAVED_TRANSFER),
 )
 
 
-def per_row_reference(reference: Any) -> dict[str, Any]:
+def per_row_options(given: Mapping[str, Any]) -> dict[str, Any]:
     """The ``extras`` of the design. A constant set point is not one of them."""
-    return {"reference": reference} if isinstance(reference, str) or np.ndim(reference) else {}
+    reference, extras = given["reference"], instrument_extras(given.get("instruments"))
+    moving = isinstance(reference, str) or np.ndim(reference)
+    return extras | ({"reference": reference} if moving else {})
 
 
 def _per_input(name: str, order: Any, inputs: int, low: int) -> tuple[int, ...]:
@@ -159,13 +174,14 @@ def _per_input(name: str, order: Any, inputs: int, low: int) -> tuple[int, ...]:
 
 def _loop(
     series: Series, nk: tuple[int, ...], controller: Any, feedforward: Any, reference: Any
-) -> Transfer | None:
+) -> tuple[Transfer | None, Transfer | None]:
+    """F and L in the law ``u = L r - F y``."""
     if controller is None and reference is None and feedforward is None:
-        return None
+        return None, None
     if controller is None or reference is None:
         raise InputError(
             "A closed loop needs both controller= and reference=. For a regulator without a "
-            "reference signal, pass reference=0."
+            'reference signal, pass reference=0. With instruments="auto", arx needs no controller.'
         )
     if len(nk) != 1:
         raise InputError(f"A closed loop needs exactly one input; the model has {len(nk)}.")
@@ -180,4 +196,4 @@ def _loop(
     signal = float_array("reference", design.extras.get("reference", reference))
     inputs = design.exog[:, series.inputs[0]]
     check_loop(feedback, forward, design.endog, inputs, np.broadcast_to(signal, inputs.shape))
-    return feedback
+    return feedback, forward

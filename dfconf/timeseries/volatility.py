@@ -154,7 +154,15 @@ class ScorePermutation:
             variances = model.variances(thetas, self._squares, start)
             innovations = self._squares / variances
             initial = np.column_stack([start, innovations.mean(axis=1)])
-        found = garch_ranks(thetas, model.p, initial, innovations, self._orders, earlier)
+        found = garch_ranks(
+            thetas,
+            model.p,
+            initial,
+            innovations,
+            innovations - initial[:, 2:],
+            self._orders,
+            earlier,
+        )
         finite = (variances.max(axis=1) < 1e100) & (initial[:, 2] < 1e100)
         ranks[rows[finite]] = found[finite]
         return ranks

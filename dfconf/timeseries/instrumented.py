@@ -1,0 +1,143 @@
+"""Results of an ARX model with instruments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+import numpy as np
+
+from dfconf._caching import cached_property
+from dfconf._guarantee import Doubt, Guarantee
+from dfconf._quadratic.spectrum import Spectrum
+from dfconf._quadratic.sums import PerturbedSums
+from dfconf._report import Summary, Table
+from dfconf._results import SETTINGS, Bounds, Model, Spread
+from dfconf._results.schemas import SUMS
+from dfconf.ranks import Level, RankSettings
+from dfconf.timeseries.doubts import system_doubts
+from dfconf.timeseries.ellipsoids import Ellipsoids
+from dfconf.timeseries.estimation import estimate
+from dfconf.timeseries.instruments import Instruments, instrumented_sums
+from dfconf.timeseries.plant_results import PlantResults
+from dfconf.timeseries.system import System
+
+
+def fit_instrumented(system: System, settings: RankSettings) -> PerturbedSums:
+    assert system.instruments
+    structure, (y, inputs), pilot = system.structure, system.data, system.instruments.pilot
+    return instrumented_sums(
+        system.instruments.matrix(system.series.design, structure, inputs, system.loop),
+        structure.regressors(y, inputs)[pilot:],
+        y[structure.start + pilot :],
+        system.names,
+        settings.draws,
+        settings.level.m,
+    )
+
+
+class InstrumentedResults(PlantResults):
+    """An ARX fit by instrumental variables: an exact region, and guaranteed bounds on it."""
+
+    saved_kind = "timeseries/instrumented"
+    _saved: ClassVar = {"settings": SETTINGS, "sums": SUMS}
+    _wald_needs = "large n, strong instruments and one noise variance"
+
+    def __init__(self, model: Model, settings: RankSettings, sums: PerturbedSums) -> None:
+        super().__init__(model, settings, sums.estimate)
+        self._sums = sums
+        self._instruments: Instruments = model.options.instruments
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows under test; initial values and the pilot's rows do not count."""
+        return self._system.nobs - self._instruments.pilot
+
+    def summary(self, alpha: float | None = None) -> Summary:
+        """The estimates with their guaranteed bounds, and Wald's beside them.
+
+        Returns
+        -------
+        Summary
+        """
+        level = self._level(alpha)
+        region = self._region_claim(level)
+        claim = self._claim(self._ellipsoids, self._identity, level.confidence)
+        sets = [
+            ["Joint region, by contains()", region.label],
+            ["Its bounds, by conf_int(), dc_gain() and frequency_response()", claim.label],
+        ]
+        tables = [
+            self._coefficient_table(list(self._bounds), level, self.pvalues.to_numpy()),
+            Table(sets, ["Confidence set", "guarantee"], left=(0, 1)),
+        ]
+        notes = [
+            f"The data is ranked among {level.m - 1} copies with the signs of the errors changed. "
+            "The SPS bounds enclose that region, so they hold for all parameters at once.",
+            region.assumption,
+            *filter(None, [self._why_unbounded(level)]),
+            f"Wald's intervals are for one parameter at a time, and need {self._wald_needs}.",
+        ]
+        return self._summary(level, tables, notes)
+
+    def _title(self) -> str:
+        return "ARX Results with Instruments"
+
+    def _facts(self) -> dict[str, object]:
+        source = "automatic" if self._instruments.automatic else "given"
+        return super()._facts() | {"Instruments": source, "Pilot rows": self._instruments.pilot}
+
+    def _notes(self) -> list[str]:
+        pilot = self._instruments.pilot
+        note = (
+            f"The first {pilot} rows after the initial values only serve to make the instruments. "
+            "The estimate and the region come from the other rows."
+        )
+        return [note] * bool(pilot)
+
+    @property
+    def _stated(self) -> Guarantee:
+        instruments = self._instruments
+        if instruments.automatic:
+            outside = "the reference" if instruments.for_inputs else "the inputs"
+        else:
+            outside = "the instruments" + " and the inputs" * (not instruments.for_inputs)
+        assumes = (
+            "the orders are right; the noise is symmetric about zero and independent over time "
+            f"and of {outside}. Its variance may change. Initial conditions: the first "
+            f"{self._system.structure.start} row(s) are taken as given"
+        )
+        return Guarantee("exact", None, assumes)
+
+    def _find_doubts(self) -> Iterable[Doubt | None]:
+        # Weak instruments spoil their estimate, and its errors would then look coloured.
+        system = self._system
+        return system_doubts(system, estimate(system.structure, *system.data, system.names))
+
+    def _statistic(self) -> PerturbedSums:
+        return self._sums
+
+    def _make_spread(self) -> Spread:
+        scale = np.sqrt(self._sums.residual_square / (self.nobs - len(self._names)))
+        return Spread((scale or 1e-8) * self._sums.inverse_root)
+
+    @cached_property
+    def _ellipsoids(self) -> Ellipsoids:
+        workers = self._settings.workers
+        return Ellipsoids(Spectrum.of(self._sums, workers), workers)
+
+    @property
+    def _bounds(self) -> dict[str, Bounds]:
+        return {"simultaneous": self._ellipsoids, "asymptotic": super()._bounds["asymptotic"]}
+
+    def _why_unbounded(self, level: Level) -> str:
+        if self._ellipsoids.unbounded < level.q:
+            return ""
+        return (
+            "The bounds are infinite, because the instruments are weak: in "
+            f"{self._ellipsoids.unbounded} of the {level.m - 1} copies they follow the regressors "
+            f"no better than chance does, and this level allows {level.q - 1}. That comes of a "
+            "short record, an input that is small or has few frequencies, orders that are too "
+            "high, or an unstable plant in open loop. Without instruments, the region also learns "
+            "from the noise."
+        )

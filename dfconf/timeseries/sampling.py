@@ -1,0 +1,63 @@
+"""The time between the rows of a series, and the labels of the rows that follow it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dfconf.timeseries.clock import TIME_TYPES, as_times, dated_columns
+
+_SECONDS = ("seconds", "sec", "time_s", "t_s", "time (s)", "time [s]")
+_CLOCKS = ("t", "time", *_SECONDS)
+
+
+class Sampling(NamedTuple):
+    step: float
+    unit: str
+
+
+def sampling_of(frame: pd.DataFrame, modelled: Collection[Any]) -> Sampling | None:
+    """From the index, the one column of dates, or a column named like time; if evenly spaced."""
+    times = as_times(frame.index) if frame.index.nlevels == 1 else pd.RangeIndex(0)
+    if not isinstance(times, TIME_TYPES):
+        clocks = list(dated_columns(frame).values()) or [
+            pd.Index(frame[name])
+            for name in frame.columns
+            if str(name).strip().lower() in _CLOCKS and name not in modelled
+        ]
+        if len(clocks) == 1:
+            times = clocks[0]
+        elif times.dtype.kind != "f" and str(times.name).lower() not in _CLOCKS:
+            return None
+    times = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
+    if len(times) < 2 or times.hasnans:
+        return None
+    if isinstance(times, TIME_TYPES):
+        steps, unit = np.diff((times - times[0]) / pd.Timedelta(seconds=1)), "s"
+    elif times.dtype.kind in "iuf":
+        unit = "s" if str(times.name).strip().lower() in _SECONDS else "unit of time"
+        steps = np.diff(times.to_numpy(float))
+    else:
+        return None
+    even = 0 < steps.max() <= 1.5 * steps.min()
+    return Sampling(float(f"{steps.mean():.12g}"), unit) if even else None
+
+
+def continued(index: pd.Index, steps: int) -> pd.Index:
+    """The labels of the next rows; or, if they cannot be told, the horizons 1, 2, ..."""
+    ahead = np.arange(1, steps + 1)
+    if isinstance(index, pd.PeriodIndex):
+        stride = index.asi8[-1] - index.asi8[-2]
+        return pd.PeriodIndex([index[-1] + int(j * stride) for j in ahead], name=index.name)
+    if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) and len(index) > 2:
+        if frequency := index.freq or index.inferred_freq:
+            make = pd.date_range if isinstance(index, pd.DatetimeIndex) else pd.timedelta_range
+            return make(index[-1], periods=steps + 1, freq=frequency, name=index.name)[1:]
+    elif index.dtype.kind in "iuf":
+        gaps = np.diff(index.to_numpy())
+        if gaps[-1] > 0 and np.allclose(gaps, gaps[-1]):
+            return pd.Index(index[-1] + gaps[-1] * ahead, name=index.name)
+    return pd.Index(ahead, name="horizon")
