@@ -72,6 +72,7 @@ def _from_format_1(kind: str, old: State) -> State:
             new |= {"design": system["series"]["design"], "options": system}
         case "timeseries/garch":
             old["series"]["sampling"] = None
+            old["model"] |= {"robust": False, "unit_variance": False}
             options = {"series": old["series"], "volatility": old["model"]}
             new |= {"model": "GARCH", "design": old["series"]["design"], "options": options}
     return new

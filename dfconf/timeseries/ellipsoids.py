@@ -216,15 +216,23 @@ def _polar_ranges(top: Shadow, bottom: Shadow) -> tuple[FloatArray, FloatArray]:
     high = high / np.cos(np.abs(top_angle).max(axis=0))
     turns = top_angle - bottom_angle[::-1]
 
-    # As 1 + ε - εα / (1 + α) with ε = β - α, in which errors that the two share cancel.
-    error, nearest = beta - alpha, 1 - np.linalg.norm(alpha.real, axis=2)
+    # By the error of the quotient and of its reciprocal, in which what the two share cancels.
+    least, most, widest = _near_one(beta - alpha, alpha)
+    inverse_least, inverse_most, inverse_widest = _near_one(alpha - beta, beta)
+    low = np.fmax.reduce([low, least, 1 / inverse_most])
+    high = np.fmin.reduce([high, most, 1 / inverse_least.clip(0)])
+    widest = np.fmin(widest, inverse_widest)
+    turns = np.array([np.fmax(turns[0], -widest), np.fmin(turns[1], widest)])
+    return np.abs(top.center / bottom.center) * np.array([low, high]), turns
+
+
+def _near_one(error: Any, shift: Any) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Bounds on the modulus and the angle of ``1 + ε/(1 + α)``, which is ``1 + ε - εα/(1 + α)``."""
+    nearest = 1 - np.linalg.norm(shift.real, axis=2)
     radius = _longest(error) / np.where(nearest > 0, nearest, np.nan)
-    rest = radius * _longest(alpha)
+    rest = radius * _longest(shift)
     along, across = (
         np.minimum(np.linalg.norm(part, axis=2) + rest, radius) for part in (error.real, error.imag)
     )
-    low = np.fmax(low, 1 - along)
-    high = np.fmin(high, np.minimum(np.hypot(1 + along, across), 1 + radius))
     widest = np.fmin(np.arctan(across / np.where(along < 1, 1 - along, np.nan)), np.arcsin(radius))
-    turns = np.array([np.fmax(turns[0], -widest), np.fmin(turns[1], widest)])
-    return np.abs(top.center / bottom.center) * np.array([low, high]), turns
+    return 1 - along, np.minimum(np.hypot(1 + along, across), 1 + radius), widest

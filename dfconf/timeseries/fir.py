@@ -21,7 +21,6 @@ from dfconf.ranks import Level, RankSettings, Signs
 from dfconf.regions.labels import candidate_rows
 from dfconf.timeseries.doubts import system_doubts
 from dfconf.timeseries.ellipsoids import Ellipsoids
-from dfconf.timeseries.members import Explorer
 from dfconf.timeseries.responses import Responses
 from dfconf.timeseries.system import SAVED_SYSTEM, System
 
@@ -81,12 +80,10 @@ class FIRResults(LeastSquaresResults, Responses):
         workers = self._settings.workers
         return Ellipsoids(Spectrum.of(self._fit.joint, workers), workers)
 
-    def _explorer(self, level: Level) -> Explorer:
-        sums, d = self._fit.joint, len(self._names)
-        radius = np.quantile(np.linalg.norm(sums.vectors, axis=1), level.confidence) or 1e-8
-        root, nothing = radius * sums.inverse_root, np.empty((0, d))
-        accepts, draws = self._acceptor(level), self._settings.draws
-        return Explorer(accepts, self._estimate, root, draws, lambda: (nothing, nothing))
+    def _guessed_root(self, level: Level) -> FloatArray:
+        sums = self._fit.joint
+        radius = np.quantile(np.linalg.norm(sums.vectors, axis=1), level.confidence)
+        return (radius or 1e-8) * sums.inverse_root
 
     def _rows(self, new: NewData | None) -> NewRows:
         structure = self._system.structure

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dfconf._checks import check_integer, check_number
+from dfconf._checks import check_choice, check_integer, check_number
 from dfconf._formula import Data, EvalEnv, Missing, Subset
 from dfconf._results import RankModel
 from dfconf._runtime import serial_blas
@@ -36,7 +36,7 @@ class GARCH(RankModel[GARCHResults]):
         )
         self.design, self.options = (
             series.design,
-            _returns(series, given["order"], given["initial"]),
+            _returns(series, given),
         )
 
     @classmethod
@@ -50,6 +50,8 @@ class GARCH(RankModel[GARCHResults]):
         eval_env: EvalEnv = None,
         order: tuple[int, int] = (1, 1),
         initial: float | tuple[float, float] | None = None,
+        statistic: Literal["score", "robust"] = "score",
+        scale: Literal["free", "variance"] = "free",
         check_time: bool = True,
     ) -> GARCH:
         """``x = σ ε`` with ``σ²[t] = omega + Σ alpha x²[t-j] + Σ beta σ²[t-j]``, and its region.
@@ -66,6 +68,22 @@ class GARCH(RankModel[GARCHResults]):
             The known x² and σ² before the first row. The region is exact only with them. By
             default each candidate starts from its long-run variance, and the estimate from a
             fading mean of the first squares.
+        statistic : {"score", "robust"}
+            The Gaussian score, or that of Student's t₅, which is bounded. Both are exact for any
+            law, and the second has far more power under heavy tails.
+        scale : {"free", "variance"}
+            Permuting cannot see the common scale of omega and the alphas. ``"variance"`` fixes it
+            by testing that the innovations have variance 1. That bounds omega and the alphas, but
+            the region is then approximate.
+
+        Returns
+        -------
+        GARCH
+            Its ``fit`` gives `GARCHResults`.
+
+        References
+        ----------
+        Bollerslev (1986); Csáji (2016).
 
         Examples
         --------
@@ -74,6 +92,7 @@ class GARCH(RankModel[GARCHResults]):
         False
         """
         options = {"subset": subset, "missing": missing, "eval_env": eval_env}
+        given = {"order": order, "initial": initial, "statistic": statistic, "scale": scale}
         frame = series_frame(data)
         series = Series.from_formula(formula, frame, check_time, holidays=True, **options)
         if series.inputs:
@@ -85,7 +104,7 @@ class GARCH(RankModel[GARCHResults]):
                 f'write "{returns} ~ 0". To subtract the sample mean first, write '
                 f'"center({returns})"; the region is then approximate.'
             )
-        return cls.of(series.design, _returns(series, order, initial))
+        return cls.of(series.design, _returns(series, given))
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
         """The same model on the returns that these parameters and these innovations give."""
@@ -112,8 +131,8 @@ def _checked_initial(initial: Any) -> tuple[float, float] | None:
     return check_number("initial", square, 0), check_number("initial", variance, 0)
 
 
-def _returns(series: Series, order: Any, initial: Any) -> Returns:
-    design = series.design
+def _returns(series: Series, given: dict[str, Any]) -> Returns:
+    design, order = series.design, given["order"]
     if np.shape(order) != (2,):
         raise InputError(f"order must be a pair (alphas, betas), as (1, 1); got {order!r}.")
     p = check_integer("The number of alphas in order", order[0], 1, MAX_ORDER)
@@ -131,4 +150,6 @@ def _returns(series: Series, order: Any, initial: Any) -> Returns:
             'with mean zero, such as "log(price).diff()".',
             AssumptionWarning,
         )
-    return Returns(series, Volatility(p, q, _checked_initial(initial)))
+    robust = check_choice("statistic", given["statistic"], ("score", "robust")) == "robust"
+    scaled = check_choice("scale", given["scale"], ("free", "variance")) == "variance"
+    return Returns(series, Volatility(p, q, _checked_initial(given["initial"]), robust, scaled))

@@ -10,16 +10,19 @@ import numpy as np
 import pandas as pd
 
 from dfconf._caching import cached_property
+from dfconf._checks import check_alpha, check_integer
 from dfconf._formula import NewData
 from dfconf._guarantee import Doubt, Guarantee, Kind
 from dfconf._results import Bounds, InUnits, Model, SearchedResults, Spread
 from dfconf._storage import record
 from dfconf._typing import FloatArray
+from dfconf.exceptions import InputWarning, warn
 from dfconf.ranks import RankSettings
 from dfconf.regions import Ellipsoid
 from dfconf.timeseries.garch_doubts import garch_doubts
+from dfconf.timeseries.sampling import MAX_STEPS, continued
 from dfconf.timeseries.series import SAVED_SERIES, Series
-from dfconf.timeseries.volatility import ScorePermutation, Volatility
+from dfconf.timeseries.volatility import SCALE_SHARE, ScorePermutation, Volatility
 
 
 class Returns(NamedTuple):
@@ -27,12 +30,20 @@ class Returns(NamedTuple):
     volatility: Volatility
 
 
+class ValueAtRisk(float):
+    """A number that says what it promises."""
+
+    guarantee: Guarantee
+
+
 class GARCHResults(SearchedResults):
     """A GARCH fit with its region, searched bounds, and Wald's beside them."""
 
     saved_kind = "timeseries/garch"
     _saved_options = record(
-        Returns, series=SAVED_SERIES, volatility=record(Volatility, "p q initial")
+        Returns,
+        series=SAVED_SERIES,
+        volatility=record(Volatility, "p q initial robust unit_variance"),
     )
     _copies = "that are simulated from each candidate with its innovations permuted"
     _wald_needs = "large n and a finite fourth moment"
@@ -56,12 +67,55 @@ class GARCHResults(SearchedResults):
         """The one-step variance σ² along a series of returns, by default the fit's.
 
         New data starts from the fit's initial values. To forecast, add a last row of NaN.
+
+        Returns
+        -------
+        Series
         """
         stretch = self._series.stretch(new)
         start = self._model.fitted_start(self._squares)
         return stretch.series(
             self._model.variances(self._estimate[None], stretch.endog**2, start)[0]
         )
+
+    def forecast(self, steps: int = 1) -> pd.Series:
+        """The expected variance σ² in each of the rows that follow the record.
+
+        Returns
+        -------
+        Series
+            Point forecasts, on the record's index continued, or else by horizon.
+        """
+        steps = check_integer("steps", steps, 1, MAX_STEPS)
+        variances = self._model.forecast(self._estimate, self._squares, steps)
+        return pd.Series(variances, continued(self._design.index, steps), name="variance")
+
+    def value_at_risk(self, alpha: float = 0.05) -> ValueAtRisk:
+        """The loss that the next return exceeds with probability about ``alpha``.
+
+        It is the next σ times an order statistic of `std_resid`, so no law is assumed
+        (Barone-Adesi, Giannopoulos and Vosper, 1999).
+
+        Returns
+        -------
+        float
+            Positive for a loss, in the unit of the returns, and with a ``guarantee`` that says
+            approximate. It is infinite with fewer than ``1/alpha - 1`` rows.
+        """
+        error, ordered = check_alpha(alpha), np.sort(self.std_resid.to_numpy())
+        place = int(error * (len(ordered) + 1))
+        if not place:
+            warn(
+                f"The value at risk is infinite: {len(ordered)} returns cannot show a loss that "
+                f"comes once in {float(1 / error):g}.",
+                InputWarning,
+            )
+        loss = ValueAtRisk(
+            -ordered[place - 1] * self.forecast().iloc[0] ** 0.5 if place else np.inf
+        )
+        assumes = "the order is right, the innovations are i.i.d., and the estimate is close"
+        loss.guarantee = Guarantee("approximate", float(1 - error), assumes, self.doubts)
+        return loss
 
     def _title(self) -> str:
         return "GARCH Results"
@@ -71,14 +125,23 @@ class GARCHResults(SearchedResults):
             "Order": f"({self._model.p}, {self._model.q})",
             "Initial values": "given" if self._model.initial else "long-run variance",
             "Estimate": "quasi-likelihood",
+            "Statistic": "robust" if self._model.robust else "score",
         }
 
     def _notes(self) -> list[str]:
-        return [
+        scale = (
             "Scaling omega and the alphas together only rescales the innovations, which permuting "
             "cannot see. So the region informs on the betas and on the ratio of the alphas to "
-            "omega, but not on their common scale. Passing initial= often narrows the betas."
-        ]
+            'omega, but not on their common scale: scale="variance" bounds that, approximately. '
+            "Passing initial= often narrows the betas."
+        )
+        if self._model.unit_variance:
+            scale = (
+                f"{SCALE_SHARE:.0%} of the error probability goes to an approximate test that the "
+                "innovations have variance 1, which sets the common scale of omega and the alphas."
+            )
+        tails = 'Under heavy tails, statistic="robust" has more power. Choose it before you look.'
+        return [scale] + [tails] * (not self._model.robust)
 
     @property
     def _stated(self) -> Guarantee:
@@ -99,7 +162,10 @@ class GARCHResults(SearchedResults):
         centered = abs(returns.sum()) < 1e-13 * np.abs(returns).sum()
         if centered:
             assumes += ". The sample mean is taken for the true one"
-        kind: Kind = "exact" if self._model.initial and not centered else "approximate"
+        if self._model.unit_variance:
+            assumes += ". For the scale: many rows, and innovations with a fourth moment"
+        exact = self._model.initial and not centered and not self._model.unit_variance
+        kind: Kind = "exact" if exact else "approximate"
         return Guarantee(kind, None, assumes)
 
     def _find_doubts(self) -> Iterable[Doubt | None]:

@@ -74,6 +74,8 @@ class Instruments:
                 'too. Columns are used as they stand, so add their lags; or pass "auto", with '
                 "reference= in closed loop."
             )
+        if any(np.array_equal(column, design.endog) for column in _given_columns(design)):
+            raise InputError("The output is no instrument: they must be independent of the noise.")
         if not needed:
             return None
         if not count and not structure.nb:

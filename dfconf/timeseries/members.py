@@ -84,14 +84,13 @@ class Explorer:
     def _cloud(self) -> FloatArray:
         """The origin and then points of the edge, as z."""
         d = len(self.origin)
-        rays = _unit(np.vstack([self.root, self.draws.normals(_CLOUD_STREAM, _RAYS // 2, d)]))
-        members, endless = (np.linalg.solve(self.root, x.T).T for x in self._known())
-        rays = np.vstack([rays, -rays, _unit(endless)])
-        return np.vstack([np.zeros(d), self._edges(rays)[:, None] * rays, members])
-
-    def _known(self) -> tuple[FloatArray, FloatArray]:
         members, endless = self.known()
-        return members - self.origin, endless
+        members, endless, axes = (
+            np.linalg.solve(self.root, x.T).T for x in (members - self.origin, endless, np.eye(d))
+        )
+        rays = np.vstack([self.root, axes, self.draws.normals(_CLOUD_STREAM, _RAYS // 2, d)])
+        rays = _unit(np.vstack([rays, -rays, endless]))
+        return np.vstack([np.zeros(d), self._edges(rays)[:, None] * rays, members])
 
     def _at(self, z: FloatArray) -> FloatArray:
         return self.origin + z @ self.root.T

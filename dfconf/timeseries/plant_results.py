@@ -15,7 +15,6 @@ from dfconf._results.search import MAX_SEARCHED
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.ranks import Level, RankSettings
-from dfconf.timeseries.members import Explorer
 from dfconf.timeseries.responses import Responses
 from dfconf.timeseries.system import SAVED_SYSTEM
 
@@ -72,21 +71,12 @@ class PlantResults(SearchedResults, Responses):
     def _guessed_root(self, level: Level) -> FloatArray:
         return np.sqrt(chdtri(len(self._names), level.alpha)) * self._spread.root
 
-    def _explorer(self, level: Level) -> Explorer:
-        d, accepts, origin = len(self._names), self._acceptor(level), self._estimate
-
-        def known() -> tuple[FloatArray, FloatArray]:
-            if d > MAX_SEARCHED:
-                return np.empty((0, d)), np.empty((0, d))
-            search = self._searched.search(level)
-            members = search.members
-            # A search ends among its best members.
-            extremes = [*members.argmin(axis=0), *members.argmax(axis=0)] if len(members) else []
-            return np.vstack([members[extremes], members[-_KNOWN_MEMBERS:]]), search.rays
-
-        if not accepts(origin[None])[0]:
-            members = known()[0]
-            if not len(members):
-                raise InputError("No member of the region was found, so the model may be wrong.")
-            origin = members[np.square(members - members.mean(axis=0)).sum(axis=1).argmin()]
-        return Explorer(accepts, origin, self._guessed_root(level), self._settings.draws, known)
+    def _landmarks(self, level: Level) -> tuple[FloatArray, FloatArray]:
+        bounded = self._ellipsoids and self._ellipsoids.unbounded < level.q
+        if bounded or len(self._names) > MAX_SEARCHED:
+            return super()._landmarks(level)
+        search = self._searched.search(level)
+        members = search.members
+        extremes = [*members.argmin(axis=0), *members.argmax(axis=0)] if len(members) else []
+        # A search ends among its best members.
+        return np.vstack([members[extremes], members[-_KNOWN_MEMBERS:]]), search.rays

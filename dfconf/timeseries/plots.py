@@ -37,7 +37,7 @@ def draw_bode(
             with np.errstate(divide="ignore"):
                 values = 20 * np.log10(values)
         ax.semilogx(omega, values[:, 0], color=plots.BLUE, label="estimate")
-        plots.draw_band(ax, omega, values[:, 1:], f"band for all frequencies ({label})")
+        plots.draw_band(ax, omega, values[:, 1:], f"band ({label})")
         ax.margins(x=0)
         ax.grid(which="both", color="0.9", lw=0.5)
     plots.legend(pair[0])
@@ -63,13 +63,12 @@ def draw_step(
     values = table[["estimate", "lower", "upper"]].to_numpy().repeat(2, axis=0)
     ax.plot(times, values[:, 0], color=plots.BLUE, label="estimate")
     # An unstable member would flatten the estimate, so it leaves through the edge.
-    far = np.abs(values[:, 1:]) > 10 * np.abs(values[:, 0]).max()
-    limits = np.where(far & np.isfinite(values[:, 1:]), np.nan, values[:, 1:])
-    if np.isnan(limits).any():
-        ax.update_datalim(np.c_[times.repeat(2), limits.ravel()][np.isfinite(limits.ravel())])
+    near = np.abs(values) <= 10 * np.abs(values[:, 0]).max()
+    if not near.all():
+        ax.update_datalim(np.column_stack([times.repeat(3), values.ravel()])[near.ravel()])
         ax.autoscale_view()
         ax.set_ylim(ax.get_ylim())
-    plots.draw_band(ax, times, values[:, 1:], f"band for all times ({label})")
+    plots.draw_band(ax, times, values[:, 1:], f"band ({label})")
     ax.margins(x=0)
     return plots.legend(ax)
 

@@ -16,6 +16,7 @@ from dfconf.exceptions import InputError
 from dfconf.regions.labels import position_of
 from dfconf.timeseries.plant import Channel, denominators
 from dfconf.timeseries.polynomials import ONE, filtered, padded, product, spectral_radius
+from dfconf.timeseries.sampling import MAX_STEPS
 from dfconf.timeseries.series import Stretch
 from dfconf.timeseries.structure import Polynomials
 from dfconf.timeseries.system import System
@@ -25,7 +26,6 @@ from dfconf.timeseries.whiteness import correlation_test
 if TYPE_CHECKING:
     from scipy.signal import dlti
 
-MAX_STEPS = 1_000_000
 MAX_TESTED_LAGS = 500
 
 
@@ -93,14 +93,14 @@ class RecordTools(RankResults, RegressionResults):
         needed = [max(steps - delay, 0) for delay in structure.nk]
         future, index = system.series.future(new, steps, needed)
         predictions = structure.predictions(self._estimate, self._offset, y, inputs)
-        errors = np.zeros(len(y) + steps)
+        errors: FloatArray = np.zeros(len(y) + steps)
         errors[len(y) - len(predictions) : len(y)] = y[-len(predictions) :] - predictions
         constant, A, B, C, D, F = self._parts
         # With every filter cleared of its denominator, the past enters through a few rows only.
         cleared, left = product(D, F), product(product(D, F), A)
-        drive: FloatArray = constant * cleared.sum() + filtered(product(C, F), ONE, errors)
+        drive = constant * cleared.sum() + filtered(product(C, F), ONE, errors)
         for top, u in zip(B, np.vstack([inputs, future]).T, strict=True):
-            drive += filtered(product(D, top), ONE, u)
+            drive = drive + filtered(product(D, top), ONE, u)
         drive -= filtered(left, ONE, np.append(y, np.zeros(steps)))
         values = filtered(ONE, left, drive[:, len(y) :])[0]
         return pd.Series(values, index=index, name=self._design.response)
@@ -121,6 +121,7 @@ class RecordTools(RankResults, RegressionResults):
         float
         """
         stretch = self._record(new, response=True)
+        errors: FloatArray
         if horizon is None:
             fitted = self._simulated(stretch, "estimate", False)
             errors = stretch.endog[-len(fitted) :] - fitted
@@ -218,7 +219,8 @@ class RecordTools(RankResults, RegressionResults):
         """The sampling time, and the name of its unit."""
         if dt is not None:
             return check_number("dt", dt, 0, strict=True), "unit of time"
-        return self._system.series.sampling or (1.0, "sample")
+        sampling = self._system.series.sampling
+        return (sampling.step, sampling.unit) if sampling else (1.0, "sample")
 
     def _channels(self, name: str | None) -> dict[str, Channel]:
         names, structure = self._system.input_names, self._system.structure

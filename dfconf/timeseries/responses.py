@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -68,7 +69,16 @@ class Responses(RecordTools):
         return None
 
     @abstractmethod
-    def _explorer(self, level: Level) -> Explorer: ...
+    def _guessed_root(self, level: Level) -> FloatArray:
+        """``estimate + root @ z`` with ‖z‖ ≤ 1 is roughly the region."""
+
+    def _landmarks(self, level: Level) -> tuple[FloatArray, FloatArray]:
+        """Members that are known to be far out, and directions that are unbounded."""
+        nothing = np.empty((0, len(self._names)))
+        return nothing, nothing
+
+    def _are_members(self, level: Level, thetas: FloatArray) -> BoolArray:
+        return self._test.rank(thetas, self._settings.workers) <= level.highest_rank
 
     def _why_unbounded(self, level: Level) -> str:
         return ""
@@ -358,11 +368,15 @@ class Responses(RecordTools):
 
     def _explored(self, level: Level) -> Explorer:
         if level not in self._explorers:
-            self._explorers[level] = self._explorer(level)
+            accepts, origin = partial(self._are_members, level), self._estimate
+            if not accepts(origin[None])[0]:
+                members = self._landmarks(level)[0]
+                if not len(members):
+                    raise InputError("No member of the region was found; the model may be wrong.")
+                origin = members[np.square(members - members.mean(axis=0)).sum(axis=1).argmin()]
+            root, known = self._guessed_root(level), partial(self._landmarks, level)
+            self._explorers[level] = Explorer(accepts, origin, root, self._settings.draws, known)
         return self._explorers[level]
-
-    def _acceptor(self, level: Level) -> Callable[[FloatArray], BoolArray]:
-        return lambda thetas: self._test.rank(thetas, self._settings.workers) <= level.highest_rank
 
     def _polar_limits(
         self, channel: Channel, omega: FloatArray, response: Any, level: Level

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from dfconf._caching import cached_property
 from dfconf._guarantee import Doubt, Guarantee
@@ -86,8 +86,8 @@ class SystemResults(PlantResults):
         known = self._explored_ranks, self._kept, self._estimate, self._settings.draws
         return Screened(*known, self._guess, screen=self._screen)
 
-    def _acceptor(self, level: Level) -> Callable[[FloatArray], BoolArray]:
-        return lambda thetas: self._screen(level)(thetas) <= level.highest_rank
+    def _are_members(self, level: Level, thetas: FloatArray) -> BoolArray:
+        return self._screen(level)(thetas) <= level.highest_rank
 
     def _make_spread(self) -> Spread:
         errors, gradient = self._system.structure.linearised(self._estimate, *self._system.data)

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from dfconf._typing import FloatArray
 from dfconf.timeseries.clock import TIME_TYPES, as_times, dated_columns
 
+MAX_STEPS = 1_000_000
 _SECONDS = ("seconds", "sec", "time_s", "t_s", "time (s)", "time [s]")
 _CLOCKS = ("t", "time", *_SECONDS)
 
@@ -17,10 +19,25 @@ _CLOCKS = ("t", "time", *_SECONDS)
 class Sampling(NamedTuple):
     step: float
     unit: str
+    # The time of the last row, in that unit.
+    end: float
 
 
 def sampling_of(frame: pd.DataFrame, modelled: Collection[Any]) -> Sampling | None:
-    """From the index, the one column of dates, or a column named like time; if evenly spaced."""
+    """None unless the rows have a clock, and it is even."""
+    times, unit = times_of(frame, modelled)
+    steps = np.diff(times)
+    if not len(steps) or not 0 < steps.max() <= 1.5 * steps.min():
+        return None
+    step = np.ptp(times) / len(steps)
+    # Large times carry rounding, which must not show in the step.
+    digits = int(np.clip(15 - np.log10(np.abs(times).max() / np.ptp(times)), 3, 12))
+    return Sampling(float(f"{step:.{digits}g}"), unit, float(times[-1]))
+
+
+def times_of(frame: pd.DataFrame, modelled: Collection[Any]) -> tuple[FloatArray, str]:
+    """From the index, the one column of dates, or a column named like time; with their unit."""
+    none = np.empty(0), ""
     times = as_times(frame.index) if frame.index.nlevels == 1 else pd.RangeIndex(0)
     if not isinstance(times, TIME_TYPES):
         clocks = list(dated_columns(frame).values()) or [
@@ -31,19 +48,16 @@ def sampling_of(frame: pd.DataFrame, modelled: Collection[Any]) -> Sampling | No
         if len(clocks) == 1:
             times = clocks[0]
         elif times.dtype.kind != "f" and str(times.name).lower() not in _CLOCKS:
-            return None
+            return none
     times = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
-    if len(times) < 2 or times.hasnans:
-        return None
+    if times.hasnans:
+        return none
     if isinstance(times, TIME_TYPES):
-        steps, unit = np.diff((times - times[0]) / pd.Timedelta(seconds=1)), "s"
-    elif times.dtype.kind in "iuf":
-        unit = "s" if str(times.name).strip().lower() in _SECONDS else "unit of time"
-        steps = np.diff(times.to_numpy(float))
-    else:
-        return None
-    even = 0 < steps.max() <= 1.5 * steps.min()
-    return Sampling(float(f"{steps.mean():.12g}"), unit) if even else None
+        return times.asi8 * (pd.Timedelta(1, times.unit).value / 1e9), "s"
+    if times.dtype.kind not in "iuf":
+        return none
+    in_seconds = str(times.name).strip().lower() in _SECONDS
+    return times.to_numpy(float), "s" if in_seconds else "unit of time"
 
 
 def continued(index: pd.Index, steps: int) -> pd.Index:

@@ -15,8 +15,8 @@ from dfconf._formula import Design, NewData, NewRows, as_frame
 from dfconf._storage import THE_DESIGN, record
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
-from dfconf.timeseries.clock import TIME_TYPES, as_times, check_clock, label_text
-from dfconf.timeseries.sampling import Sampling, continued, sampling_of
+from dfconf.timeseries.clock import check_clock, label_text
+from dfconf.timeseries.sampling import Sampling, continued, sampling_of, times_of
 
 _NO_TERMS = re.compile(r"~\s*(0|-\s*1)\s*$")
 
@@ -159,7 +159,7 @@ class Series:
         frame = series_frame(new) if design.formula else _frame_of(new, new)
         if self.check_time and len(frame):
             self._checked(frame, np.arange(len(frame)))
-            self._check_follows(frame.index)
+            self._check_follows(frame)
         past = 0
         if design.formula:
             # A term such as u.diff() reads the end of the record.
@@ -172,17 +172,20 @@ class Series:
         labels = frame.index if design.formula else rows.index
         return rows.spread(rows.exog)[past:, self.inputs], labels
 
-    def _check_follows(self, labels: pd.Index) -> None:
-        past, labels = as_times(self.design.index), as_times(labels)
-        timed = isinstance(past, TIME_TYPES) or past.dtype.kind == "f"
-        if timed and past.dtype.kind == labels.dtype.kind and type(past) is type(labels):
-            try:
-                check_clock(pd.DataFrame(index=past[-10:].append(labels[:1])), self.holidays, ())
-            except InputError:
-                raise InputError(
-                    f"The future inputs start at {label_text(labels[0])}, but the record ends at "
-                    f"{label_text(past[-1])}. Pass the rows that come right after it."
-                ) from None
+    def _check_follows(self, frame: pd.DataFrame) -> None:
+        (times, unit), sampling = times_of(frame, self._modelled(frame)), self.sampling
+        labels, past = frame.index, self.design.index
+        if sampling and unit == sampling.unit:
+            follows = 0.5 < (times[0] - sampling.end) / sampling.step < 1.5
+        else:
+            # The record itself, given again, would be read as its own future.
+            follows = len(labels) < len(past) or not labels[: len(past)].equals(past)
+            follows |= not set(self._modelled(frame)) <= set(frame.columns)
+        if not follows:
+            raise InputError(
+                f"The future inputs begin with row {label_text(labels[0])}, whose time is not the "
+                "next after the record's. Pass only the rows that come right after it."
+            )
 
     def _timed(self, frame: pd.DataFrame) -> Series:
         positions = self.design.positions
@@ -224,7 +227,10 @@ class Series:
 
 
 SAVED_SERIES = record(
-    Series, "bare check_time holidays", design=THE_DESIGN, sampling=record(Sampling, "step unit")
+    Series,
+    "bare check_time holidays",
+    design=THE_DESIGN,
+    sampling=record(Sampling, "step unit end"),
 )
 
 

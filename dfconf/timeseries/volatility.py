@@ -10,25 +10,36 @@ from warnings import catch_warnings, filterwarnings
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import ndtr
 
 from dfconf._native.recursions import LANE_COUNT, garch_ranks
 from dfconf._runtime import progress
 from dfconf._typing import BoolArray, ByteArray, FloatArray, IntArray
 from dfconf.exceptions import ConvergenceWarning, warn
 from dfconf.ranks import Draws
-from dfconf.timeseries.polynomials import ONE, filtered, monic
+from dfconf.timeseries.polynomials import ONE, filtered, monic, total
 
 _MOST_PERSISTENT = 1 - 1e-7
-_STARTS = [(a, total) for a in (0.03, 0.1, 0.25) for total in (0.3, 0.7, 0.9, 0.98)]
+# Student's t₅ has the score ε² / (ε² + this many medians of ε²).
+_MEDIANS = 9.5
+# The part of α that tests the variance of the innovations.
+SCALE_SHARE = 0.2
+_STARTS = [(a, both) for a in (0.03, 0.1, 0.25) for both in (0.3, 0.7, 0.9, 0.98)]
 
 
 @dataclass(frozen=True)
 class Volatility:
-    """``initial`` is x² and σ² before the sample, if they are known."""
+    """``initial`` is x² and σ² before the sample, if they are known.
+
+    A ``robust`` test bounds the score of each innovation. With ``unit_variance`` the test also
+    asks that their squares have the mean 1.
+    """
 
     p: int
     q: int
     initial: tuple[float, float] | None
+    robust: bool = False
+    unit_variance: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -67,6 +78,16 @@ class Volatility:
             squares, variances = [returns[t] ** 2, *squares[:-1]], [variance, *variances][: self.q]
         return returns
 
+    def forecast(self, theta: FloatArray, squares: FloatArray, steps: int) -> FloatArray:
+        """The expected σ² in the next rows, where each x² is expected to equal its σ²."""
+        start, lags = self.fitted_start(squares), max(self.p, self.q)
+        variances = self.variances(theta[None], squares, start)[0]
+        alphas, betas = (np.append(0.0, w)[None] for w in np.split(theta[1:], [self.p]))
+        known = np.zeros((2, lags + steps))
+        known[:, :lags] = squares[-lags:], variances[-lags:]
+        drive = theta[0] + filtered(alphas, ONE, known[0]) + filtered(betas, ONE, known[1])
+        return filtered(ONE, monic(-total(alphas, betas)[:, 1:]), drive[:, lags:])[0]
+
     def scores(
         self, theta: FloatArray, squares: FloatArray, start: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
@@ -93,9 +114,9 @@ class Volatility:
                 ratios = squares / variances
                 return np.mean(np.log(variances) + ratios), (1 - ratios) @ scores / len(ratios)
 
-        def guess(alpha: float, total: float) -> FloatArray:
-            alphas = [(alpha if self.q else total) / self.p] * self.p
-            return np.array([1 - total, *alphas, *[(total - alpha) / max(self.q, 1)] * self.q])
+        def guess(alpha: float, both: float) -> FloatArray:
+            alphas = [(alpha if self.q else both) / self.p] * self.p
+            return np.array([1 - both, *alphas, *[(both - alpha) / max(self.q, 1)] * self.q])
 
         limit = {
             "type": "ineq",
@@ -153,16 +174,28 @@ class ScorePermutation:
             start[:] = np.divide(model.initial, self._unit) if model.initial else long_run
             variances = model.variances(thetas, self._squares, start)
             innovations = self._squares / variances
-            initial = np.column_stack([start, innovations.mean(axis=1)])
-        found = garch_ranks(
-            thetas,
-            model.p,
-            initial,
-            innovations,
-            innovations - initial[:, 2:],
-            self._orders,
-            earlier,
-        )
-        finite = (variances.max(axis=1) < 1e100) & (initial[:, 2] < 1e100)
-        ranks[rows[finite]] = found[finite]
+            means, targets = innovations.mean(axis=1), innovations
+            if model.robust:
+                middle = np.median(innovations, axis=1)
+                middle = np.where(middle > 0, middle, means)[:, None]
+                targets = innovations / (innovations + _MEDIANS * middle)
+            initial = np.column_stack([start, targets.mean(axis=1)])
+            targets = targets - initial[:, 2:]
+        found = garch_ranks(thetas, model.p, initial, innovations, targets, self._orders, earlier)
+        finite = (variances.max(axis=1) < 1e100) & (means < 1e100)
+        found = found[finite]
+        if model.unit_variance:
+            found = _with_scale(found, innovations[finite], len(earlier))
+        ranks[rows[finite]] = found
         return ranks
+
+
+def _with_scale(ranks: IntArray, squares: FloatArray, m: int) -> IntArray:
+    """Ranks that also reject, by Bonferroni, where the ``squares`` do not have the mean 1."""
+    means = squares.mean(axis=1)
+    errors = (squares / means[:, None]).std(axis=1) / np.sqrt(squares.shape[1]) + 1e-300
+    counts = np.minimum(
+        (m + 1 - ranks) / (1 - SCALE_SHARE),
+        2 * m * ndtr(-np.abs(np.log(means)) / errors) / SCALE_SHARE,
+    )
+    return m + 1 - np.ceil(counts - 1e-9).clip(1, m).astype(np.int64)

@@ -111,9 +111,10 @@ def garch_path(theta, p, start, squares=None, innovations=None):
     st.sampled_from([(1, 0), (1, 1), (2, 1), (1, 3)]),
     st.sampled_from([None, (0.5, 2.0)]),
     st.sampled_from([15, 70]),
+    st.sampled_from(["score", "robust"]),
     st.integers(0, 999),
 )
-def test_garch_ranks_equal_the_definition(order, initial, n, seed):
+def test_garch_ranks_equal_the_definition(order, initial, n, statistic, seed):
     rng = np.random.default_rng(seed)
     x, theta, p = rng.standard_t(4, n), rng.uniform(0.05, 0.24, 1 + sum(order)), order[0]
     start = initial or [theta[0] / (1 - theta[1:].sum())] * 2
@@ -122,8 +123,9 @@ def test_garch_ranks_equal_the_definition(order, initial, n, seed):
         squares, variances = garch_path(theta, p, start, innovations=moved)
         steps = theta + 1e-30j * np.eye(len(theta))
         slopes = np.array([garch_path(s, p, start, squares)[1].imag for s in steps])
-        values.append(explained((1e30 * slopes / variances).T, moved.mean() - moved))
-    res = dc.GARCH(x, order=order, initial=initial).fit(m=M, q=1, rng=seed)
+        scores = moved if statistic == "score" else moved / (moved + 9.5 * np.median(moved))
+        values.append(explained((1e30 * slopes / variances).T, scores.mean() - scores))
+    res = dc.GARCH(x, order=order, initial=initial, statistic=statistic).fit(m=M, q=1, rng=seed)
     assert res.rank(theta) == literal_rank(values, seed)
 
 
