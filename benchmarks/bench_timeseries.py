@@ -1,7 +1,9 @@
-"""Re-simulation against NumPy and lfilter, vectorised over the perturbations."""
+"""Re-simulation against NumPy and lfilter, and an instrumented ARX summary against ARDL."""
 
 import numpy as np
 from scipy.signal import lfilter
+from statsmodels.tsa.api import ARDL
+from study_control import record
 from timing import Row, best_times, show
 
 import dfconf as dc
@@ -51,7 +53,26 @@ def compare(task, model, thetas, peer):
     return Row(f"{task}: fit and rank 1,000 candidates, n=500, m=100", "NumPy", *times, 1 / 5)
 
 
+def summaries():
+    rng = np.random.default_rng(0)
+    data = record(rng, rng.laplace(0, 0.2, 1000))
+
+    def ours(**options):
+        return str(dc.arx("y ~ u - 1", data, na=2, nb=2, **options).fit(rng=0).summary())
+
+    def peer():
+        return str(ARDL(data.y, 2, data[["u"]], {"u": [1, 2]}, trend="n").fit().summary())
+
+    task = "ARX(2, 2), n=1,000: from formula to summary"
+    times = best_times(lambda: ours(instruments="auto"), peer, repeats=20)
+    yield Row(f"{task}, with instruments", "statsmodels ARDL", *times, 5)
+    yield Row(
+        f"{task}, with searched bounds", "statsmodels ARDL", *best_times(ours, peer, repeats=3)
+    )
+
+
 def run():
+    yield from summaries()
     rng = np.random.default_rng(0)
     u, x = rng.normal(size=N), rng.standard_t(5, N)
     y = lfilter([1], [1, -0.8], np.r_[0, u[:-1]] + rng.laplace(size=N))

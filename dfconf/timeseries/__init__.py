@@ -6,8 +6,8 @@ from dfconf.timeseries.garch_results import GARCHResults
 from dfconf.timeseries.instrumented import InstrumentedResults
 from dfconf.timeseries.model import ARX, BoxJenkins, arx, box_jenkins
 from dfconf.timeseries.orders import OrderSelection, select_orders
-from dfconf.timeseries.responses import Stability
 from dfconf.timeseries.results import SystemResults
+from dfconf.timeseries.stability import Stability
 
 __all__ = [
     "ARX",

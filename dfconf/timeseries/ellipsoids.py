@@ -17,6 +17,7 @@ from dfconf._results import KINDS, Bounds
 from dfconf._runtime import batches, ordered_map
 from dfconf._typing import BoolArray, FloatArray
 from dfconf.ranks import Level
+from dfconf.timeseries.quotients import Shadow, fieller, polar_ranges
 
 _CELLS_AT_ONCE = 2**18
 _FIRST_ARCS, _HALVINGS, _MOST_ARCS = 8, 24, 200_000
@@ -31,13 +32,6 @@ class Affine(NamedTuple):
 
     def part(self, part: slice) -> Affine:
         return Affine(self.offset, self.rows[part])
-
-
-class Shadow(NamedTuple):
-    """On ellipsoid i, function k is ``center[i, k] + axes[i, k] @ z`` with ‖z‖ ≤ 1."""
-
-    center: Any
-    axes: Any
 
 
 class Ellipsoids(Bounds):
@@ -74,7 +68,7 @@ class Ellipsoids(Bounds):
 
         def ranges(part: slice) -> Ranges:
             (above, lost), (below, gone) = (self._shadow(f.part(part)) for f in (top, bottom))
-            return _widened(_fieller(above, below), lost | gone)
+            return _widened(fieller(above, below), lost | gone)
 
         return self._extremes(ranges, len(top.rows), level)
 
@@ -91,7 +85,7 @@ class Ellipsoids(Bounds):
 
         def ranges(part: slice) -> Ranges:
             (above, lost), (below, gone) = (self._shadow(f.part(part)) for f in (top, bottom))
-            moduli, turns = _polar_ranges(above, below)
+            moduli, turns = polar_ranges(above, below)
             turns += np.angle(above.center / below.center / quotients[part])
             whole = ~(np.abs(turns) < np.pi).all(axis=0)
             ends = _widened(moduli, lost | gone), _widened(turns, lost | gone | whole)
@@ -176,63 +170,3 @@ class Ellipsoids(Bounds):
 def _widened(ends: FloatArray, lost: BoolArray) -> Ranges:
     lost = lost | np.isnan(ends).any(axis=0)
     return np.where(lost, -np.inf, ends[0]), np.where(lost, np.inf, ends[1])
-
-
-def _dot(first: FloatArray, second: FloatArray) -> FloatArray:
-    return np.einsum("ikj,ikj->ik", first, second)
-
-
-def _fieller(top: Shadow, bottom: Shadow) -> FloatArray:
-    """The exact ends of a real ratio, or NaN where its denominator can vanish."""
-    ratio = top.center / bottom.center
-    rest = top.axes - ratio[..., None] * bottom.axes
-    room, lean = bottom.center**2 - _dot(bottom.axes, bottom.axes), _dot(rest, bottom.axes)
-    room = np.where(room > 0, room, np.nan)
-    half = np.sqrt(lean**2 + room * _dot(rest, rest))
-    return ratio + np.array([-lean - half, -lean + half]) / room
-
-
-def _longest(axes: Any) -> FloatArray:
-    """The longer half-axis of an ellipse in the complex plane."""
-    return np.sqrt((_dot(axes, axes.conj()).real + np.abs(_dot(axes, axes))) / 2)
-
-
-def _polar_ranges(top: Shadow, bottom: Shadow) -> tuple[FloatArray, FloatArray]:
-    """Outer bounds on the modulus of a quotient, and on its angle from that of the centres.
-
-    The quotient is that of the centres times ``(1 + β) / (1 + α)``. Each of several bounds is
-    tight somewhere, so the best is taken; one that does not apply is NaN.
-    """
-    beta, alpha = (f.axes / f.center[..., None] for f in (top, bottom))
-    one = np.ones(top.center.shape)
-    reals = [Shadow(one, f.real) for f in (beta, alpha)]
-    top_angle, bottom_angle = (
-        np.arctan(_fieller(Shadow(0 * one, f.imag), real))
-        for f, real in zip((beta, alpha), reals, strict=True)
-    )
-    # By the real parts, which fall short of the moduli by the cosines of those angles.
-    low, high = _fieller(*reals)
-    low = low * np.cos(np.abs(bottom_angle).max(axis=0))
-    high = high / np.cos(np.abs(top_angle).max(axis=0))
-    turns = top_angle - bottom_angle[::-1]
-
-    # By the error of the quotient and of its reciprocal, in which what the two share cancels.
-    least, most, widest = _near_one(beta - alpha, alpha)
-    inverse_least, inverse_most, inverse_widest = _near_one(alpha - beta, beta)
-    low = np.fmax.reduce([low, least, 1 / inverse_most])
-    high = np.fmin.reduce([high, most, 1 / inverse_least.clip(0)])
-    widest = np.fmin(widest, inverse_widest)
-    turns = np.array([np.fmax(turns[0], -widest), np.fmin(turns[1], widest)])
-    return np.abs(top.center / bottom.center) * np.array([low, high]), turns
-
-
-def _near_one(error: Any, shift: Any) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Bounds on the modulus and the angle of ``1 + ε/(1 + α)``, which is ``1 + ε - εα/(1 + α)``."""
-    nearest = 1 - np.linalg.norm(shift.real, axis=2)
-    radius = _longest(error) / np.where(nearest > 0, nearest, np.nan)
-    rest = radius * _longest(shift)
-    along, across = (
-        np.minimum(np.linalg.norm(part, axis=2) + rest, radius) for part in (error.real, error.imag)
-    )
-    widest = np.fmin(np.arctan(across / np.where(along < 1, 1 - along, np.nan)), np.arcsin(radius))
-    return 1 - along, np.minimum(np.hypot(1 + along, across), 1 + radius), widest

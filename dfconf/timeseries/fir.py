@@ -22,6 +22,7 @@ from dfconf.regions.labels import candidate_rows
 from dfconf.timeseries.doubts import system_doubts
 from dfconf.timeseries.ellipsoids import Ellipsoids
 from dfconf.timeseries.responses import Responses
+from dfconf.timeseries.stability import Roots
 from dfconf.timeseries.system import SAVED_SYSTEM, System
 
 
@@ -35,7 +36,7 @@ def fit_fir(system: System, settings: RankSettings) -> LeastSquaresFit:
     return fit_least_squares(rows, system.names, signs, workers=settings.workers)
 
 
-class FIRResults(LeastSquaresResults, Responses):
+class FIRResults(LeastSquaresResults, Responses, Roots):
     """An FIR fit, with all the exact regions and guaranteed bounds of linear SPS."""
 
     saved_kind = "timeseries/fir"

@@ -16,12 +16,13 @@ from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.ranks import Level, RankSettings
 from dfconf.timeseries.responses import Responses
+from dfconf.timeseries.stability import Roots
 from dfconf.timeseries.system import SAVED_SYSTEM
 
 _KNOWN_MEMBERS = 300
 
 
-class PlantResults(SearchedResults, Responses):
+class PlantResults(SearchedResults, Responses, Roots):
     """A fit whose regressors depend on the noise."""
 
     _saved_options = SAVED_SYSTEM

@@ -1,87 +1,27 @@
-"""What the region says of the plant: gains, responses, poles and stability."""
+"""What the region says of the plant's response to its inputs."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from dfconf._caching import cached_property
-from dfconf._checks import check_integer, check_number, check_size, float_array
-from dfconf._guarantee import Guarantee
+from dfconf._checks import check_integer, check_number, float_array
 from dfconf._report import Axes
-from dfconf._typing import BoolArray, FloatArray
+from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.ranks import Level
 from dfconf.timeseries import plots
-from dfconf.timeseries.ellipsoids import Affine, Ellipsoids
-from dfconf.timeseries.members import Explorer
+from dfconf.timeseries.ellipsoids import Affine
 from dfconf.timeseries.plant import Channel, denominators
-from dfconf.timeseries.polynomials import roots
-from dfconf.timeseries.records import RecordTools
-
-MAX_POINTS = 10_000
-MAX_MEMBERS = 100_000
-MAX_ROOTS = 200
-_TOGETHER = "together with every other bound on the region"
-_FROM_INSIDE = "from members of the region, so it may be too narrow"
+from dfconf.timeseries.region_tools import MAX_POINTS, RegionTools, bounds_frame
 
 
-@dataclass(frozen=True)
-class Stability:
-    """A verdict on the plant. As a truth value, it is whether stability was shown.
-
-    Attributes
-    ----------
-    verdict : {"stable", "unstable", "undecided"}
-        What holds throughout the region; "undecided" if it may hold plants of both kinds.
-    radius : float
-        The largest modulus among the estimate's poles.
-    guarantee : Guarantee
-        If it holds, "stable" or "unstable" is wrong with probability at most α.
-    """
-
-    verdict: Literal["stable", "unstable", "undecided"]
-    radius: float
-    guarantee: Guarantee
-
-    def __bool__(self) -> bool:
-        return self.verdict == "stable"
-
-    def __repr__(self) -> str:
-        return f"{self.verdict} ({self.guarantee.label}); largest estimated pole {self.radius:.4g}"
-
-
-class Responses(RecordTools):
-    """Bounds are guaranteed where the region has `Ellipsoids`, and otherwise come from members.
-
-    Each frame says which in ``attrs["guarantee"]``.
-    """
-
-    @property
-    def _ellipsoids(self) -> Ellipsoids | None:
-        return None
-
-    @abstractmethod
-    def _guessed_root(self, level: Level) -> FloatArray:
-        """``estimate + root @ z`` with ‖z‖ ≤ 1 is roughly the region."""
-
-    def _landmarks(self, level: Level) -> tuple[FloatArray, FloatArray]:
-        """Members that are known to be far out, and directions that are unbounded."""
-        nothing = np.empty((0, len(self._names)))
-        return nothing, nothing
-
-    def _are_members(self, level: Level, thetas: FloatArray) -> BoolArray:
-        return self._test.rank(thetas, self._settings.workers) <= level.highest_rank
-
-    def _why_unbounded(self, level: Level) -> str:
-        return ""
+class Responses(RegionTools):
+    """The gain, the frequency response and the step response, with their bands."""
 
     def dc_gain(self, alpha: float | None = None) -> pd.DataFrame:
         """The lasting change of the output for a unit change of each input, if the plant is stable.
@@ -111,7 +51,9 @@ class Responses(RecordTools):
             )[0]
             if low <= 0 <= high:
                 limits[:] = -np.inf, np.inf
-        frame = _frame(gains(self._estimate[None])[0], limits, pd.Index(channels, name="input"))
+        frame = bounds_frame(
+            gains(self._estimate[None])[0], limits, pd.Index(channels, name="input")
+        )
         return self._claimed(frame, level, bool(self._ellipsoids))
 
     def frequency_response(
@@ -192,114 +134,9 @@ class Responses(RecordTools):
             else:
                 limits = self._explored(level).extremes(lambda x: channel.steps(x, count))
             estimate = channel.steps(self._estimate[None], count)[0]
-            return _frame(estimate, limits, pd.RangeIndex(count, name="step"))
+            return bounds_frame(estimate, limits, pd.RangeIndex(count, name="step"))
 
         return self._claimed(self._by_input(table, input), level, bool(linear))
-
-    def poles(self, alpha: float | None = None) -> pd.DataFrame:
-        """The roots in z of the plant's denominator A F, the largest first.
-
-        Returns
-        -------
-        DataFrame
-            The complex ``estimate``, its ``modulus``, and approximate bounds ``lower`` and
-            ``upper`` on the modulus of the largest pole, the second largest and so on. The poles
-            at 0 that a delay adds are left out.
-        """
-        level, structure = self._level(alpha), self._system.structure
-        table = self._roots(lambda thetas: denominators(structure, thetas), level)
-        return self._claimed(table, level, False)
-
-    def zeros(self, alpha: float | None = None, *, input: str | None = None) -> pd.DataFrame:
-        """The roots in z of the numerator B.
-
-        Returns
-        -------
-        DataFrame
-            As in `poles`. With several inputs, they form the first level of the index.
-        """
-        level = self._level(alpha)
-
-        def table(channel: Channel) -> pd.DataFrame:
-            frame = self._roots(channel.numerators, level)
-            # A zero passes through infinity where the first coefficient passes through 0.
-            low, high = self._explored(level).extremes(lambda x: channel.numerators(x)[:, :1])[0]
-            if low <= 0 <= high and len(frame):
-                frame.loc[0, "upper"] = np.inf
-            return frame
-
-        return self._claimed(self._by_input(table, input), level, False)
-
-    def is_stable(self, alpha: float | None = None) -> Stability:
-        """Whether every plant in the region has its poles inside the unit circle.
-
-        In closed loop too, it is the plant that is judged.
-
-        Returns
-        -------
-        Stability
-            True only for the verdict "stable". It is guaranteed for FIR and instrumented ARX
-            models. A Box–Jenkins model assumes that F is stable, so it cannot show the opposite.
-        """
-        level, structure = self._level(alpha), self._system.structure
-        proven = bool(self._ellipsoids) or not structure.na + structure.nf
-        if not structure.na + structure.nf:
-            decided = True
-        elif self._ellipsoids:
-            lags = np.eye(structure.na, structure.size, structure.constant)
-            decided = self._ellipsoids.crossings(lags) < level.q
-        else:
-            low, high = self.poles(alpha).loc[0, ["lower", "upper"]]
-            # F's poles stop at the circle, which a search can only approach.
-            decided = low.real > 1 or high.real < 1 - 1e-3 * bool(structure.nf)
-        verdict: Any = ("stable" if self._radius < 1 else "unstable") if decided else "undecided"
-        return Stability(verdict, self._radius, self._claim_on(level, proven))
-
-    def bounds(
-        self, f: Callable[[pd.Series], ArrayLike], alpha: float | None = None
-    ) -> pd.DataFrame:
-        """The range of any function of the parameters over the members that a search finds.
-
-        Parameters
-        ----------
-        f : callable
-            From a Series like `params` to a number or several. Its NaNs are passed over.
-
-        Returns
-        -------
-        DataFrame
-            ``estimate``, ``lower`` and ``upper``, with a row for each value of f. It is
-            approximate: the true range may be wider.
-        """
-        if not callable(f):
-            raise InputError(f"f must be a function of the parameters; got {f!r}.")
-        level, first, names = self._level(alpha), f(self.params), pd.Index(self._names)
-        first = pd.Series(first) if isinstance(first, dict) else first
-
-        def read(value: Any) -> FloatArray:
-            value = list(value.values()) if isinstance(value, dict) else value
-            return float_array("The value of f", value, finite=False).ravel()
-
-        estimate = read(first)
-        check_integer("The number of values of f", len(estimate), 1, MAX_POINTS)
-        limits = self._explored(level).extremes(
-            lambda thetas: np.array([read(f(pd.Series(row, names))) for row in thetas])
-        )
-        index = first.index if isinstance(first, pd.Series) else pd.RangeIndex(len(estimate))
-        return self._claimed(_frame(estimate, limits, index), level, False)
-
-    def members(self, k: int = 100, alpha: float | None = None) -> pd.DataFrame:
-        """Parameter vectors from all over the region, for simulating a design on each.
-
-        Returns
-        -------
-        DataFrame
-            k rows, each of which passes `contains`. They are no posterior, and their range is
-            narrower than the region's.
-        """
-        level, count = self._level(alpha), check_integer("k", k, 1, MAX_MEMBERS)
-        frame = pd.DataFrame(self._explored(level).sample(count), columns=list(self._names))
-        return self._claimed(frame, level, False)
 
     def plot_bode(
         self,
@@ -344,40 +181,6 @@ class Responses(RecordTools):
         label = self._claim_on(self._level(alpha), proven).label
         return plots.draw_step(ax, table, name, self._design.response, self._clock(dt), label)
 
-    def plot_poles(
-        self, *, input: str | None = None, alpha: float | None = None, ax: Axes | None = None
-    ) -> Axes:
-        """The poles and zeros of the estimate and of 300 members, with the unit circle.
-
-        Returns
-        -------
-        Axes
-        """
-        structure = self._system.structure
-        thetas = np.vstack([self._estimate, self.members(300, alpha).to_numpy()])
-        channels = self._channels(input).values() if structure.nb else ()
-        zeros = [_checked_roots(channel.numerators(thetas)) for channel in channels]
-        poles, verdict = _checked_roots(denominators(structure, thetas)), self.is_stable(alpha)
-        title = f"The plant is {verdict.verdict}".replace("The plant is und", "Stability is und")
-        title += f" ({verdict.guarantee.label})"
-        return plots.draw_poles(ax, poles, np.hstack([poles[:, :0], *zeros]), title)
-
-    @cached_property
-    def _explorers(self) -> dict[Level, Explorer]:
-        return {}
-
-    def _explored(self, level: Level) -> Explorer:
-        if level not in self._explorers:
-            accepts, origin = partial(self._are_members, level), self._estimate
-            if not accepts(origin[None])[0]:
-                members = self._landmarks(level)[0]
-                if not len(members):
-                    raise InputError("No member of the region was found; the model may be wrong.")
-                origin = members[np.square(members - members.mean(axis=0)).sum(axis=1).argmin()]
-            root, known = self._guessed_root(level), partial(self._landmarks, level)
-            self._explorers[level] = Explorer(accepts, origin, root, self._settings.draws, known)
-        return self._explorers[level]
-
     def _polar_limits(
         self, channel: Channel, omega: FloatArray, response: Any, level: Level
     ) -> FloatArray:
@@ -394,42 +197,6 @@ class Responses(RecordTools):
         limits[around, 0, 0], limits[around, 1] = 0.0, [-np.pi, np.pi]
         limits[:, 0] = limits[:, 0].clip(0)
         return limits
-
-    def _roots(self, polynomial: Callable[[FloatArray], FloatArray], level: Level) -> pd.DataFrame:
-        estimate = _checked_roots(polynomial(self._estimate[None]))[0]
-        limits: FloatArray = np.empty((0, 2))
-        if len(estimate):
-            limits = self._explored(level).extremes(lambda x: np.abs(roots(polynomial(x))))
-        frame = _frame(estimate, limits.clip(0), pd.RangeIndex(len(estimate)))
-        frame.insert(1, "modulus", np.abs(estimate))
-        return frame
-
-    def _by_input(self, table: Callable[[Channel], pd.DataFrame], name: str | None) -> pd.DataFrame:
-        tables = {label: table(channel) for label, channel in self._channels(name).items()}
-        return pd.concat(tables, names=["input"]) if len(tables) > 1 else tables.popitem()[1]
-
-    def _claim_on(self, level: Level, proven: bool) -> Guarantee:
-        if proven:
-            return self._premise.implies("guaranteed", level.confidence, _TOGETHER)
-        return self._premise.implies("approximate", level.confidence, _FROM_INSIDE)
-
-    def _claimed(self, frame: pd.DataFrame, level: Level, proven: bool) -> pd.DataFrame:
-        frame.attrs["guarantee"] = str(self._claim_on(level, proven))
-        if np.isinf(frame.to_numpy(complex)).any():
-            frame.attrs["note"] = self._why_unbounded(level) or (
-                "A bound is infinite where the region is unbounded, or may hold a plant for which "
-                "the quantity is infinite, as the gain of an integrator is."
-            )
-        return frame
-
-
-def _frame(estimate: Any, limits: FloatArray, index: pd.Index) -> pd.DataFrame:
-    return pd.DataFrame({"estimate": estimate, "lower": limits[:, 0], "upper": limits[:, 1]}, index)
-
-
-def _checked_roots(rows: FloatArray) -> Any:
-    check_size("The number of roots", rows.shape[1] - 1, MAX_ROOTS, "Use to_lti().")
-    return roots(rows)
 
 
 def _checked_frequencies(omega: ArrayLike, dt: float) -> FloatArray:
