@@ -21,7 +21,10 @@ _LATEX = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}",
     "`": r"\textasciigrave{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ", "\r": " ",
-    "≤": r"$\le$", "≥": r"$\ge$", "−": "$-$", "∞": r"$\infty$", "²": "$^2$",
+    "≤": r"$\le$", "≥": r"$\ge$", "−": "$-$", "∞": r"$\infty$", "≈": r"$\approx$",
+    "≠": r"$\ne$", "√": r"$\surd$", "′": "$'$", "ϵ": r"$\epsilon$", "ς": r"$\varsigma$",
+    **{raised: f"$^{digit}$" for digit, raised in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
+    **{lowered: f"$_{digit}$" for digit, lowered in enumerate("₀₁₂₃₄₅₆₇₈₉")},
     **{letter: rf"$\{_greek_name(letter)}$" for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"},
 }  # fmt: skip
 

@@ -38,6 +38,14 @@ class Table:
         The columns that are centred, with the decimal points of their numbers in line.
     narrowest
         Text is not wrapped to less than this, to make room for other columns.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> data = {"y": [3, 1, 4, 2, 9, 7, 8], "treated": [0, 0, 0, 0, 1, 1, 1]}
+    >>> table = dc.experiment("y ~ treated", data).fit().summary().tables[1]
+    >>> table.data[1][:5]
+    ['treated', '5.500', '0.029', '3.000', '8.000']
     """
 
     rows: Sequence[Sequence[object]]
@@ -62,19 +70,33 @@ class Table:
     @property
     def width(self) -> int:
         """The width of the text, which is at most `MAX_WIDTH`."""
-        widest = max(_total(panel._widths()) for panel in self._panels())  # noqa: SLF001
+        widest = max(_total(panel._widths()) for panel in self.panels())  # noqa: SLF001
         return min(max(MIN_WIDTH, widest), MAX_WIDTH)
 
     def as_text(self, width: int | None = None) -> str:
+        """Plain text, ``width`` columns wide; by default as wide as needed, from 80 to 100."""
         width = width or self.width
         return "\n".join(["=" * width, *self.text_lines(width), "=" * width])
 
     def text_lines(self, width: int) -> list[str]:
         """Columns that do not fit follow below, with the first one repeated."""
-        panels = [["=" * width, *panel._lines(width)] for panel in self._panels()]  # noqa: SLF001
+        panels = [["=" * width, *panel._lines(width)] for panel in self.panels()]  # noqa: SLF001
         return [line for panel in panels for line in panel][1:]
 
+    def panels(self) -> list[Table]:
+        """The table in parts that each fit the width, with the first column repeated."""
+        if self.fits:
+            return [self]
+        widths, panels = self._widths(), [[0, 1]]
+        for j in range(2, len(widths)):
+            if _total([widths[k] for k in (*panels[-1], j)]) > MAX_WIDTH:
+                panels.append([0])
+            panels[-1].append(j)
+        return list(map(self._only, panels))
+
     def as_html(self) -> str:
+        """A ``table`` element, with all text escaped."""
+
         def cells(row: Sequence[object], header: bool) -> str:
             parts = []
             for j, cell in enumerate(row):
@@ -111,6 +133,7 @@ class Table:
         return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
 
     def as_csv(self) -> str:
+        """Comma-separated values, with every digit of each single number."""
         groups = [[text for text, count in group for _ in range(count)] for group in self.groups]
         return csv_lines([*groups, *([self.header] if self.header else []), *self.rows])
 
@@ -150,16 +173,6 @@ class Table:
                 break
             widths[max(loose, key=widths.__getitem__)] -= 1
         return widths
-
-    def _panels(self) -> list[Table]:
-        if self.fits:
-            return [self]
-        widths, panels = self._widths(), [[0, 1]]
-        for j in range(2, len(widths)):
-            if _total([widths[k] for k in (*panels[-1], j)]) > MAX_WIDTH:
-                panels.append([0])
-            panels[-1].append(j)
-        return list(map(self._only, panels))
 
     def _only(self, kept: list[int]) -> Table:
         groups = [

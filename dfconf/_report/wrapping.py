@@ -3,8 +3,13 @@
 import re
 import unicodedata
 
-# After an opening bracket or an operator, and after a comma that is not inside a number.
-_BREAKS = re.compile(r"(?<=[\[(:;/*+=|^])(?![:*=])|(?<=,)(?!\d{3}\b)")
+# Where a word may break, best first: between the factors of a term; before a factor's level; after
+# an opening bracket or an operator, and after a comma that is not inside a number.
+_BREAKS = (
+    re.compile(r"(?<=:)(?![:=])"),
+    re.compile(r"(?<=[\w)])(?=\[)"),
+    re.compile(r"(?<=[\[(;/*+=|^])(?![:*=])|(?<=,)(?!\d{3}\b)"),
+)
 
 
 def columns(text: str) -> int:
@@ -21,14 +26,21 @@ def wrap(text: str, width: int, indent: str = "") -> list[str]:
         return [text]
     lines = [""]
     for word in text.split():
-        pieces = [word] if columns(indent + word) <= width else filter(None, _BREAKS.split(word))
-        for place, piece in enumerate(pieces):
+        for place, piece in enumerate(_pieces(word, width - columns(indent))):
             joined = lines[-1] + " " * bool(lines[-1] and not place) + piece
             if not lines[-1] or columns(joined) <= width:
                 lines[-1] = joined
             else:
                 lines.append(indent * (columns(indent + piece) <= width) + piece)
     return lines
+
+
+def _pieces(word: str, width: int) -> list[str]:
+    pieces = [word]
+    for rule in _BREAKS:
+        parts = ([piece] if columns(piece) <= width else rule.split(piece) for piece in pieces)
+        pieces = [piece for some in parts for piece in some if piece]
+    return pieces
 
 
 def padded(text: str, width: int, side: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -16,6 +15,7 @@ from dfconf._checks import check_alpha, check_integer, listing
 from dfconf._formula.absorbed import split_outside
 from dfconf._guarantee import KINDS, Guarantee
 from dfconf._report import Number, Summary, Table, numbers, percent
+from dfconf._results.foreign import ForeignFit, has_intervals, read_foreign
 from dfconf.exceptions import InputError
 
 Names: TypeAlias = str | re.Pattern[str] | Sequence[str | re.Pattern[str]]
@@ -55,7 +55,7 @@ def compare(
     ----------
     *results
         Fits that have ``params`` and ``conf_int``; or one list of them; or one dict from names to
-        fits. Those of statsmodels and linearmodels are labelled approximate.
+        fits. Those of statsmodels, linearmodels and pyfixest are labelled approximate.
     names : sequence of str, optional
         The column headings. The default is (1), (2), ...
     alpha : float, optional
@@ -74,11 +74,16 @@ def compare(
     Summary
         With ``as_text``, ``as_html``, ``as_csv`` and ``as_latex``, which needs booktabs.
 
+    See Also
+    --------
+    Summary.as_latex : The table with a caption and a label.
+
     Examples
     --------
+    >>> import dfconf as dc
     >>> data = {"x": range(12), "y": [0, 3, 4, 5, 9, 10, 11, 15, 16, 17, 21, 22]}
     >>> fit = dc.sps("y ~ x", data).fit(rng=0)
-    >>> compare(fit, drop="Intercept", rename={"x": "Dose"}, digits=2).tables[0].data[1]
+    >>> dc.compare(fit, drop="Intercept", rename={"x": "Dose"}, digits=2).tables[0].data[1]
     ['Dose', '1.97']
     """
     fits, headings = _listed(results, names)
@@ -114,36 +119,32 @@ class _Column:
     rows: dict[str, tuple[float, float, float, str]]
     level: float
     guarantee: Guarantee
+    effects: list[str]
+    dummies: set[str]
 
     @classmethod
     def of(cls, fit: Any, heading: str, alpha: float | None) -> _Column:
-        guarantee, params = getattr(fit, "guarantee", None), fit.params
-        if np.ndim(params) != 1:
+        if np.ndim(getattr(fit, "params", ())) != 1:
             raise InputError(f"The fit {heading} has several equations; compare takes one each.")
-        if isinstance(guarantee, Guarantee):
+        if isinstance(getattr(fit, "guarantee", None), Guarantee):
             bounds = fit.conf_int(alpha)
             # The level attained, which only the label of these very intervals has.
             stated = re.match(r"\w+: [a-z ]*([\d.]+)%", bounds.attrs["guarantee"])
             level = float(stated[1]) / 100 if stated else 1 - (alpha or 0.05)
         else:
             level = float(1 - check_alpha(0.05 if alpha is None else alpha))
-            # linearmodels asks for the level, where statsmodels asks for alpha.
-            by_level = "level" in inspect.signature(fit.conf_int).parameters
-            bounds = fit.conf_int(level=level) if by_level else fit.conf_int(alpha=1 - level)
-            errors = getattr(fit, "cov_type", None)
-            source = type(fit).__module__.partition(".")[0]
-            assumes = f"the conditions of {source}" + f" for {errors} standard errors" * bool(
-                errors
-            )
-            guarantee = Guarantee("approximate", level, assumes)
-        index = params.index if isinstance(params, pd.Series) else fit.model.exog_names
+            fit = read_foreign(fit, level)
+            bounds = fit.ends
+        guarantee, params, index = fit.guarantee, fit.params, fit.params.index
         ends = np.asarray(bounds.loc[index] if isinstance(bounds, pd.DataFrame) else bounds)
         kinds = getattr(bounds, "attrs", {}).get("kinds", {})
         rows = {
             str(name): (estimate, low, high, kinds.get(name, guarantee.kind))
             for name, estimate, (low, high) in zip(index, params, ends, strict=True)
         }
-        return cls(fit, heading, rows, level, guarantee)
+        effects = list(getattr(fit, "fixed_effects", None) or ())
+        dummies = {term for name in rows if name.endswith("]") for term in _terms(name)}
+        return cls(fit, heading, rows, level, guarantee, effects, dummies)
 
     def showing(self, shown: Mapping[str, list[str]]) -> _Column:
         """The same with only these rows, under their new labels."""
@@ -169,10 +170,10 @@ class _Column:
             return estimate, "empty"
         return estimate, Number(f"[{low}, {high}]", mark=kind[0] * (len(self.kinds) > 1))
 
-    def count(self, *attributes: str) -> str:
-        """The first of these whole numbers that the fit has."""
-        found = (getattr(self.fit, name, None) for name in attributes)
-        return next((str(int(value)) for value in found if value is not None), "")
+    def count(self, attribute: str) -> str:
+        """A whole number, if the fit has it."""
+        value = getattr(self.fit, attribute, None)
+        return "" if value is None else str(int(value))
 
 
 def _listed(results: Sequence[Any], names: Sequence[str] | None) -> tuple[list[Any], list[str]]:
@@ -181,7 +182,7 @@ def _listed(results: Sequence[Any], names: Sequence[str] | None) -> tuple[list[A
         names, fits = list(fits[0]) if names is None else names, list(fits[0].values())
     elif len(fits) == 1 and isinstance(fits[0], list | tuple):
         fits = list(fits[0])
-    unfit = [fit for fit in fits if not (hasattr(fit, "conf_int") and hasattr(fit, "params"))]
+    unfit = [fit for fit in fits if not has_intervals(fit)]
     if unfit or not fits:
         got = f"; got {type(unfit[0]).__name__}" if unfit else ""
         hint = " Call its fit() first." if unfit and hasattr(unfit[0], "fit") else ""
@@ -269,7 +270,8 @@ def _facts(
     columns: list[_Column], label_of: Callable[[str], str], digits: int | None
 ) -> list[tuple[str, list[Any]]]:
     def response(fit: Any) -> str:
-        name = getattr(getattr(fit, "model", None), "endog_names", None)
+        owner = fit if isinstance(fit, ForeignFit) else getattr(fit, "model", None)
+        name = getattr(owner, "endog_names", None)
         return label_of(name) if isinstance(name, str) else ""
 
     def rsquared(fit: Any) -> object:
@@ -282,21 +284,21 @@ def _facts(
         m = getattr(column.fit, "m", None)
         return "" if m is None else f"{m}, {round(m * (1 - column.level))}"
 
-    effects = [set(map(label_of, getattr(c.fit, "fixed_effects", None) or ())) for c in columns]
-    absorbed = (label_of(n) for c in columns for n in getattr(c.fit, "fixed_effects", None) or ())
+    effects = [set(map(label_of, {*c.effects, *c.dummies})) for c in columns]
+    absorbed = (label_of(name) for c in columns for name in c.effects)
     return [
         ("Dep. Variable", [response(c.fit) for c in columns]),
         *(
             (f"{name} effects", ["Yes" if name in own else "No" for own in effects])
             for name in dict.fromkeys(absorbed)
         ),
-        ("Clusters", [c.count("n_clusters", "n_groups") for c in columns]),
+        ("Clusters", [c.count("n_clusters") for c in columns]),
         ("No. Observations", [c.count("nobs") for c in columns]),
         ("R²", [rsquared(c.fit) for c in columns]),
         ("Level", [percent(c.level) for c in columns]),
         ("Intervals", ["as marked" if len(c.kinds) > 1 else "".join(c.kinds) for c in columns]),
         ("m, q", list(map(ranks, columns))),
-        ("Seed", [c.count("seed") for c in columns]),
+        ("Seed", [c.count("seed") * (not getattr(c.fit, "enumerated", False)) for c in columns]),
     ]
 
 

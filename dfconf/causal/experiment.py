@@ -31,10 +31,19 @@ _CONFOUNDED = 0.05
 class Experiment(Model):
     """Randomisation inference on arrays. No intercept is added; see `from_formula` for the options.
 
+    Parameters
+    ----------
+    endog : array of shape (n,)
+        The response.
+    exog : array of shape (n, d)
+        The treatment and the controls. ``treatment=`` names the column that was assigned.
+
     Examples
     --------
+    >>> import numpy as np
+    >>> import dfconf as dc
     >>> exog = np.column_stack([np.ones(7), [0, 0, 0, 0, 1, 1, 1]])
-    >>> Experiment([3, 1, 4, 2, 9, 7, 8], exog).fit().m
+    >>> dc.Experiment([3, 1, 4, 2, 9, 7, 8], exog).fit().m
     35
     """
 
@@ -66,6 +75,7 @@ class Experiment(Model):
             Such as ``"y ~ treated + baseline | block"``. The effects after ``|`` are absorbed.
             Controls must not be affected by the treatment.
         data : DataFrame
+            One row for each observation.
         treatment : str, optional
             The column that was assigned: two arms, or a numeric dose. It may be left out if the
             formula has no other term.
@@ -77,22 +87,30 @@ class Experiment(Model):
         time : str or array, optional
             The periods of a panel. Each unit's whole path of treatment is then reassigned.
         subset : boolean mask or row labels, optional
+            The rows to use.
         missing : {"drop", "raise"}
+            What to do with rows that have a missing value.
         eval_env : mapping or int, optional
             Where the formula finds your variables and functions; by default, at the call.
 
         Returns
         -------
         Experiment
+            Its `fit` gives `ExperimentResults`.
 
         References
         ----------
-        Fisher (1935); Rosenbaum (2002); Conley and Taber (2011).
+        Fisher (1935) tests against the assignments that were possible.
+
+        Rosenbaum (2002) adjusts such tests for covariates, and inverts them for an interval.
+
+        Conley and Taber (2011) judge a few treated units by the untreated ones.
 
         Examples
         --------
+        >>> import dfconf as dc
         >>> data = {"y": [3, 1, 4, 2, 9, 7, 8], "treated": [0, 0, 0, 0, 1, 1, 1]}
-        >>> experiment("y ~ treated", data, treatment="treated").fit().conf_int().round(3)
+        >>> dc.experiment("y ~ treated", data, treatment="treated").fit().conf_int().round(3)
                    0    1
         treated  3.0  8.0
         """

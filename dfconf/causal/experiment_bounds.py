@@ -62,13 +62,22 @@ class RandomisationBounds(Bounds):
         ends, slack = (np.where(np.abs(ends) <= slack, 0.0, part) for part in (ends, slack))
         lower, upper = (ends - slack).min(axis=0), (ends + slack).max(axis=0)
         lower[tied], upper[tied] = -np.inf, np.inf
+        # With its sign, a statistic passes the observed one just once, at the first of the ends.
+        same = tied & (scores.cosines > 0)
+        least = np.where(same, -np.inf, np.where(tied, estimate, ends[0] - slack[0]))
+        most = np.where(same, np.inf, np.where(tied, estimate, ends[0] + slack[0]))
         if fewest(scores) < tied.sum():
             below = tied & draws.tie_breaks(len(tied)).view(bool)
-            lower[below] = upper[below] = estimate
+            lower[below] = upper[below] = least[below] = most[below] = estimate
         self.lower, self.upper = np.sort(lower), np.sort(upper)[::-1]
+        self._sided = {-1: np.sort(least), 1: np.sort(most)[::-1]}
 
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
         return np.sort(contrasts * [self.lower[level.q], self.upper[level.q]], axis=1)
+
+    def limits(self, contrasts: FloatArray, level: Level, side: int) -> FloatArray:
+        scales = contrasts[:, 0]
+        return scales * np.where(scales > 0, *(self._sided[s][level.q] for s in (side, -side)))
 
     def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
         effects = values[:, None] / contrasts

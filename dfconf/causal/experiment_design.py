@@ -45,6 +45,12 @@ def treatment_column(design: Design, treatment: str | None) -> int:
             "y ~ that | unit + period with groups= and time=."
         )
     start, stop = terms[using[0]]
+    if stop - start > 1 and len(split_outside(using[0], ":")) > 1:
+        raise InputError(
+            f"{treatment} has several columns ({listing(design.names[start:stop])}). For one that "
+            f"is 1 where all its conditions hold, write I({' * '.join(sorted(source))}) of "
+            "columns of 0 and 1, or of False and True."
+        )
     if stop - start > 1:
         raise InputError(
             f"{treatment} has several columns ({listing(design.names[start:stop])}). Compare two "

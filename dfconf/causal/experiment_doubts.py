@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
+from scipy.special import gammaln
 
 from dfconf._guarantee import Doubt
 from dfconf._typing import FloatArray
@@ -26,6 +29,32 @@ def imbalance(scores: Scores, name: str) -> Doubt | None:
         "with strata=. Without a random assignment, use dfconf.ols.",
         "The estimate is still that of least squares.",
     )
+
+
+def other_arm(
+    assignments: Assignments, controls: Mapping[str, FloatArray], name: str
+) -> Doubt | None:
+    """A dummy that is never 1 together with the treatment, though chance would have made it so."""
+    if assignments.paths.tolist() != [[0], [1]]:
+        return None
+    strata, treated = assignments.strata, assignments.observed
+    sizes, given = np.bincount(strata), np.bincount(strata, treated)
+    dummies = {label: x for label, x in controls.items() if ((x == 0) | (x == 1)).all()}
+    for label, dummy in dummies.items():
+        marked = np.bincount(assignments.units, dummy) > 0
+        if treated[marked].any():
+            continue
+        free = sizes - np.bincount(strata, marked)
+        ways = [gammaln(count + 1) - gammaln(count - given + 1) for count in (free, sizes)]
+        if (chance := np.exp(np.sum(ways[0] - ways[1]))) * len(dummies) < 0.01:
+            return Doubt(
+                "balance",
+                f"{label} looks like another arm, whose units could not also get {name}",
+                f"no unit has both, which by the declared design has the probability {chance:.1g}",
+                f"Compare two arms at a time: leave the rows with {label} out with subset=.",
+                "The estimate is still that of least squares.",
+            )
+    return None
 
 
 def two_valued(endog: FloatArray, name: str) -> Doubt | None:

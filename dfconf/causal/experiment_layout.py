@@ -46,8 +46,8 @@ class Layout:
                 "cannot be estimated. Leave out those that it follows from, such as the effects "
                 "of the assigned units when their treatment never changes."
             )
-        controls = {design.names[j]: design.exog[:, j] for j in others}
-        controls |= {name: codes * 1.0 for name, codes in self.effects.items()}
+        self.controls = {design.names[j]: design.exog[:, j] for j in others}
+        controls = self.controls | {name: codes * 1.0 for name, codes in self.effects.items()}
         refuse_assigned_controls(self.assignments, controls, self.regression.removed)
 
     @cached_property

@@ -33,6 +33,24 @@ class ExperimentResults(BoundedResults):
     `params` has the treatment alone: nothing was randomised that could vouch for a control's
     coefficient. `m` counts the assignments that were ranked, and `level` is the one attained. The
     usual intervals (``kind="hc3"``, ``"cluster"`` or ``"asymptotic"``) are at that level too.
+
+    References
+    ----------
+    Fisher (1935) tests against the assignments that were possible.
+
+    Rosenbaum (2002) adjusts such tests for covariates, and inverts them for an interval.
+
+    Brown and Forsythe (1974) compare spreads, which here checks that the effect is constant.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> data = {"y": [3, 1, 4, 2, 9, 7, 8], "treated": [0, 0, 0, 0, 1, 1, 1]}
+    >>> res = dc.experiment("y ~ treated", data).fit()
+    >>> res.enumerated, res.m, round(res.level, 3)
+    (True, 35, 0.971)
+    >>> round(res.test("treated = 4", alternative="greater").pvalue, 3)
+    0.143
     """
 
     saved_kind = "causal/experiment"
@@ -224,7 +242,10 @@ class ExperimentResults(BoundedResults):
         return level
 
     def _find_doubts(self) -> Iterable[Doubt | None]:
-        yield checks.imbalance(self._scores, self._names[0])
+        name, controls = self._names[0], self._layout.controls
+        yield checks.other_arm(self._assignments, controls, name) or checks.imbalance(
+            self._scores, name
+        )
         yield checks.two_valued(self._design.endog, self._design.response) or checks.unequal_spread(
             self._assignments, self._layout.regression.resid
         )

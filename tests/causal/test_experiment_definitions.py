@@ -78,6 +78,20 @@ def test_it_equals_enumeration(name):
         sizes = np.abs((data.y - effect * data.d).to_numpy() @ columns)
         return np.mean(sizes[1:] >= sizes[0] - 1e-10)
 
+    def one_sided(effect, sign):
+        signed = sign * (data.y - effect * data.d).to_numpy() @ columns
+        return np.mean(signed[1:] >= signed[0] - 1e-10)
+
+    for sign, alternative, side in ((1, "greater", "lower"), (-1, "less", "upper")):
+        for effect in np.linspace(-3, 5, 9):
+            found = res.test({"d": effect}, alternative=alternative).pvalue
+            assert found == pytest.approx(one_sided(effect, sign))
+            mirrored = res.test([[-2.0]], [-2 * effect], alternative=alternative).pvalue
+            assert mirrored == pytest.approx(one_sided(effect, -sign))
+        end = res.conf_int(side=side).iloc[0, (1 - sign) // 2]
+        assert one_sided(end - sign * 1e-6, sign) <= 1 - res.level + 1e-12
+        assert one_sided(end + sign * 1e-6, sign) > 1 - res.level + 1e-12
+
     peer = smf.ols(f"y ~ d + {controls}", data).fit()
     assert res.enumerated and res.m == columns.shape[1] - 1
     assert res.params["d"] == pytest.approx(peer.params["d"])

@@ -30,6 +30,19 @@ def test_it_stays_exact_when_draws_often_repeat_the_observed_assignment(assert_c
     )
 
 
+def test_one_sided_intervals_are_exact_with_drawn_assignments(assert_coverage):
+    rng, hits = np.random.default_rng(0), []
+    for _ in range(600):
+        d = rng.permutation(np.arange(7) < 2)
+        res = dc.Experiment(d + rng.lognormal(size=7), np.c_[np.ones(7), d]).fit(
+            alpha=0.2, m=20, rng=rng, workers=1
+        )
+        lower, upper = res.conf_int(side="lower"), res.conf_int(side="upper")
+        hits.append([lower.iloc[0, 0] <= 1, upper.iloc[0, 1] >= 1])
+    for side in np.transpose(hits):
+        assert_coverage(side, 0.8, exact=True)
+
+
 def test_with_40_balanced_rows_it_is_as_narrow_as_hc3_and_as_powerful():
     fits = [
         dc.experiment("y ~ d + x", trial(40, 20, seed), treatment="d").fit(m=1000, rng=seed)
@@ -58,6 +71,14 @@ def test_an_assignment_that_was_not_random_puts_all_in_doubt():
     data = trial(100, 50)
     found, res = checks(data.assign(x=data.x + 2 * data.d), "y ~ d + x")
     assert found == ["balance"] and res.pvalues.attrs["guarantee"].startswith("doubtful")
+
+
+def test_the_dummy_of_a_third_arm_is_no_control():
+    data = trial(30, 10).assign(other=1 * (np.arange(30) >= 20))
+    found, res = checks(data, "y ~ d + other")
+    assert found == ["balance"] and "another arm" in str(res.doubts[0])
+    assert not checks(data, "y ~ d + other", strata="other")[0]
+    assert not checks(data.assign(other=data.index == 29), "y ~ d + other")[0]
 
 
 def test_valid_experiments_are_seldom_doubted():

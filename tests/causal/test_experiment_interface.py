@@ -35,6 +35,7 @@ def panel_fit(data=PANEL, formula="y ~ d | unit + year"):
         ("y ~ d + ever + post", PANEL, PATHS, "ever follows from which units"),
         ("y ~ d | ever + year", PANEL, PATHS, "ever follows from which units"),
         ("y ~ ever * post", PANEL, {**PATHS, "treatment": "ever:post"}, "once and by itself"),
+        ("y ~ C(ever):C(post) | unit", PANEL, {"groups": "unit"}, "all its conditions hold"),
         ("y ~ d + x", ROWS, {}, "Name the column"),
         ("y ~ x", ROWS, {"treatment": "d"}, "not in the formula"),
         ("y ~ d * x", ROWS, {"treatment": "d"}, "once and by itself"),

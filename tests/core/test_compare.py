@@ -139,6 +139,31 @@ def test_other_packages_keep_their_numbers(alpha):
     assert len(table.notes) == 1 and "approximate" in table.notes[0] and "HC3" in table.notes[0]
 
 
+def test_effects_are_reported_however_they_were_fitted():
+    own = dc.ols("y ~ age | unit", DATA).fit()
+    dummies = smf.ols("y ~ age + C(unit)", DATA).fit()
+    rows = rows_of(dc.compare(own, dummies, SHORT, keep="age", rename={"unit": "Firm"}))
+    assert rows["Firm effects"] == ["Yes", "Yes", "No"]
+
+
+def test_a_panel_of_linearmodels_names_its_effects():
+    panel = pytest.importorskip("linearmodels").PanelOLS
+    theirs = panel.from_formula("y ~ age + EntityEffects", DATA.set_index(["unit", "year"])).fit()
+    rows = rows_of(dc.compare(theirs, TRIAL))
+    assert (rows["unit effects"], rows["year effects"]) == (["Yes", "No"], ["No", "Yes"])
+    assert rows["Dep. Variable"] == ["y", "y"]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_fit_of_pyfixest_keeps_its_numbers():
+    theirs = pytest.importorskip("pyfixest").feols("y ~ age | year", DATA, vcov={"CRV1": "unit"})
+    table = dc.compare(theirs, alpha=0.1, digits=5)
+    assert table.tables[0].data[2][1] == "[{:.5f}, {:.5f}]".format(*theirs.confint(0.1).iloc[0])
+    rows = rows_of(table)
+    facts = ["year effects", "Clusters", "No. Observations", "Intervals"]
+    assert [rows[fact][0] for fact in facts] == ["Yes", "30", "90", "approximate"]
+
+
 def test_each_kind_has_one_note_and_mixed_rows_are_marked():
     table = dc.compare(TRIAL, SHORT, LONG, mixed(), drop=["g", "wage"])
     assert [note.split()[1] for note in table.notes] == ["exact", "guaranteed", "approximate"]
@@ -156,7 +181,7 @@ def test_many_fits_continue_below():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_latex_compiles_with_booktabs_alone(tmp_path):
-    table = dc.compare(TRIAL, LONG, mixed(), rename={"age": "[5%] _a_ & $b$ α"}, digits=3)
+    table = dc.compare(TRIAL, LONG, mixed(), rename={"age": "[5%] _a_ & $b$ α CO₂ ≈"}, digits=3)
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     source = start + table.as_latex() + TRIAL.summary().as_latex() + r"\end{document}"
     (tmp_path / "t.tex").write_text(source, encoding="utf-8")
@@ -164,11 +189,29 @@ def test_latex_compiles_with_booktabs_alone(tmp_path):
     assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
 
 
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_a_wide_float_stays_on_the_page(tmp_path):
+    table = dc.compare([LONG] * 7, keep="age").as_latex(caption="50% & more", label="tab:a_b")
+    assert table.count(r"\begin{tabular}") == 2 and "Estimates with" not in table
+    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (tmp_path / "t.tex").write_text(start + table + r"\end{document}", encoding="utf-8")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "t.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0 and b"Overfull" not in done.stdout
+    assert "tab:a_b" in (tmp_path / "t.aux").read_text(encoding="utf-8")
+
+
+def test_a_label_is_a_key_and_not_code():
+    with pytest.raises(dc.InputError, match="label takes"):
+        dc.compare(SHORT).as_latex(label="a} b")
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("mother's years of school", ["mother's", "years of", "school"]),
-        ("C(region)[T.north]:age", ["C(region)[", "T.north]:age"]),
+        ("C(region)[T.north]:age", ["C(region)", "[T.north]:", "age"]),
+        ("a[T.1]:b[T.1]", ["a[T.1]:", "b[T.1]"]),
         ("bs(x,df=4,degree=2)", ["bs(x,df=4,", "degree=2)"]),
         ("an unbreakable_long_word here", ["an", "unbreakable_long_word", "here"]),
         ("over 1,000,000,000.5", ["over", "1,000,000,000.5"]),
