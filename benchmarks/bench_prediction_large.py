@@ -60,8 +60,8 @@ def run():
         name = "prefitted" if prefit else "same estimator"
         times = pair(*regression, line, X, y, new, "predict_interval", prefit, method="split")
         yield Row(f"Split, {name}, {size}", "MAPIE", *times, 1)
-        for score in ("lac", "aps"):
-            theirs = {"conformity_score": score}
+        for score in ("lac", "aps", "randomized_aps"):
+            theirs = {"conformity_score": score.removeprefix("randomized_")}
             times = pair(
                 *classes, logit, X, labels, new, "predict_set", prefit, theirs, score=score
             )

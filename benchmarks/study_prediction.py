@@ -93,7 +93,7 @@ def imbalance():
         rare = rng.random(n) < 0.05
         return pd.DataFrame({"x": rng.normal(1.5 * rare), "y": rare.astype(int)})
 
-    for score, by_class in product(("lac", "aps"), (False, True)):
+    for score, by_class in product(("lac", "aps", "randomized_aps"), (False, True)):
         rng, found = np.random.default_rng(0), []
         for seed in range(RUNS):
             old, new = sample(rng, 2000), sample(rng, 2000)
@@ -121,14 +121,14 @@ def beside_mapie():
         '`"aps"`, not randomised and without the last label': (
             "aps", True, UnrandomisedAPS(), without_last
         ),
-        '`"aps"`, as by default': ("aps", True, "aps", {}),
+        '`"aps"`, with its own draws': ("randomized_aps", False, "aps", {}),
     }  # fmt: skip
     for seed in range(50):
         train, held, new = np.split(rng.permutation(len(y)), 3)
         own = LogisticRegression(C=0.001, max_iter=1000).fit(X[train], y[train])
         for name, (score, nonempty, peer_score, options) in cases.items():
             res = dc.ConformalClasses(y[held], X[held], estimator=own, prefit=True, score=score)
-            ours = res.fit().predict_set(X[new], nonempty=nonempty).to_numpy()
+            ours = res.fit(rng=seed).predict_set(X[new], nonempty=nonempty).to_numpy()
             peer = SplitConformalClassifier(own, 0.9, peer_score, random_state=seed)
             theirs = peer.conformalize(X[held], y[held]).predict_set(X[new], options)[1][:, :, 0]
             figures = [(ours == theirs).all(axis=1).mean()]
@@ -137,7 +137,7 @@ def beside_mapie():
             found.setdefault(name, []).append(figures)
     for name, figures in found.items():
         same, *rest = np.mean(figures, axis=0)
-        yield name, f"{same:.2%}", *(f"{value:.3f}" for value in rest)
+        yield f'`"{cases[name][0]}"`', name, f"{same:.2%}", *(f"{value:.3f}" for value in rest)
 
 
 if __name__ == "__main__":
@@ -146,5 +146,5 @@ if __name__ == "__main__":
     header = ["Stream", "Fixed interval", "Method", "Coverage", "Bounds", "Median width"]
     table([*header, "Whole line"], streams())
     table(["Options", "Common class", "Rare class", "Mean size"], imbalance())
-    header = ["MAPIE's score", "Equal sets", "Coverage", "Mean size"]
+    header = ["Score", "MAPIE's score", "Equal sets", "Coverage", "Mean size"]
     table([*header, "MAPIE's coverage", "MAPIE's size"], beside_mapie())

@@ -15,7 +15,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d, ge
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dfconf._checks import check_alpha, listing
+from dfconf._checks import check_alpha, check_choice, listing
 from dfconf._typing import RngLike, Self
 from dfconf.exceptions import InputError
 from dfconf.prediction import Conformal, ConformalClasses
@@ -40,6 +40,29 @@ class _Conformalized(BaseEstimator):
     alpha: float
     results_: Any
     _default: Callable[[], Any]
+
+    def calibrate(self, X: ArrayLike, y: ArrayLike, *, strata: ArrayLike | None = None) -> Self:
+        """Keep the fitted model, and calibrate it on these rows alone: MAPIE's ``conformalize``.
+
+        That restores the guarantee after a search over parameters.
+
+        Parameters
+        ----------
+        X, y : array-like
+            Rows that neither the fit nor the search has seen.
+        strata : str or array, optional
+
+        Returns
+        -------
+        self
+        """
+        table, target = self._labelled_rows(X, y, reset=False)
+        with _own_errors():
+            self.results_ = self.results_.calibrate((target, table), strata=_by_position(strata))
+        return self._calibrated(target)
+
+    def _calibrated(self, target: np.ndarray) -> Self:
+        return self
 
     @property
     def _inner(self) -> Any:
@@ -67,14 +90,14 @@ class _Conformalized(BaseEstimator):
         unnamed = isinstance(table, pd.DataFrame) and not hasattr(self, "feature_names_in_")
         return table.to_numpy() if reset and unnamed else table
 
-    def _training_rows(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:
+    def _labelled_rows(self, X: Any, y: Any, reset: bool = True) -> tuple[Any, np.ndarray]:
         """Rows are matched by position, as everywhere in scikit-learn."""
         check_alpha(self.alpha)
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        table = self._table(X, reset=True)
+        table = self._table(X, reset=reset)
         target = column_or_1d(
             check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True
         )
@@ -103,7 +126,8 @@ class ConformalRegressor(RegressorMixin, _Conformalized):
     """Any regressor, with prediction intervals that hold whatever the model.
 
     Put preprocessing inside ``estimator``, as a ``Pipeline``. Steps before this one, and a search
-    over its parameters, have seen the rows that calibrate, which voids the guarantee.
+    over its parameters, have seen the rows that calibrate, which voids the guarantee;
+    `calibrate` on fresh rows restores it.
 
     Parameters
     ----------
@@ -121,7 +145,7 @@ class ConformalRegressor(RegressorMixin, _Conformalized):
     Attributes
     ----------
     results_ : ConformalResults
-        For ``summary``, ``contour``, ``calibrate``, ``track`` and ``save``.
+        For ``summary``, ``contour``, ``track`` and ``save``.
 
     References
     ----------
@@ -170,7 +194,8 @@ class ConformalRegressor(RegressorMixin, _Conformalized):
         -------
         self
         """
-        table, target = self._training_rows(X, y)
+        table, target = self._labelled_rows(X, y)
+        check_choice("method", self.method, ("split", "cv+", "jackknife+"))
         shared = (
             "method",
             "calibration_size",
@@ -228,7 +253,7 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
         It gets X as given.
     alpha : float
         The error probability, unless `predict_set` is given another.
-    conformity_score : {"lac", "aps"}
+    conformity_score : {"lac", "aps", "randomized_aps"}
         The ``score`` of `dfconf.conformal_classes`.
     by_class, calibration_size, prefit
         As in `dfconf.conformal_classes`.
@@ -238,7 +263,7 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
     ----------
     classes_ : ndarray
     results_ : ConformalClassesResults
-        For ``summary``, ``contour``, ``calibrate`` and ``save``.
+        For ``summary``, ``contour`` and ``save``.
 
     References
     ----------
@@ -259,7 +284,7 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
         estimator: Classifier | None = None,
         *,
         alpha: float = 0.1,
-        conformity_score: Literal["lac", "aps"] = "lac",
+        conformity_score: Literal["lac", "aps", "randomized_aps"] = "lac",
         by_class: bool = False,
         calibration_size: float | None = None,
         prefit: bool = False,
@@ -280,7 +305,7 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
         -------
         self
         """
-        table, target = self._training_rows(X, y)
+        table, target = self._labelled_rows(X, y)
         check_classification_targets(target)
         options = {name: getattr(self, name) for name in ("by_class", "calibration_size", "prefit")}
         with _own_errors():
@@ -288,10 +313,12 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
                 target, table, estimator=self._inner, score=self.conformity_score, encode=False,
                 strata=_by_position(strata), **options,
             ).fit(rng=self.random_state)  # fmt: skip
+        self.classes_ = np.asarray(self._inner.classes_) if self.prefit else target[:0]
+        return self._calibrated(target)
+
+    def _calibrated(self, target: np.ndarray) -> Self:
         # Metrics compare predictions with y as it is spelt, stray spaces and all.
-        self.classes_ = np.unique(target)
-        if self.prefit:
-            self.classes_ = np.union1d(self.classes_, self._inner.classes_)
+        self.classes_ = np.union1d(self.classes_, target)
         self._columns = self.results_.classes.get_indexer(cleaned_labels(self.classes_))
         if len(self.classes_) != len(self.results_.classes):
             raise InputError(

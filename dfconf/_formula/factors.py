@@ -113,7 +113,8 @@ class Factor:
                 refuse_numbers_as_text(self.data, self.code)
             raise InputError(
                 f"The response {self.code} must hold numbers, but holds the labels "
-                f"{listing(self.data.unique(), 4)}. For two classes use dfconf.classification."
+                f"{listing(self.data.unique(), 4)}. For two classes use dfconf.classification, "
+                "and to predict among any number, dfconf.conformal_classes."
             )
         numbers = self.numbers()
         if numbers.shape[1] != 1:

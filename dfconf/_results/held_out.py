@@ -13,10 +13,18 @@ from dfconf.exceptions import AssumptionWarning, InputError, warn
 def labelled_rows(design: Design, data: Any, purpose: str) -> NewRows:
     if data is None:
         raise InputError(f"{purpose} needs held-out rows, with their responses.")
+    refuse_swapped(data)
     rows = design.encode(data, response=True)
     if not rows.complete.any():
         raise InputError("The held-out data has no complete row.")
     return rows
+
+
+def refuse_swapped(data: Any) -> None:
+    if isinstance(data, tuple) and len(data) == 2:
+        first, second = (list(getattr(part, "shape", ())) for part in data)
+        if len(first) == 2 and first[1] > 1 and len(second) == 1:
+            raise InputError("The response comes first: pass (y, X), not (X, y).")
 
 
 def warn_if_trained_on(

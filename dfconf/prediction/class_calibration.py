@@ -21,6 +21,7 @@ from dfconf.prediction.held_out import HeldOut, scored_inputs
 from dfconf.prediction.probabilities import Probabilities, classes_of
 from dfconf.prediction.raw import numbers_of, rows_of
 from dfconf.prediction.symmetry import learnt_terms
+from dfconf.ranks import Draws
 
 _REMEDY = "Calibrate on the latest rows only, and watch the coverage as new ones come."
 
@@ -51,8 +52,11 @@ class ClassCalibration:
         self.index = (held or design).index[rows]
         self.labels = (held or design).endog[rows].astype(np.int64)
         # Those of every class, from which the summary finds the size of the sets.
-        self.all_scores = self.scores_of(self.exog)
-        self.scores = self.all_scores[np.arange(len(self.labels)), self.labels]
+        probabilities, own = self.probabilities(self.exog), np.arange(len(self.labels))
+        self.all_scores = class_scores(probabilities, options.score)
+        self.scores = self.all_scores[own, self.labels]
+        if options.score == "randomized_aps":
+            self.scores += Draws(seed).uniforms(0, 1, len(own))[0] * probabilities[own, self.labels]
         self.ranks = ClassRanks(
             self.scores, self.labels, len(self.classes), self.groups, options.by_class
         )

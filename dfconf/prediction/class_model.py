@@ -15,7 +15,7 @@ from dfconf._results.outcomes import NEW_ROW, Outcome, Outcomes, Trial
 from dfconf._results.predictive import one_held_out
 from dfconf._runtime import thread_count
 from dfconf._typing import FloatArray, RngLike, Self
-from dfconf.exceptions import InputError
+from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.prediction.class_options import ClassOptions
 from dfconf.prediction.class_results import ConformalClassesResults
 from dfconf.prediction.designs import EstimatorModel
@@ -24,6 +24,8 @@ from dfconf.prediction.fitting import MAX_COLUMNS, split_rows
 from dfconf.prediction.probabilities import MAX_CELLS, classes_of, with_classes_of
 from dfconf.prediction.raw import categories_of
 from dfconf.ranks import Draws
+
+_MANY_CLASSES = 30
 
 
 class ConformalClasses(EstimatorModel):
@@ -51,7 +53,7 @@ class ConformalClasses(EstimatorModel):
         missing: Missing = "drop",
         eval_env: EvalEnv = None,
         estimator: Classifier | None = None,
-        score: Literal["lac", "aps"] = "lac",
+        score: Literal["lac", "aps", "randomized_aps"] = "lac",
         by_class: bool = False,
         strata: PerRow | None = None,
         calibration_size: float | None = None,
@@ -69,9 +71,11 @@ class ConformalClasses(EstimatorModel):
             As in `dfconf.sps`. The response holds labels, of two classes or more.
         estimator : object with ``fit(X, y)`` and ``predict_proba(X)``, optional
             In place of multinomial logistic regression. Its ``classes_`` names its columns.
-        score : {"lac", "aps"}
+        score : {"lac", "aps", "randomized_aps"}
             One minus the probability of the class, which gives the smallest sets; or the total
             probability of the classes that are at least as likely, which grows them at hard rows.
+            The last takes a random share of the class's own probability off each calibration score,
+            and keeps the class that crosses the threshold. It is MAPIE's ``"aps"``.
         by_class : bool
             Calibrate within each class, so that each is covered, however rare it is.
         strata : str or array, optional
@@ -122,6 +126,8 @@ class ConformalClasses(EstimatorModel):
                 f"The response {design.response} has only one class, {classes[0]!r}, in the rows "
                 "used. At least two are needed."
             )
+        if not checked.prefit:
+            _warn_of_numbers(design, classes)
         check_size("Rows × classes", design.nobs * len(classes), MAX_CELLS, "Merge rare classes.")
         if checked.estimator is None:
             check_size("The number of columns", len(design.names), MAX_COLUMNS, "Use an estimator.")
@@ -133,7 +139,8 @@ class ConformalClasses(EstimatorModel):
         Parameters
         ----------
         rng : int or Generator
-            Seeds the split, and any ``random_state`` that an estimator leaves unset.
+            Seeds the split, a randomized score, and any ``random_state`` that an estimator leaves
+            unset.
         workers : int, optional
             Accepted as by every model. Only an estimator's own threads are used.
 
@@ -183,3 +190,14 @@ class ConformalClasses(EstimatorModel):
 
 
 conformal_classes = ConformalClasses.from_formula
+
+
+def _warn_of_numbers(design: Design, classes: tuple[Any, ...]) -> None:
+    """Whole numbers can be labels, but seldom so many with so few rows each."""
+    if isinstance(classes[0], int) and len(classes) > max(_MANY_CLASSES, design.nobs / 10):
+        warn(
+            f"The response {design.response} has {len(classes):,} different numbers in "
+            f"{design.nobs:,} rows, and each counts as a class. If it is a quantity, use "
+            "dfconf.conformal.",
+            InputWarning,
+        )

@@ -9,8 +9,10 @@ from dfconf._checks import check_choice, check_number
 from dfconf._storage import record
 from dfconf.exceptions import InputError
 from dfconf.prediction.designs import check_flag
-from dfconf.prediction.estimators import name_of, saved_estimator
+from dfconf.prediction.estimators import name_of, saved_estimator, warn_if_frozen
 from dfconf.prediction.probabilities import checked_classifier
+
+SCORES = ("lac", "aps", "randomized_aps")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,7 @@ class ClassOptions:
 
     @classmethod
     def of(cls, *, estimator: Any, strata: Any, ridge: Any, **given: Any) -> ClassOptions:
-        given["score"] = check_choice("score", given["score"], ("lac", "aps"))
+        given["score"] = check_choice("score", given["score"], SCORES)
         given |= {name: check_flag(name, given[name]) for name in ("by_class", "prefit", "encode")}
         size = given["calibration_size"]
         for name, unused, where in (
@@ -40,6 +42,7 @@ class ClassOptions:
                 raise InputError(f"{name} is only used {where}.")
         if size is not None:
             given["calibration_size"] = check_number("calibration_size", size, 0, 1, strict=True)
+        warn_if_frozen(estimator, given["prefit"])
         return cls(
             estimator=checked_classifier(estimator, given["prefit"]),
             ridge=1.0 if ridge is None else check_number("ridge", ridge, 0, strict=True),

@@ -37,14 +37,13 @@ def shortage(fit: ClassCalibration, codes: IntArray, alpha: Fraction) -> str:
 
 
 def emptiness(count: int, score: str) -> str:
-    cause = (
-        "no class is likely enough"
-        if score == "lac"
-        else 'with score="aps", the likeliest class alone has more than the mass allowed'
-    )
+    cause, other = "no class is likely enough", ""
+    if score == "aps":
+        cause = 'with score="aps", the likeliest class alone has more than the mass allowed'
+        other = ' So does score="randomized_aps", whose sets are usually smaller.'
     return (
         f"The set of {count:,} row(s) is empty: {cause}. nonempty=True gives them the likeliest "
-        "class."
+        f"class.{other}"
     ) * bool(count)
 
 
@@ -60,7 +59,7 @@ def summary(fit: ClassCalibration, coverage: Coverage, alpha: Fraction) -> Summa
     }
     if fit.groups.labels is not None:
         left["Strata"] = len(fit.groups.labels)
-    if not options.prefit:
+    if not options.prefit or options.score == "randomized_aps":
         right["Seed"] = fit.seed
     members = fit.ranks.sets(fit.all_scores, fit.groups.codes, alpha)
     sizes, hits = members.sum(axis=1), members[np.arange(len(fit.labels)), fit.labels]

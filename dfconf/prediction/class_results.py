@@ -18,6 +18,7 @@ from dfconf._formula import Design, NewData, NewRows, PerRow
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._report import Axes, Summary
 from dfconf._results import Model, Results, examined
+from dfconf._results.held_out import refuse_swapped
 from dfconf._typing import FloatArray, IntArray, State
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.possibility import ClassContour
@@ -211,6 +212,7 @@ class ConformalClassesResults(Results):
         -------
         ConformalClassesResults
         """
+        refuse_swapped(data)
         fit, design = self._fit, _with_classes_in(data, self._design)
         source = fit.groups.column if strata is None else strata
         held = HeldOut.read(design, data, source, fit.groups.labels is not None)

@@ -15,7 +15,11 @@ _TIE = 1e-13
 
 
 def class_scores(probabilities: FloatArray, score: str) -> FloatArray:
-    """``1 - p`` for ``"lac"``; for ``"aps"``, the mass of the classes at least as likely."""
+    """``1 - p`` for ``"lac"``; for ``"aps"``, the mass of the classes at least as likely.
+
+    ``"randomized_aps"`` takes a uniform share of the class's own probability off that mass. A
+    candidate gets the least that such a score can be, so that prediction draws nothing.
+    """
     if score == "lac":
         return 1 - probabilities
     order = np.argsort(probabilities, axis=1)
@@ -25,7 +29,7 @@ def class_scores(probabilities: FloatArray, score: str) -> FloatArray:
     masses[:, 1:][np.diff(rising, axis=1) <= _TIE * rising[:, 1:]] = np.inf
     scores = np.empty_like(masses)
     np.put_along_axis(scores, order, np.minimum.accumulate(masses, axis=1), axis=1)
-    return scores
+    return scores if score == "aps" else scores - probabilities
 
 
 class ClassRanks:

@@ -16,7 +16,7 @@ import pandas as pd
 from dfconf._checks import float_array
 from dfconf._storage import Part
 from dfconf._typing import FloatArray, IntArray
-from dfconf.exceptions import InputError, InputWarning, warn
+from dfconf.exceptions import AssumptionWarning, InputError, InputWarning, warn
 from dfconf.prediction.raw import Inputs, RawRows
 
 _ENCODED = (
@@ -84,6 +84,17 @@ def refuse_classifier(name: str, estimator: Any) -> None:
                 "around a label means nothing. Use a regressor for a numeric response, or "
                 "dfconf.conformal_classes for labels."
             )
+
+
+def warn_if_frozen(estimator: Any, prefit: bool) -> None:
+    """Its ``fit`` does nothing, so a split would not keep the rows that calibrate from it."""
+    parts = estimator if isinstance(estimator, tuple | list) else [estimator]
+    if not prefit and any(name_of(_innermost(part, -1)) == "FrozenEstimator" for part in parts):
+        warn(
+            "A FrozenEstimator is not refitted, so the guarantee holds only if it was fitted on "
+            "other rows. If it was, pass prefit=True, and all of these will calibrate.",
+            AssumptionWarning,
+        )
 
 
 def _is_classifier(estimator: Any) -> bool:

@@ -56,10 +56,16 @@ class Options:
             given["calibration_size"] = check_number("calibration_size", size, 0, 1, strict=True)
         for name in ("estimator", "scale_estimator"):
             estimators.refuse_classifier(name, given[name])
+        estimators.warn_if_frozen(given["estimator"], given["prefit"])
         given["estimator"] = _own_copy("estimator", given["estimator"], given["prefit"])
         given["scale_estimator"] = _own_copy(
             "scale_estimator", given["scale_estimator"], given["prefit"]
         )
+        if hasattr(folds, "get_n_splits"):
+            raise InputError(
+                "folds takes a number, a column or the fold of each row, not "
+                f"{estimators.name_of(folds)}. For rows in time order, use track."
+            )
         count = None if folds is None or are_labels(folds) else check_integer("folds", folds, 2)
         return cls(folds=count, group_column=groups if isinstance(groups, str) else None, **given)
 

@@ -16,6 +16,7 @@ from dfconf._formula import NewData, PerRow
 from dfconf._guarantee import Guarantee, percent
 from dfconf._report import Axes, Summary
 from dfconf._results import Model, Results
+from dfconf._results.held_out import refuse_swapped
 from dfconf._storage import PLAIN, Part, record
 from dfconf._typing import FloatArray, IntArray, State
 from dfconf.exceptions import InputError, InputWarning, warn
@@ -89,6 +90,7 @@ class Track(Results):
         """
         if stream is None:
             raise InputError("track needs later rows, with their responses.")
+        refuse_swapped(stream)
         rows, codes = self._read(stream, strata, response=True)
         observed = rows.spread(rows.endog)
         if not rows.complete.all():

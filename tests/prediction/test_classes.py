@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import kstest
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -76,6 +77,35 @@ def test_the_sets_are_mapies(score, n, alpha):
     np.testing.assert_array_equal(res.predict_set(new, alpha, nonempty=score == "aps"), theirs)
 
 
+def test_the_randomized_sets_are_mapies_for_the_same_draws(tmp_path):
+    from mapie.classification import SplitConformalClassifier
+    from mapie.conformity_scores import APSConformityScore
+
+    own, data, new = trained(LogisticRegression()), sample(500), sample(2000, 1)[["x", "z"]]
+    options = {"estimator": own, "prefit": True}
+    res, plain = (fit(data, score=score, **options) for score in ("randomized_aps", "aps"))
+    chances = own.predict_proba(data[["x", "z"]])[data.y.to_numpy()[:, None] == NAMES]
+    shares = ((plain.scores - res.scores) / chances).to_numpy()
+    assert kstest(shares, "uniform").pvalue > 0.01
+
+    class SameDraws(APSConformityScore):
+        def get_conformity_scores(self, y, y_pred, y_enc=None, **kwargs):
+            masses = self.get_true_label_cumsum_proba(y, y_pred, self.classes)[0]
+            return masses - (shares * chances)[:, None]
+
+    peer = SplitConformalClassifier(own, 0.9, SameDraws()).conformalize(data[["x", "z"]], data.y)
+    sets = res.predict_set(new)
+    np.testing.assert_array_equal(sets, peer.predict_set(new)[1][:, :, 0])
+    assert sets.any(axis=1).all() and sets.equals(res.contours(new) > 0.1)
+    res.save(tmp_path / "fit")
+    assert dc.load(tmp_path / "fit", eval_env={"estimator": own}).scores.equals(res.scores)
+
+
+def test_a_quantity_in_whole_numbers_is_warned_of():
+    with pytest.warns(dc.InputWarning, match="If it is a quantity"):
+        dc.conformal_classes("y ~ x", sample(200).assign(y=np.arange(200) // 2))
+
+
 def test_each_class_is_covered_at_95_to_5_only_by_class(assert_coverage):
     hits = {True: [], False: []}
     for seed in range(300):
@@ -88,7 +118,7 @@ def test_each_class_is_covered_at_95_to_5_only_by_class(assert_coverage):
     assert np.mean(hits[False], axis=0)[1] < 0.3
 
 
-@pytest.mark.parametrize("score", ["lac", "aps"])
+@pytest.mark.parametrize("score", ["lac", "aps", "randomized_aps"])
 def test_a_small_sample_is_covered_at_the_exact_rank(score, assert_coverage):
     hits = []
     for seed in range(300):

@@ -14,9 +14,10 @@ from sklearn.compose import (
 )
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -190,6 +191,7 @@ def test_arrays_keep_their_gaps_and_a_prefit_gets_an_array():
         (lambda: fit(formula="y ~ 1"), "at least one column"),
         (lambda: fit(formula="y ~ xx"), "no column 'xx'"),
         (lambda: fit(estimator=None), "encode=False is only used with an estimator"),
+        (lambda: fit(method="cv+", folds=KFold()), "fold of each row, not KFold"),
         (lambda: fit(encode="no"), "True or False"),
         (lambda: fit().predict({"x": 0}), "lacks the column.*home town"),
         (lambda: fit().predict({"x": "1,5", "home town": "a"}), "x held numbers.*holds text"),
@@ -234,6 +236,30 @@ def test_they_work_in_a_pipeline_and_a_grid_search():
     labels, members = search.fit(X, y > 0).best_estimator_.predict(X, return_set=True)
     assert search.best_score_ > 0.9 and (labels == (y > 0)).mean() > 0.85
     assert 0.85 < members.to_numpy()[np.arange(300), (y > 0) * 1].mean() < 0.97
+
+
+def test_calibrate_keeps_the_model_and_takes_new_classes():
+    (X, y), (held, later) = ((d.drop(columns="y"), d.y) for d in (sample(), sample(99, 1)))
+    model = ConformalRegressor(pipeline()).fit(X, y)
+    points = model.predict(held)
+    frame = model.calibrate(held, later).predict_interval(held)
+    np.testing.assert_allclose(frame.upper - points, np.sort(abs(later - points))[89])
+    for method in (model.results_.calibrate, model.results_.track):
+        with pytest.raises(dc.InputError, match="response comes first"):
+            method((held, later))
+    model = ConformalClassifier(pipeline(LogisticRegression())).fit(X, np.where(y > 2, "b", "c"))
+    labels = np.select([later > 5, later > 2], ["a", "b"], "c")
+    sets = model.calibrate(held, labels).predict_set(held)
+    assert list(sets) == ["a", "b", "c"] and not model.predict_proba(held)[:, 0].any()
+    assert sets.to_numpy()[labels[:, None] == model.classes_].mean() >= 0.9
+
+
+def test_a_frozen_estimator_needs_prefit():
+    data = sample()
+    frozen = FrozenEstimator(pipeline().fit(data.drop(columns="y"), data.y))
+    with pytest.warns(dc.AssumptionWarning, match="pass prefit=True"):
+        fit(data, estimator=frozen)
+    assert len(fit(sample(seed=1), estimator=frozen, prefit=True).scores) == 200
 
 
 def test_texts_and_sparse_matrices_reach_the_estimator(tmp_path):
