@@ -7,12 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from dfconf._runtime import progress
+from dfconf._runtime import batches, progress
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
 
 # What is left of an effect leaks into the scores, so the projection runs down to rounding.
 _TOLERANCE, _MOST_STEPS = 1e-12, 20_000
+_CHUNK_CELLS = 2**16
 
 
 def is_nested(codes: IntArray, within: IntArray) -> bool:
@@ -57,19 +58,19 @@ class Effects:
         codes = [c if is_nested(c, blocks) else crossed(c, blocks) for c in self.codes]
         return Effects(codes, self.weights)
 
-    def removed(self, columns: FloatArray) -> FloatArray:
+    def removed(self, columns: FloatArray, overwrite: bool = False) -> FloatArray:
         """The residuals of each column."""
-        left = self._centered(columns)
+        left = self._centered(np.ascontiguousarray(columns) if overwrite else columns.copy())
         if self._others:
-            left -= self._rest @ self._solve(left)
-            left -= self._first @ self._means(left)
+            self._subtract(left, self._others, self._solve(left))
+            self._subtract(left, [self._largest], self._means(left))
         return left
 
     def estimates(self, column: FloatArray) -> list[FloatArray]:
         """Each level's effect. Only their sum over the factors is determined."""
         column, found = column[:, None], {}
         if self._others:
-            rest = self._solve(self._centered(column))
+            rest = self._solve(self._centered(column.copy()))
             cuts = np.cumsum([self._sizes[j] for j in self._others])[:-1]
             found = dict(zip(self._others, np.split(rest[:, 0], cuts), strict=True))
             column = column - self._rest @ rest
@@ -86,12 +87,18 @@ class Effects:
     def _weighted(self, dummies: sparse.csr_matrix) -> sparse.csr_matrix:
         return dummies if self.weights is None else dummies.multiply(self.weights[:, None]).tocsr()
 
-    def _centered(self, columns: FloatArray) -> FloatArray:
-        left = np.array(columns, order="C")
+    def _centered(self, left: FloatArray) -> FloatArray:
         # The second sweep takes out what rounding left of a large mean.
         for _ in range(2):
-            left -= self._first @ self._means(left)
+            self._subtract(left, [self._largest], self._means(left))
         return left
+
+    def _subtract(self, left: FloatArray, factors: Sequence[int], effects: FloatArray) -> None:
+        """In place and in chunks, so that no second copy of the columns is made."""
+        starts = np.cumsum([0, *(self._sizes[j] for j in factors)])
+        for rows in batches(len(left), _CHUNK_CELLS // left.shape[1]):
+            for j, start in zip(factors, starts, strict=False):
+                left[rows] -= effects[start:].take(self.codes[j][rows], axis=0)
 
     def _means(self, columns: FloatArray) -> FloatArray:
         return self._totals[:, None] * (self._weighted(self._first).T @ columns)

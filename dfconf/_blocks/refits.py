@@ -93,8 +93,10 @@ class Refits:
 
 
 def _removed(effects: Effects, columns: FloatArray) -> FloatArray:
-    left = effects.removed(columns)
-    return left if effects.weights is None else left * np.sqrt(effects.weights)[:, None]
+    left = effects.removed(columns, overwrite=True)
+    if effects.weights is not None:
+        left *= np.sqrt(effects.weights)[:, None]
+    return left
 
 
 def _medians(values: FloatArray, blocks: IntArray, sizes: IntArray) -> FloatArray:

@@ -122,11 +122,9 @@ def design_with_effects(
             f"Every row is alone in its level of {listing(absorbed.names)}, so nothing is left to "
             "estimate from. Absorb a coarser effect."
         )
-    dropped, encoder = design.dropped + int((~kept).sum()), design.encoder
-    if encoder and (encoder.coding.levels or encoder.memory):
-        # A level or a knot may belong to the dropped rows alone.
-        subset = np.isin(np.arange(len(as_frame(data))), design.positions[kept])
-        design = Design.from_formula(main, data, extras=extras, **{**options, "subset": subset})
-    else:
-        design = design.take(np.flatnonzero(kept))
+    dropped, subset = design.dropped + int((~kept).sum()), np.zeros(len(as_frame(data)), dtype=bool)
+    subset[design.positions[kept]] = True
+    # It is made anew, as a level or a knot may belong to the dropped rows alone.
+    del design
+    design = Design.from_formula(main, data, extras=extras, **{**options, "subset": subset})
     return replace(design, dropped=dropped), replace(absorbed, singletons=int((~kept).sum()))

@@ -158,7 +158,15 @@ class Design:
         exog = coding.matrix(factors, len(endog))
         encoder = Encoder(parsed, tuple(columns), variables, evaluator.memory, coding)
         columns |= {extras[name]: v for name, v in beside.items() if isinstance(extras[name], str)}
-        used = {name: _kept(v, keep) for name, v in columns.items() if v.data.ndim == 1}
+        # A column of floats that is a term as it stands is kept once, which halves the memory.
+        plain = {name: j for j, name in enumerate(coding.names) if name in factors}
+        used = {
+            name: pd.Series(exog[:, plain[name]], index=outcome.index, name=name, copy=False)
+            if name in plain and v.data.dtype == np.float64 and factors[name].is_numeric
+            else _kept(v, keep)
+            for name, v in columns.items()
+            if v.data.ndim == 1
+        }
         warn_of_total_row(used)
         kept = {name: _kept(value, keep) for name, value in beside.items()}
         if (offset := encoder.offset(values, index, keep)) is not None:

@@ -101,27 +101,23 @@ class Panel:
     def rows(self, columns: Sequence[int], endog: FloatArray) -> Rows:
         """Some columns of the design and a response, less their effects."""
         design = self.design
-        whole = list(columns) == list(range(len(design.names)))
-        exog = design.exog if whole else design.exog[:, columns]
-        if self.effects is not None:
-            if not len(columns):
-                raise InputError(
-                    "The effects absorb the intercept, and the formula has no other term."
-                )
-            left = self.effects.removed(np.column_stack([exog, endog]))
-            sizes, before = (
-                np.linalg.norm(left[:, :-1], axis=0),
-                exog.std(axis=0) * len(exog) ** 0.5,
+        if self.effects is None:
+            whole = list(columns) == list(range(len(design.names)))
+            exog = design.exog if whole else design.exog[:, columns]
+            return Rows(exog, endog, design.weights, self.clusters)
+        if not len(columns):
+            raise InputError("The effects absorb the intercept, and the formula has no other term.")
+        views = [design.exog[:, j] for j in columns]
+        left = self.effects.removed(np.column_stack([*views, endog]), overwrite=True)
+        spreads = np.sqrt(np.einsum("tj,tj->j", left, left)[:-1] / len(left))
+        rounding = [1e-9 * column.std() + 1e-14 * abs(column[0]) for column in views]
+        if (lost := spreads <= rounding).any():
+            names = listing(np.array(design.names)[columns][lost])
+            raise InputError(
+                f"The effects of {' + '.join(self.levels)} absorb {names}: nothing of it "
+                "varies within their levels, so it has no coefficient. Drop it."
             )
-            rounding = 1e-14 * np.abs(exog[0]) * len(exog) ** 0.5
-            if (lost := sizes <= 1e-9 * before + rounding).any():
-                names = listing(np.array(design.names)[columns][lost])
-                raise InputError(
-                    f"The effects of {' + '.join(self.levels)} absorb {names}: nothing of it "
-                    "varies within their levels, so it has no coefficient. Drop it."
-                )
-            exog, endog = left[:, :-1], left[:, -1]
-        return Rows(exog, endog, design.weights, self.clusters)
+        return Rows(left[:, :-1], left[:, -1], design.weights, self.clusters)
 
     def pieces(
         self,
