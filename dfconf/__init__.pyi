@@ -15,9 +15,12 @@ from .binary import LSSVCResults as LSSVCResults
 from .binary import classification as classification
 from .binary import logit as logit
 from .binary import ls_svc as ls_svc
+from .causal import IV as IV
 from .causal import Experiment as Experiment
 from .causal import ExperimentResults as ExperimentResults
+from .causal import IVResults as IVResults
 from .causal import experiment as experiment
+from .causal import iv as iv
 from .evidential import GRFN as GRFN
 from .evidential import ENNreg as ENNreg
 from .evidential import ENNregResults as ENNregResults

@@ -8,6 +8,7 @@ patterns that accept, the observed one included.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -103,22 +104,40 @@ class Sweep:
     """The accepted values of b for vector scores ``a - b c``, where c may have any sign.
 
     Each pattern accepts where a quadratic is at most zero: an interval, two rays, or everything.
+    The scores may also move by any multiples of the ``free`` columns, along the last axis. A
+    pattern then accepts b if it does for some multiples, as in Dufour and Taamouti (2005), so the
+    set holds the shadow of the exact one. ``rounding`` bounds the error of a.
     """
 
-    def __init__(self, flips: Flips, a: FloatArray, c: FloatArray) -> None:
-        sizes = [float(np.linalg.norm(part, axis=1).sum()) or 1.0 for part in (a, c)]
-        self._unit = sizes[0] / sizes[1]
-        halves = flips.halves(np.hstack([a / sizes[0], c / sizes[1]]))
-        (a1, c1), (a2, c2) = (np.hsplit(np.where(np.abs(h) < 1e-12, 0.0, h), 2) for h in halves)
-        self.patterns = len(a1) + 1
-        self._starts, self._stops = _at_most_zero(
-            (c1 * c2).sum(axis=1), (a1 * c2 + a2 * c1).sum(axis=1) / 2, (a1 * a2).sum(axis=1)
+    def __init__(
+        self,
+        flips: Flips,
+        a: FloatArray,
+        c: FloatArray,
+        free: FloatArray | None = None,
+        rounding: float = 0.0,
+    ) -> None:
+        columns = np.stack([a, c], axis=2)
+        if free is not None and free.size:
+            # What the free columns can undo would only cancel later, at the cost of digits.
+            basis, pair = np.linalg.qr(free.reshape(a.size, -1))[0], columns.reshape(a.size, 2)
+            columns = np.hstack([pair - basis @ (basis.T @ pair), basis]).reshape(*a.shape, -1)
+        sizes = np.linalg.norm(columns, axis=1).sum(axis=0)
+        sizes[sizes == 0] = 1.0
+        self._unit = float(sizes[0] / sizes[1])
+        plus, minus = (
+            np.where(np.abs(half) < 1e-12, 0.0, half).reshape(len(half), *columns.shape[1:])
+            for half in flips.halves((columns / sizes).reshape(len(a), np.prod(columns.shape[1:])))
         )
+        self.patterns = len(plus) + 1
+        forms = _least(np.einsum("ilj,ilk->jki", plus, minus))
+        starts, stops = _at_most_zero(forms[1, 1], forms[0, 1], forms[0, 0])
+        self._starts, self._stops = starts - rounding / sizes[0], stops + rounding / sizes[0]
 
-    def pvalue(self, value: float) -> float:
+    def pvalue(self, value: Any) -> Any:
         at = value / self._unit
         covering = self._starts.searchsorted(at, "right") - self._stops.searchsorted(at, "left")
-        return float((1 + covering) / self.patterns)
+        return np.minimum((1 + covering) / self.patterns, 1.0)
 
     def pieces(self, level: Level) -> list[Piece]:
         q = accepting(level, self.patterns)
@@ -130,6 +149,20 @@ class Sweep:
         inside = np.cumsum(np.where(order < len(self._starts), 1, -1)) >= q
         changes = ends[order][np.diff(inside, prepend=False)] * self._unit
         return [(float(low), float(high)) for low, high in changes.reshape(-1, 2)]
+
+
+def _least(forms: FloatArray) -> FloatArray:
+    """Each pattern's quadratic form at its least over all but the first two coordinates.
+
+    Where there is no least value the form is zero, which accepts everything.
+    """
+    forms = (forms + forms.transpose(1, 0, 2)) / 2
+    while len(forms) > 2:
+        bounded, edge = forms[-1, -1] > 1e-12, forms[-1, :-1]
+        forms = (
+            forms[:-1, :-1] - edge[:, None] * edge / np.maximum(forms[-1, -1], 1e-12)
+        ) * bounded
+    return forms
 
 
 def _at_most_zero(p: FloatArray, h: FloatArray, r: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -146,7 +179,7 @@ def _at_most_zero(p: FloatArray, h: FloatArray, r: FloatArray) -> tuple[FloatArr
         low = np.where(np.isfinite(low), low - out * (1 + np.abs(low)), low)
         high = np.where(np.isfinite(high), high + out * (1 + np.abs(high)), high)
         between, rays = real & ~flat & (p >= 0), real & (p < 0) & (low < high)
-    whole = np.count_nonzero((flat & (r <= 0)) | ((p < 0) & ~rays))
+    whole = np.count_nonzero((flat & (r <= 1e-14)) | ((p < 0) & ~rays))
     endless = np.full(whole + np.count_nonzero(rays), np.inf)
     starts = np.concatenate([low[between], high[rays], -endless])
     return np.sort(starts), np.sort(np.concatenate([high[between], low[rays], endless]))

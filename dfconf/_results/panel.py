@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -158,6 +159,13 @@ class Panel:
         assert pieces.labels is not None
         whitened = rows.weighted(slice(None)) @ pieces.sums.whitener
         return Refits(whitened, pieces.labels, self.effects, self.crossing)
+
+    def effects_at(self, new: Any, estimates: Sequence[FloatArray]) -> FloatArray:
+        """The sum of the effects' ``estimates`` at new rows, or at those of the fit."""
+        codes = self.codes if new is None else self.absorbed.new_codes(self.design, new)
+        return np.sum(
+            [np.where(own >= 0, e[own], np.nan) for own, e in zip(codes, estimates, strict=True)], 0
+        )
 
     def facts(self) -> dict[str, object]:
         facts: dict[str, object] = {f"Effects of {name}": k for name, k in self.levels.items()}

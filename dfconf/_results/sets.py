@@ -10,8 +10,8 @@ _MOST_SHOWN = 4
 
 
 def hull(pieces: Sequence[tuple[float, float]]) -> tuple[float, float]:
-    """That of the empty set is (inf, -inf)."""
-    return (pieces[0][0], pieces[-1][1]) if pieces else (np.inf, -np.inf)
+    """That of the empty set is two NaNs."""
+    return (pieces[0][0], pieces[-1][1]) if pieces else (np.nan, np.nan)
 
 
 def describe_set(pieces: Sequence[tuple[float, float]]) -> str:

@@ -123,14 +123,7 @@ class OLSResults(SPSResults):
         """
         rows, panel = self._rows(new), self._panel
         found = rows.series(rows.exog[:, panel.columns] @ self._estimate)
-        codes = (
-            panel.codes
-            if new is None or not panel.levels
-            else panel.absorbed.new_codes(self._design, new)
-        )
-        for own, effects in zip(codes, self._effects, strict=True):
-            found += np.where(own >= 0, effects[own], np.nan)
-        return found
+        return found + panel.effects_at(new, self._effects) if panel.levels else found
 
     def band(
         self, new: NewData | None = None, alpha: float | None = None, kind: str = "simultaneous"

@@ -48,7 +48,7 @@ class Ratio(Shown):
 
     def pvalue(self, value: float) -> float:
         """The p-value of the hypothesis that the ratio is ``value``, under `guarantee`."""
-        return self._sweep.pvalue(check_number("value", value))
+        return float(self._sweep.pvalue(check_number("value", value)))
 
     def summary(self) -> Summary:
         """The estimate and its interval."""

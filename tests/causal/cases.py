@@ -1,5 +1,7 @@
 import dfconf as dc
 
 CASES = {
+    "iv": (dc.iv, "y ~ z + [x ~ instrument]", {}),
+    "iv with effects": (dc.iv, "y ~ [x ~ instrument + z] | unit", {}),
     "experiment": (dc.experiment, "y ~ treated + x | g", {"treatment": "treated", "strata": "g"}),
 }

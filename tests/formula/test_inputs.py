@@ -203,7 +203,6 @@ def test_absent_levels_are_removed(df):
         ("y ~ x*x", {}, {}, r"I\(x\*\*2\)"),
         ("y ~ x - k", {}, {}, r"I\(a - b\)"),
         ("y - k ~ x", {}, {}, "one response"),
-        ("y ~ x | k", {}, {}, "groups="),
         ("y ~ x + (1 | g)", {}, {}, "groups="),
         ("y ~ x +", {}, {}, "Cannot read"),
         ("y ~ (x", {}, {}, "Cannot read"),

@@ -1,0 +1,114 @@
+"""Which columns of a design are controls, endogenous regressors and instruments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dfconf._checks import check_size, listing
+from dfconf._formula import Design
+from dfconf._formula.absorbed import Absorbed, split_outside
+from dfconf._formula.syntax import labels_of, names_in, parse
+from dfconf._formula.terms import Term
+from dfconf.exceptions import InputError
+
+MOST_ENDOGENOUS, MOST_INSTRUMENTS = 10, 200
+_SPELLING = (
+    "Write the endogenous regressors and their instruments in one pair of brackets, as in "
+    '"y ~ w + [x ~ z1 + z2] | firm".'
+)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The places of the ``endogenous`` columns and the ``instruments``. The rest are controls."""
+
+    endogenous: tuple[int, ...]
+    instruments: tuple[int, ...]
+    absorbed: Absorbed
+    formula: str | None = None
+
+    def check(self, design: Design) -> Roles:
+        regressors, instruments = (
+            [design.names[j] for j in places] for places in (self.endogenous, self.instruments)
+        )
+        if not regressors:
+            raise InputError("There is no endogenous regressor. Use dfconf.ols for such a model.")
+        if len(instruments) < len(regressors):
+            raise InputError(
+                f"There are too few instruments: {len(instruments)} ({listing(instruments)}) for "
+                f"{len(regressors)} endogenous column(s) ({listing(regressors)}). Each needs one."
+            )
+        check_size("Endogenous columns", len(regressors), MOST_ENDOGENOUS, "Use fewer.")
+        check_size("Instruments", len(instruments), MOST_INSTRUMENTS, "Keep the strongest few.")
+        return self
+
+
+@dataclass(frozen=True)
+class Brackets:
+    """A formula in linearmodels' syntax, taken apart. ``effects`` is what follows its bar."""
+
+    text: str
+    response: str
+    controls: str
+    endogenous: str
+    instruments: str
+    effects: str
+
+    @classmethod
+    def of(cls, formula: Any) -> Brackets:
+        if not isinstance(formula, str):
+            raise InputError(f"The formula must be a string. {_SPELLING}")
+        main, *effects = split_outside(formula, "|")
+        response, *right = split_outside(main, "~")
+        pieces = [split_outside(piece, "-") for side in right for piece in split_outside(side, "+")]
+        marked = [p for p in pieces if p[0].startswith("[") and p[0].endswith("]")]
+        inside = split_outside(marked[0][0][1:-1], "~") if len(marked) == len(right) == 1 else []
+        if len(inside) != 2 or not all(inside) or len(effects) > 1:
+            raise InputError(f"Cannot read the formula {formula!r}. {_SPELLING}")
+        controls = "1" + "".join(
+            f" + {first}" * (first != "" and first != marked[0][0])
+            + "".join(f" - {term}" for term in removed)
+            for first, *removed in pieces
+        )
+        bar = "".join(f" | {terms}" for terms in effects)
+        return cls(formula, response, controls, inside[0], inside[1], bar)
+
+    @property
+    def joined(self) -> str:
+        """An ordinary formula with all the terms, so that factors are coded against each other."""
+        right = f"{self.controls} + ({self.endogenous}) + ({self.instruments})"
+        return f"{self.response} ~ {right}{self.effects}"
+
+    def roles(
+        self, design: Design, absorbed: Absorbed, columns: Sequence[Any], reserved: Iterable[Any]
+    ) -> Roles:
+        assert design.encoder is not None
+        own, instruments = (
+            self._terms(part, columns) for part in (self.endogenous, self.instruments)
+        )
+        labels = labels_of(columns)
+        bracketed = [n for term in own + instruments for c in term for n in names_in(c, labels)[0]]
+        taken = [*bracketed, *(name for name in reserved if isinstance(name, str))]
+        controls = self._terms(self.controls, columns, taken)
+        factors = set(design.encoder.coding.levels)
+        for terms, others, fault in (
+            (instruments, controls, "both an instrument and a control. An instrument must be left "
+             "out of the equation: keep it in one place"),
+            (own, controls, "both endogenous and a control. Keep it in one place"),
+            (own, instruments, "its own instrument. If it is exogenous, make it a control"),
+        ):  # fmt: skip
+            # An interaction with factors spans the term itself.
+            both = [t for t in terms if any({*t} <= {*o} <= {*t} | factors for o in others)]
+            if both:
+                raise InputError(f"{listing(map(':'.join, both))} is {fault}.")
+        spans = {frozenset(t): design.terms[":".join(t)] for t in design.encoder.formula.terms if t}
+        endogenous, excluded = (
+            tuple(j for term in terms for j in range(*spans[frozenset(term)]))
+            for terms in (own, instruments)
+        )
+        return Roles(endogenous, excluded, absorbed, self.text).check(design)
+
+    def _terms(self, part: str, columns: Sequence[Any], reserved: Iterable[str] = ()) -> list[Term]:
+        return [t for t in parse(f"{self.response} ~ {part}", columns, reserved).terms if t]
