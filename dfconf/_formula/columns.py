@@ -136,16 +136,22 @@ def refuse_numbers_as_text(column: pd.Series, code: str) -> None:
     if not (mostly or with_unit > max(0.8 * counts.sum(), 5)):
         return
     unreadable = counts.index[pd.to_numeric(counts.index, errors="coerce").isna()]
+    # The cell that made pandas read text may be blank, or lie in a row that was dropped.
+    cause = " A row of units or a cell of spaces in the file does that." * (not len(unreadable))
     raise InputError(
         f"{code} holds numbers or dates as text, such as "
-        f"{listing(unreadable if len(unreadable) else counts.index, 4)}. Convert it with "
+        f"{listing(unreadable if len(unreadable) else counts.index, 4)}.{cause} Convert it with "
         "pd.to_numeric or pd.to_datetime, or give read_csv the file's decimal=, thousands= and "
         f"na_values=. If they are category labels, write C({code})."
     )
 
 
-def _folded(label: str) -> str:
-    return _MARKUP.sub("", _as_seen(html.unescape(label)).casefold()).strip()
+def _folded(label: object) -> str:
+    text = str(label)
+    if text.isascii() and text.isalnum():
+        return text.lower()
+    text = unicodedata.normalize("NFKC", html.unescape(text))
+    return _MARKUP.sub("", _as_seen(text).casefold()).strip()
 
 
 def _unpunctuated(label: str) -> str:
@@ -153,20 +159,22 @@ def _unpunctuated(label: str) -> str:
     return label.lstrip(' "“').rstrip(' .,;:"”') or label
 
 
-def warn_of_odd_labels(labels: pd.Index, code: str) -> None:
-    text = pd.Series([label for label in labels if isinstance(label, str)], dtype=object)
-    folded = text.map(_folded)
+def warn_of_odd_labels(labels: pd.Index, code: str, placeholders: bool = True) -> None:
+    if not any(isinstance(label, str) for label in labels):
+        return
+    folded = pd.Index(list(map(_folded, labels)), dtype=object)
     for odd, problem in (
         (
-            text[folded.map(_unpunctuated).duplicated(keep=False)],
-            "differ only in case or markup, or in stray spaces or punctuation",
+            labels[folded.map(_unpunctuated).duplicated(keep=False)],
+            "differ only in case or markup, or in stray spaces, punctuation or type",
         ),
-        (text[folded.isin(_PLACEHOLDERS)], "look like marks for a missing value"),
+        (labels[folded.isin(_PLACEHOLDERS) & placeholders], "look like marks for a missing value"),
     ):
         if len(odd):
             warn(
-                f"{code} has levels that {problem}: {listing(odd)}. Each is fitted as a level of "
-                f"its own; write C({code}) if that is meant.",
+                f"{code} has levels that {problem}: {listing(odd)}. Each counts as a level of its "
+                'own. If that is meant, give the column .astype("category"), and as a term '
+                "write it in C().",
                 InputWarning,
             )
 

@@ -23,6 +23,7 @@ from dfconf._formula.selection import (
     one_column,
     require_rows,
     usable_rows,
+    warn_of_respelt_labels,
     warn_of_total_row,
 )
 from dfconf._formula.syntax import Formula, parse
@@ -169,6 +170,7 @@ class Design:
         }
         warn_of_total_row(used)
         kept = {name: _kept(value, keep) for name, value in beside.items()}
+        warn_of_respelt_labels(codes, used, kept)
         if (offset := encoder.offset(values, index, keep)) is not None:
             endog, kept["offset"] = endog - offset, pd.Series(offset, index=outcome.index)
         return cls(

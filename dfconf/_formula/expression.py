@@ -232,6 +232,13 @@ class Evaluator:
             raise InputError(f"In {ast.unparse(node)}, use the column itself, without C or factor.")
         if not any(isinstance(v.data, str) for v in operands):
             self._refuse_text(operands)
+            if any(isinstance(v.data, bool) for v in operands) and any(
+                _kind(v.data) == "O" and any(isinstance(x, str) for x in v.data) for v in operands
+            ):
+                raise InputError(
+                    f"{ast.unparse(node)} compares text with True or False. Put the label in "
+                    "quotes, or give read_csv skipinitialspace=True or the file's true_values=."
+                )
         elif any(self._has_rows(v.data) and _kind(v.data) in ("b", "i", "f") for v in operands):
             raise InputError(f"{ast.unparse(node)} mixes numbers and text. Leave out the quotes.")
         if not logical and not isinstance(node, ast.Compare):

@@ -89,6 +89,8 @@ class Factor:
             levels = listed[np.unique(self.codes(listed))]
         elif self.data.dtype.kind == "f":
             self.numbers()
+        elif self.data.dtype == object:
+            warn_of_odd_labels(levels, self.code, placeholders=False)
         return self.declared.baseline_first(levels, self.code) if self.declared else levels
 
     def labels(self, levels: pd.Index) -> list[Any]:

@@ -67,8 +67,16 @@ def unknown_name(name: str, columns: Sequence[Any]) -> InputError:
     names = list(map(str, columns))
     folded = {column.strip().casefold(): column for column in names}
     close = difflib.get_close_matches(name.casefold(), folded, n=1)
+    unnamed = sum(column.startswith("Unnamed: ") for column in names)
     if len(names) == 1 and re.search(r"[;\t|]", names[0]):
         advice = f"The only column is {names[0]!r}: give read_csv the file's sep=."
+    elif not close and (
+        2 * unnamed >= len(names) > 0 or (len(names) == 1 and not names[0].isidentifier())
+    ):
+        advice = (
+            f"The columns are {listing(names, 6)}. If the file has lines above its header, give "
+            "read_csv skiprows=."
+        )
     elif close:
         advice = f"Did you mean {spelled(folded[close[0]])}?"
     else:
