@@ -1,5 +1,8 @@
 """Re-simulation against NumPy and lfilter, and an instrumented ARX summary against ARDL."""
 
+from functools import partial
+from unittest.mock import patch
+
 import numpy as np
 from scipy.signal import lfilter
 from statsmodels.tsa.api import ARDL
@@ -7,9 +10,11 @@ from study_control import record
 from timing import Row, best_times, show
 
 import dfconf as dc
+from dfconf._results import Results
 from dfconf.ranks import Draws
 
 N, M, CANDIDATES = 500, 100, 1000
+ORDERS = {"na": 2, "nb": 2}
 
 
 def rank_of(regressors, errors):
@@ -71,8 +76,38 @@ def summaries():
     )
 
 
+def checks():
+    """What the checks of the data add to the time from formula to summary."""
+    for n in (100, 1000):
+        rng = np.random.default_rng(0)
+        data = record(rng, rng.laplace(0, 0.2, n))
+        data["fir"] = lfilter([0, 1, 0.5], 1, data.u) + rng.laplace(0, 0.2, n)
+        for name, repeats, model in (
+            ("FIR", 30, partial(dc.arx, "fir ~ u - 1", na=0, nb=2)),
+            (
+                "ARX with instruments",
+                30,
+                partial(dc.arx, "y ~ u - 1", instruments="auto", **ORDERS),
+            ),
+            ("ARX", 5, partial(dc.arx, "y ~ u - 1", **ORDERS)),
+            ("Box–Jenkins", 3, partial(dc.box_jenkins, "y ~ u - 1", nb=2, nf=2, nd=2)),
+            ("GARCH", 3, partial(dc.garch, "r")),
+        ):
+
+            def checked(model=model, data=data):
+                return str(model(data).fit(rng=0).summary())
+
+            def unchecked(checked=checked):
+                with patch.object(Results, "_doubts", ()):
+                    return checked()
+
+            times = best_times(checked, unchecked, repeats=repeats)
+            yield Row(f"{name}, n={n:,}: from formula to summary", "no checks", *times, 1.15)
+
+
 def run():
     yield from summaries()
+    yield from checks()
     rng = np.random.default_rng(0)
     u, x = rng.normal(size=N), rng.standard_t(5, N)
     y = lfilter([1], [1, -0.8], np.r_[0, u[:-1]] + rng.laplace(size=N))

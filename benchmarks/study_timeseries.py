@@ -1,5 +1,6 @@
-"""The tables of docs/timeseries.md: coverage, power, the FIR example and undermodelling."""
+"""The tables of docs/timeseries.md. Name parts to run only those: coverage, garch, fir."""
 
+import sys
 import warnings
 
 import numpy as np
@@ -7,96 +8,94 @@ from scipy.signal import lfilter
 
 import dfconf as dc
 
+GARCH, FIR = np.array([0.1, 0.3, 0.6]), [0.7, 0.3]
 
-def noise(rng, n):
+
+def growing(rng, n):
     return rng.standard_t(3, n) * np.where(np.arange(n) < n / 2, 0.1, 0.5)
 
 
-def arx(rng, n):
-    u = rng.normal(size=n)
-    return dc.ARX(lfilter([1], [1, -0.99], np.r_[5, u[:-1]] + noise(rng, n)), u), [0.99, 1]
+def student(df):
+    return lambda rng, n: rng.standard_t(df, n) / np.sqrt(df / (df - 2))
 
 
-def closed_loop(rng, n):
-    r = rng.normal(size=n)
-    y = lfilter([1], [1, -0.4], np.r_[0, r[:-1]] + noise(rng, n))
-    return dc.ARX(y, r - 0.8 * y, controller=0.8, reference=r), [1.2, 1]
+def models(n):
+    """Each with its true parameters and its noise. A study draws the output anew."""
+    u, w = np.random.default_rng(n).normal(size=(2, n))
+    y = lfilter([1], [1, -0.4], np.r_[0, u[:-1]] + w)
+    loop = dc.ARX(y, u - 0.8 * y, controller=0.8, reference=u)
+    return {
+        "ARX": (dc.ARX(y, u), [0.99, 1], growing),
+        "Closed loop": (loop, [1.2, 1], growing),
+        "Box–Jenkins": (dc.BoxJenkins(y, u, nc=1, nd=1, nf=1), [1, 0.5, -0.6, -0.8], growing),
+        "GARCH": (dc.GARCH(w, initial=1.0), GARCH, student(3)),
+    }
 
 
-def box_jenkins(rng, n):
-    u = rng.normal(size=n)
-    y = lfilter([0, 1], [1, -0.8], u) + lfilter([1, 0.5], [1, -0.6], noise(rng, n))
-    return dc.BoxJenkins(y, u, nb=1, nc=1, nd=1, nf=1), [1, 0.5, -0.6, -0.8]
-
-
-def garch(rng, n, df=3):
-    x, square, variance = rng.standard_t(df, n) / np.sqrt(df / (df - 2)), 1.0, 1.0
-    for t in range(n):
-        variance = 0.1 + 0.3 * square + 0.6 * variance
-        x[t] *= np.sqrt(variance)
-        square = x[t] ** 2
-    return dc.GARCH(x), [0.1, 0.3, 0.6]
-
-
-def coverage_and_power(runs=500):
-    print("| Model | n | Exact region | Wald ellipsoid | Rejected with one parameter halved |")
-    print("|---|--:|--:|--:|---|")
-    warnings.simplefilter("ignore", dc.ConvergenceWarning)
-    for make in (arx, closed_loop, box_jenkins, garch):
-        for n in (15, 100, 2000)[: 2 + (make is garch)]:
-            rng, hits = np.random.default_rng(n), []
-            for seed in range(runs):
-                model, truth = make(rng, n)
-                res = model.fit(m=100, rng=seed)
-                factors = 1 - 0.5 * np.eye(len(truth))
-                factors = np.vstack([factors, [0.5, 0.5, 1]]) if make is garch else factors
-                wald = res.asymptotic_ellipsoid().contains(truth)
-                hits.append([res.contains(truth), wald, *~res.contains(truth * factors)])
-            exact, wald, *power = np.mean(hits, axis=0)
-            names = [*res.params.index, "scale"]
-            shown = ", ".join(
-                f"{name} {rate:.2f}" for name, rate in zip(names, power, strict=False)
+def coverage(runs=500):
+    print("| Model | n | Exact region | Wald's worst interval |\n|---|--:|--:|--:|")
+    for n in (15, 100):
+        for name, (model, truth, noise) in models(n).items():
+            study = dc.coverage_study(
+                model, params=truth, noise=noise, replications=runs, m=100, rng=0
             )
-            print(f"| {make.__name__} | {n} | {exact:.3f} | {wald:.3f} | {shown} |", flush=True)
+            rates = study.frame.coverage
+            exact, wald = rates["(joint)", "exact"], rates[:, "asymptotic"].min()
+            print(f"| {name} | {n} | {exact:.3f} | {wald:.3f} |", flush=True)
 
 
-def fir_data(rng, n, weights=(0.7, 0.3), pole=0.0):
+def garch(runs=200, n=2000):
+    print("| Innovations | statistic | scale | Covers | ω halved | α halved | β halved | both |")
+    print("|---|---|---|--:|--:|--:|--:|--:|")
+    candidates = GARCH * np.vstack([np.ones(3), 1 - 0.5 * np.eye(3), [0.5, 0.5, 1]])
+    for df in (5, 3):
+        for statistic, scale in (("score", "free"), ("robust", "free"), ("robust", "variance")):
+            rng, hits = np.random.default_rng(0), []
+            model = dc.GARCH(rng.normal(size=n), initial=1.0, statistic=statistic, scale=scale)
+            for _ in range(runs):
+                res = model.simulate(GARCH, student(df)(rng, n), rng).fit(m=100, rng=rng)
+                hits.append(res.contains(candidates))
+            covers, *kept = np.mean(hits, axis=0)
+            rates = " | ".join(f"{1 - rate:.2f}" for rate in kept)
+            print(f"| t{df} | {statistic} | {scale} | {covers:.3f} | {rates} |", flush=True)
+
+
+def fir_noise(pole):
+    return lambda rng, n: lfilter([np.sqrt(1 - pole**2)], [1, -pole], rng.laplace(0, 0.05**0.5, n))
+
+
+def fir_data(rng, n, weights=FIR):
     u = lfilter([1], [1, -0.75], rng.normal(size=n + 52))[50:]
-    w = lfilter([np.sqrt(1 - pole**2)], [1, -pole], rng.laplace(0, np.sqrt(0.05), n + 2))
-    return {"y": lfilter([0, *weights], 1, u) + w, "u": u}
+    return {"y": lfilter([0, *weights], 1, u) + fir_noise(0)(rng, n + 2), "u": u}
 
 
-def fir_example(runs=4000):
-    rng, truth = np.random.default_rng(0), [0.7, 0.3]
+def fir(runs=2000):
+    rng = np.random.default_rng(0)
+    short, long = fir_data(rng, 25), fir_data(rng, 200)
+    lags = "y ~ u.shift(1) + u.shift(2) - 1"
+    for name, model, pole in (
+        ("n=25", dc.arx("y ~ u - 1", short, na=0, nb=2), 0),
+        ("n=200, AR(0.3) noise", dc.arx("y ~ u - 1", long, na=0, nb=2), 0.3),
+        ("the same in blocks of 10", dc.sps(lags, long, block_size=10), 0.3),
+    ):
+        study = dc.coverage_study(
+            model, params=FIR, noise=fir_noise(pole), replications=runs, m=100, rng=0, kinds=[]
+        )
+        print(name, study.frame.coverage["(joint)"].to_dict(), flush=True)
 
-    def fits(count, n, *args, **options):
-        for seed in range(count):
-            data = fir_data(rng, n, *args, **options)
-            yield data, dc.arx("y ~ u - 1", data, na=0, nb=2).fit(m=100, q=5, rng=seed)
+    def fits(n, weights=FIR):
+        for _ in range(runs // 4):
+            yield dc.arx("y ~ u - 1", fir_data(rng, n, weights), na=0, nb=2).fit(m=100, rng=rng)
 
-    small = [
-        [
-            region.contains(truth)
-            for region in (res, res.asymptotic_ellipsoid(), res.outer_ellipsoid())
-        ]
-        for _, res in fits(runs, 25)
-    ]
-    print("n=25: SPS, chi-squared and outer ellipsoids cover", np.mean(small, axis=0))
-    ratios = [
-        r.outer_ellipsoid().radius / r.asymptotic_ellipsoid().radius for _, r in fits(500, 400)
-    ]
+    ratios = [r.outer_ellipsoid().radius / r.asymptotic_ellipsoid().radius for r in fits(400)]
     print("n=400: the median ratio of the axes is", np.sqrt(np.median(ratios)))
-    hits = []
-    for data, res in fits(runs, 200, pole=0.3):
-        blocks = dc.sps("y ~ u.shift(1) + u.shift(2) - 1", data, block_size=10)
-        regions = res, blocks.fit(m=100, rng=res.seed), res.asymptotic_ellipsoid()
-        hits.append([region.contains(truth) for region in regions])
-    print("AR(0.3) noise: SPS, blocks of 10 and chi-squared cover", np.mean(hits, axis=0))
-    for weights in (truth, [0.7, 0.3, 0.35]):
-        flagged = [res.undermodelling().pvalue <= 0.05 for _, res in fits(1000, 500, weights)]
+    for weights in (FIR, [*FIR, 0.35]):
+        flagged = [res.undermodelling().pvalue <= 0.05 for res in fits(500, weights)]
         print(f"n=500, true weights {weights}: undermodelling is flagged in", np.mean(flagged))
 
 
 if __name__ == "__main__":
-    coverage_and_power()
-    fir_example()
+    warnings.simplefilter("ignore", dc.DfconfWarning)
+    for part in (coverage, garch, fir):
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            part()

@@ -141,7 +141,12 @@ class GARCHResults(SearchedResults):
                 "innovations have variance 1, which sets the common scale of omega and the alphas."
             )
         tails = 'Under heavy tails, statistic="robust" has more power. Choose it before you look.'
-        return [scale] + [tails] * (not self._model.robust)
+        if self._model.robust:
+            tails = (
+                "The estimate maximises the Gaussian likelihood, which a few large returns can "
+                "pull out of the robust region."
+            )
+        return [scale, tails]
 
     @property
     def _stated(self) -> Guarantee:

@@ -9,11 +9,13 @@ import numpy as np
 
 from dfconf._caching import cached_property
 from dfconf._guarantee import Doubt, Guarantee
+from dfconf._quadratic.basis import RankError
 from dfconf._quadratic.spectrum import Spectrum
 from dfconf._quadratic.sums import PerturbedSums
 from dfconf._report import Summary, Table
 from dfconf._results import SETTINGS, Bounds, Model, Spread
 from dfconf._results.schemas import SUMS
+from dfconf.exceptions import InputError
 from dfconf.ranks import Level, RankSettings
 from dfconf.timeseries.doubts import system_doubts
 from dfconf.timeseries.ellipsoids import Ellipsoids
@@ -26,14 +28,23 @@ from dfconf.timeseries.system import System
 def fit_instrumented(system: System, settings: RankSettings) -> PerturbedSums:
     assert system.instruments
     structure, (y, inputs), pilot = system.structure, system.data, system.instruments.pilot
-    return instrumented_sums(
-        system.instruments.matrix(system.series.design, structure, inputs, system.loop),
-        structure.regressors(y, inputs)[pilot:],
-        y[structure.start + pilot :],
-        system.names,
-        settings.draws,
-        settings.level.m,
-    )
+    try:
+        return instrumented_sums(
+            system.instruments.matrix(system.series.design, structure, inputs, system.loop),
+            structure.regressors(y, inputs)[pilot:],
+            y[structure.start + pilot :],
+            system.names,
+            settings.draws,
+            settings.level.m,
+        )
+    except RankError:
+        # This raises if the whole record is collinear too, and the pilot is not to blame.
+        estimate(structure, y, inputs, system.names)
+        raise InputError(
+            f"The first {pilot} rows only make the instruments, and after them the inputs move "
+            "too little to tell the coefficients apart, as in a single step test. Leave "
+            "instruments out, or record an input that keeps moving."
+        ) from None
 
 
 class InstrumentedResults(PlantResults):

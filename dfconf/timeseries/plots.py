@@ -39,6 +39,7 @@ def draw_bode(
         ax.semilogx(omega, values[:, 0], color=plots.BLUE, label="estimate")
         plots.draw_band(ax, omega, values[:, 1:], f"band ({label})")
         ax.margins(x=0)
+        ax.set_axisbelow(True)
         ax.grid(which="both", color="0.9", lw=0.5)
     plots.legend(pair[0])
     return pair

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -186,9 +187,7 @@ class RecordTools(RankResults, RegressionResults):
         Returns
         -------
         scipy.signal.dlti
-            A transfer function g for one input, and a state-space system for several. For
-            python-control, use ``control.tf(g.num, g.den, g.dt)`` or
-            ``control.ss(g.A, g.B, g.C, g.D, g.dt)``.
+            A transfer function for one input, and a state-space system for several.
         """
         from scipy.signal import dlti
 
@@ -205,6 +204,27 @@ class RecordTools(RankResults, RegressionResults):
         moves[:, 0] = -bottom
         drives = tops[:, 1:].T - np.outer(bottom, tops[:, 0])
         return dlti(moves, drives, np.eye(1, width - 1), tops[:, :1].T, dt=step)
+
+    def to_control(self, dt: float | None = None, *, input: str | None = None) -> Any:
+        """The plant of `to_lti` for python-control, whose functions refuse SciPy's classes.
+
+        Parameters
+        ----------
+        dt, input
+            As in `to_lti`.
+
+        Returns
+        -------
+        control.TransferFunction or control.StateSpace
+        """
+        plant = self.to_lti(dt, input=input)
+        try:
+            control = import_module("control")
+        except ImportError as error:
+            raise ImportError("to_control needs python-control: pip install control") from error
+        if hasattr(plant, "A"):
+            return control.ss(plant.A, plant.B, plant.C, plant.D, plant.dt)
+        return control.tf(plant.num, plant.den, plant.dt)
 
     @property
     def _parts(self) -> Polynomials:
@@ -226,7 +246,10 @@ class RecordTools(RankResults, RegressionResults):
         names, structure = self._system.input_names, self._system.structure
         if not names:
             raise InputError("The model has no input, so it has no response to one.")
-        chosen = range(len(names)) if name is None else [position_of(name, names)]
+        try:
+            chosen = range(len(names)) if name is None else [position_of(name, names)]
+        except InputError:
+            raise InputError(f"There is no input {name!r}. There are: {listing(names)}.") from None
         return {names[j]: Channel(structure, j) for j in chosen}
 
     def _one_input(self, name: str | None) -> str:

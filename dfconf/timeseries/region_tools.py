@@ -106,7 +106,8 @@ class RegionTools(RecordTools):
     def _explored(self, level: Level) -> Explorer:
         if level not in self._explorers:
             accepts, origin = partial(self._are_members, level), self._estimate
-            if not accepts(origin[None])[0]:
+            # Without noise the region is the estimate alone, and rounding decides its rank.
+            if not accepts(origin[None])[0] and not self._noiseless:
                 members = self._landmarks(level)[0]
                 if not len(members):
                     raise InputError("No member of the region was found; the model may be wrong.")
@@ -114,6 +115,10 @@ class RegionTools(RecordTools):
             root, known = self._guessed_root(level), partial(self._landmarks, level)
             self._explorers[level] = Explorer(accepts, origin, root, self._settings.draws, known)
         return self._explorers[level]
+
+    @property
+    def _noiseless(self) -> bool:
+        return bool(self.resid.abs().max() <= 1e-9 * np.abs(self._design.endog).max())
 
     def _by_input(self, table: Callable[[Channel], pd.DataFrame], name: str | None) -> pd.DataFrame:
         tables = {label: table(channel) for label, channel in self._channels(name).items()}

@@ -54,7 +54,11 @@ class Responses(RegionTools):
         frame = bounds_frame(
             gains(self._estimate[None])[0], limits, pd.Index(channels, name="input")
         )
-        return self._claimed(frame, level, bool(self._ellipsoids))
+        frame = self._claimed(frame, level, bool(self._ellipsoids))
+        if self._radius > 1:
+            unsettled = "The estimate is unstable, so its output does not settle at this gain."
+            frame.attrs.setdefault("note", unsettled)
+        return frame
 
     def frequency_response(
         self,

@@ -215,6 +215,15 @@ def test_a_record_whose_input_rests_at_first():
     assert 4 < lower < 5 < upper < 6
 
 
+def test_a_single_step_that_the_pilot_uses_up_is_explained():
+    u, w = 1.0 * (np.arange(200) > 10), np.random.default_rng(0).normal(0, 0.1, 200)
+    data = {"u": u, "y": lfilter([1], STUDY["A"], lfilter(STUDY["B"], 1, u) + w)}
+    with pytest.raises(dc.InputError, match="single step test"):
+        fit(data)
+    with pytest.raises(dc.InputError, match="collinear"):
+        fit(plain().assign(v=lambda frame: 2 * frame.u), "y ~ u + v")
+
+
 def test_a_pi_loop_at_a_set_point():
     rng, pi = np.random.default_rng(0), ([1.2, -1.0], [1.0, -1.0])
     r, (y, u), integral = 50 + np.repeat(rng.choice([-1, 1], 80), 5), np.zeros((2, 400)), 0

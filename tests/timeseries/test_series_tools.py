@@ -122,12 +122,11 @@ def test_the_screen_accepts_only_members_and_misses_few(name, n, seed):
 
 
 def test_python_control_takes_the_export():
-    g = fitted("arx").to_lti(dt=0.5)
-    plant = control.tf(g.num, g.den, g.dt)
+    plant = fitted("arx").to_control(dt=0.5)
+    assert isinstance(plant, control.TransferFunction)
     assert plant.dt == 0.5 and plant.dcgain() == pytest.approx(fitted("arx").dc_gain().iloc[0, 0])
     res = dc.arx("y ~ u + v", DATA, na=2, nb=[3, 1], nk=[2, 0], instruments="auto").fit(rng=0)
-    g, table = res.to_lti(), res.frequency_response([0.4])
-    plant = control.ss(g.A, g.B, g.C, g.D, g.dt)
+    plant, table = res.to_control(), res.frequency_response([0.4])
     assert plant(np.exp(0.4j))[0] == pytest.approx(table.response.to_numpy())
     assert table.loc["v"].equals(res.frequency_response([0.4], input="v"))
 
@@ -260,7 +259,7 @@ def test_a_forecast_knows_which_rows_follow(clock):
         (lambda res: res.frequency_response([1, 3.2]), "beyond the Nyquist frequency, 3.14"),
         (lambda res: res.plot_bode([2.0], dt=2), "beyond the Nyquist frequency, 1.57"),
         (lambda res: res.frequency_response(-1), "negative"),
-        (lambda res: res.step_response(5, input="w"), "'w'"),
+        (lambda res: res.step_response(5, input="w"), "no input 'w'"),
         (lambda res: res.simulate({"u": [1, np.nan, 1]}), "gap"),
         (lambda res: res.fit_percent(DATA[:3]), "3 complete row"),
         (lambda res: res.whiteness(100), "too few"),
@@ -284,3 +283,13 @@ def test_an_unstable_estimate_is_simulated_only_on_request():
         res.simulate(data)
     assert res.simulate(data, allow_unstable=True).abs().max() > 1e10
     assert res.fit_percent(horizon=1) > 80
+    assert "does not settle" in res.dc_gain().attrs["note"]
+
+
+@pytest.mark.parametrize("instruments", [None, "auto"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_record_without_noise_gives_the_plant_itself(instruments, seed):
+    data = STUDY["record"](np.random.default_rng(seed), np.zeros(100))
+    res = dc.arx("y ~ u", data, na=2, nb=2, instruments=instruments).fit(m=20, rng=0)
+    assert res.poles()[["lower", "upper"]].to_numpy() == pytest.approx(0.5**0.5)
+    assert res.dc_gain().to_numpy() == pytest.approx(5) and res.is_stable()
