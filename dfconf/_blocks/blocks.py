@@ -19,7 +19,7 @@ from dfconf._blocks.partition import (
     scores,
 )
 from dfconf._blocks.pieces import Pieces, usual_count
-from dfconf._blocks.refits import Refits
+from dfconf._blocks.refits import BlockEstimates, Refits
 from dfconf._caching import cached_property
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray, IntArray
@@ -73,9 +73,9 @@ class Blocks:
             products = self._products(labels)
         if self.loss is None:
             return self._scores(products, directions)
-        information = self._scores(products, directions)[1]
-        estimates = self._remembered("robust", labels, self._robust) @ directions.T
-        return (information @ estimates[:, :, None])[:, :, 0], information
+        own = self._remembered("robust", labels, self._robust)
+        information = self._scores(products, directions)[1] * own.weights[:, None, None]
+        return (information @ (own.estimates @ directions.T)[:, :, None])[:, :, 0], information
 
     def count(self, directions: FloatArray) -> int:
         """The number of blocks that tell something."""
@@ -143,7 +143,7 @@ class Blocks:
         sizes = own.trace(axis1=1, axis2=2)
         return best_partition(features, sizes, usual_count(n, nuisances), most, self.alpha, measure)
 
-    def _robust(self, labels: IntArray) -> FloatArray:
+    def _robust(self, labels: IntArray) -> BlockEstimates:
         assert self.refits is not None and self.loss is not None
         return self.refits.robust(labels, self.loss)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,21 @@ HUBER = 1.345
 _NORMAL_MAD = 0.6744897501960817
 _BLOCK_STEPS, _RESCALE_EVERY = 12, 3
 _MOST_FEATURES = 200
+_CLIP, _SHRINKAGE = 2.5, 0.3
+
+
+class BlockEstimates(NamedTuple):
+    """Each block's robust estimate, and the size of its residuals."""
+
+    estimates: FloatArray
+    spreads: FloatArray
+
+    @property
+    def weights(self) -> FloatArray:
+        """Lower for a block with many outliers. A change of any block's sign leaves them alone."""
+        if not (usual := np.median(self.spreads)):
+            return np.ones(len(self.spreads))
+        return 1 / (self.spreads / usual + _SHRINKAGE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +72,7 @@ class Refits:
     def products(self, labels: IntArray) -> FloatArray:
         return block_products(self.rows(labels), labels[self.labels], int(labels.max()) + 1)
 
-    def robust(self, labels: IntArray, loss: str, steps: int = _BLOCK_STEPS) -> FloatArray:
+    def robust(self, labels: IntArray, loss: str, steps: int = _BLOCK_STEPS) -> BlockEstimates:
         """Each block's robust estimate of z, by reweighting from its own least-squares fit.
 
         Every step is equivariant and odd in the block's noise, so the estimate's error is
@@ -84,7 +100,8 @@ class Refits:
                 corners = corners if loss == "huber" else np.maximum(corners / 2, 1e-6 * scales)
                 factors = np.clip(corners / np.maximum(errors, 1e-300), 1e-6, 1.0)
                 advance(1)
-        return estimates
+        spreads = np.bincount(blocks, np.minimum(errors, _CLIP * scales) ** 2, count)
+        return BlockEstimates(estimates, np.sqrt(spreads / np.maximum(sizes, 1)))
 
     @property
     def _roots(self) -> FloatArray:

@@ -217,10 +217,7 @@ def test_a_blocks_robust_estimate_is_odd_in_its_own_noise_alone(loss):
     labels = np.arange(120) % 6
     signs = np.where(labels[first._pieces.labels] == 2, -1, 1)
     second = dc.rlm("y ~ x + z", data.assign(y=signs * data.noise + data.x), loss=loss).fit()
-    errors = [
-        r._blocked.blocks.refits.robust(labels, loss) @ r._sums.inverse_root.T
-        + r._sums.estimate
-        - [0, 1, 0]
-        for r in (first, second)
-    ]
+    found = [(r._sums, r._blocked.blocks.refits.robust(labels, loss)) for r in (first, second)]
+    errors = [own.estimates @ s.inverse_root.T + s.estimate - [0, 1, 0] for s, own in found]
+    np.testing.assert_allclose(*(own.weights for _, own in found), rtol=1e-4)
     np.testing.assert_allclose(errors[1], errors[0] * np.c_[[1, 1, -1, 1, 1, 1]], atol=1e-5)
