@@ -21,8 +21,10 @@ lint: $(VENV)/extra-lint
 bench: $(VENV)/built $(VENV)/extra-test $(VENV)/extra-bench
 	$(BIN)/python benchmarks/run.py
 
-docs: $(VENV)/built
-	$(BIN)/python docs/build_api.py
+docs: $(VENV)/built $(VENV)/extra-docs
+	rm -rf docs/generated build/html
+	$(BIN)/sphinx-build --quiet --fail-on-warning --jobs auto docs build/html
+	@echo "Open build/html/index.html"
 
 # The tests on a copy built with bounds checks and AddressSanitizer (GCC on Linux).
 # Python keeps memory until it exits, so leak detection is off.
@@ -44,7 +46,7 @@ test-lowest:
 	.venv-lowest/bin/python -m pytest -q -n auto
 
 clean:
-	rm -rf $(VENV) .venv-lowest build dist *.egg-info dfconf/_native/*.so
+	rm -rf $(VENV) .venv-lowest docs/generated build dist *.egg-info dfconf/_native/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,8 +1,9 @@
-"""Food expenditure against income in Engel's 1857 household budgets."""
+"""Poverty against high-school graduation in the US states, 2009."""
 
 import statsmodels.api as sm
 
 import dfconf as dc
 
-res = dc.sps("foodexp ~ income", sm.datasets.engel.load_pandas().data).fit(rng=0)
-print(res.summary())
+data = sm.datasets.statecrime.load_pandas().data
+res = dc.ols("poverty ~ hs_grad", data).fit()
+print(res.summary(region=True))

@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 import runpy
@@ -17,6 +18,10 @@ ROOT = Path(__file__).parents[1]
 SNIPPET = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODULES = [module.name for module in pkgutil.walk_packages(dfconf.__path__, "dfconf.")]
+PUBLIC = {name: getattr(dfconf, name) for name in dfconf.__all__}
+for module in ("kernels", "ranks"):
+    inner = PUBLIC.pop(module)
+    PUBLIC |= {f"{module}.{name}": getattr(inner, name) for name in inner.__all__}
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +58,21 @@ def test_docstring_examples():
     assert sum(outcome.attempted for outcome in outcomes) > 0
 
 
-def test_the_api_reference_is_current():
-    builder = runpy.run_path(str(ROOT / "docs" / "build_api.py"))
-    written = builder["PAGE"].read_text(encoding="utf-8")
-    assert builder["page"]().split() == written.split(), "run make docs"
+def test_the_reference_lists_every_public_name():
+    listed = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8").split()
+    assert [name for name in PUBLIC if name not in listed] == []
+
+
+@pytest.mark.parametrize("name", [n for n, item in PUBLIC.items() if inspect.ismethod(item)])
+def test_an_entry_point_has_its_sections(name):
+    found = re.findall(r"^(\w+)\n---+$", inspect.getdoc(PUBLIC[name]), re.MULTILINE)
+    assert {"Parameters", "Returns", "References", "Examples"} <= set(found)
+
+
+def test_every_credit_has_an_entry_in_the_references():
+    citations = runpy.run_path(str(ROOT / "docs" / "_site" / "citations.py"))
+    known, missing = citations["entries"](), []
+    for path in [*PAGES, *ROOT.glob("dfconf/**/*.py"), *ROOT.glob("dfconf/**/*.pyx")]:
+        text = path.read_text(encoding="utf-8") * (path.stem != "references")
+        missing += [text[a:b] for a, b, entry in citations["credits"](text, known) if not entry]
+    assert sorted(set(missing)) == []
