@@ -45,7 +45,7 @@ def progress(total: int | None, label: str) -> Iterator[Callable[[int], object]]
         return
     from tqdm import tqdm
 
-    with tqdm(total=total, desc=label, delay=1.0, leave=False) as bar:
+    with tqdm(total=total, desc=label, delay=1.0, miniters=0, leave=False) as bar:
         yield bar.update
 
 

@@ -149,10 +149,14 @@ class ConformalRegressor(RegressorMixin, _Conformalized):
 
     References
     ----------
-    Vovk, Gammerman and Shafer (2005); Barber, Candès, Ramdas and Tibshirani (2021).
+    Vovk et al. (2005): full and split conformal prediction.
+
+    Barber et al. (2021): the jackknife+ and CV+.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from dfconf.sklearn import ConformalRegressor
     >>> X = np.sin(np.arange(100.0) ** 2)[:, None]
     >>> model = ConformalRegressor().fit(X, 2 * X[:, 0] + np.sin(np.arange(100.0) ** 3))
     >>> model.predict_interval([[0.5]]).round().abs()
@@ -190,6 +194,15 @@ class ConformalRegressor(RegressorMixin, _Conformalized):
     def fit(self, X: ArrayLike, y: ArrayLike, *, strata: ArrayLike | None = None) -> Self:
         """Fit a copy of the estimator and calibrate it, within each of any ``strata``.
 
+        Parameters
+        ----------
+        X : array-like
+            Whatever the estimator takes.
+        y : array-like
+            Matched with X by position.
+        strata : str or array, optional
+            A column of X, or a label for each row.
+
         Returns
         -------
         self
@@ -215,6 +228,12 @@ class ConformalRegressor(RegressorMixin, _Conformalized):
     def predict(self, X: ArrayLike, *, return_interval: bool = False) -> Any:
         """The point predictions. ``return_interval`` passes through a ``Pipeline``'s ``predict``.
 
+        Parameters
+        ----------
+        X : array-like
+            Whatever the estimator takes.
+        return_interval : bool
+
         Returns
         -------
         ndarray
@@ -229,6 +248,15 @@ class ConformalRegressor(RegressorMixin, _Conformalized):
         self, X: ArrayLike, alpha: float | None = None, *, strata: ArrayLike | None = None
     ) -> pd.DataFrame:
         """An interval for the response of each row.
+
+        Parameters
+        ----------
+        X : array-like
+            Whatever the estimator takes.
+        alpha : float, optional
+            By default, the estimator's own.
+        strata : str or array, optional
+            A column of X, or a label for each row.
 
         Returns
         -------
@@ -267,10 +295,14 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
 
     References
     ----------
-    Sadinle, Lei and Wasserman (2019); Romano, Sesia and Candès (2020).
+    Sadinle et al. (2019): the smallest sets of classes, and coverage of each class.
+
+    Romano et al. (2020): adaptive sets of classes.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from dfconf.sklearn import ConformalClassifier
     >>> X = np.sin(np.arange(100.0) ** 2)[:, None]
     >>> ConformalClassifier().fit(X, np.where(X[:, 0] > 0, "up", "down")).predict_set([[0.9]])
         down    up
@@ -301,6 +333,15 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
     def fit(self, X: ArrayLike, y: ArrayLike, *, strata: ArrayLike | None = None) -> Self:
         """Fit a copy of the estimator and calibrate it, within each of any ``strata``.
 
+        Parameters
+        ----------
+        X : array-like
+            Whatever the estimator takes.
+        y : array-like
+            Matched with X by position.
+        strata : str or array, optional
+            A column of X, or a label for each row.
+
         Returns
         -------
         self
@@ -330,6 +371,11 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The estimator's own probabilities. They have no guarantee.
 
+        Parameters
+        ----------
+        X : array-like
+            Whatever the estimator takes.
+
         Returns
         -------
         ndarray
@@ -341,6 +387,12 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
 
     def predict(self, X: ArrayLike, *, return_set: bool = False) -> Any:
         """The likeliest classes. ``return_set`` passes through a ``Pipeline``'s ``predict``.
+
+        Parameters
+        ----------
+        X : array-like
+            Whatever the estimator takes.
+        return_set : bool
 
         Returns
         -------
@@ -359,6 +411,16 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
         nonempty: bool = False,
     ) -> pd.DataFrame:
         """The set of classes for each row. With ``nonempty``, at least the likeliest one.
+
+        Parameters
+        ----------
+        X : array-like
+            Whatever the estimator takes.
+        alpha : float, optional
+            By default, the estimator's own.
+        strata : str or array, optional
+            A column of X, or a label for each row.
+        nonempty : bool
 
         Returns
         -------

@@ -75,7 +75,7 @@ def draw_band(ax: Axes, x: FloatArray, limits: FloatArray, label: str, color: st
     ax.update_datalim(np.column_stack([np.repeat(x, 2)[finite.ravel()], limits[finite]]))
     ax.autoscale_view()
     if np.isinf(limits).any():
-        label += ", unbounded where it meets the edge"
+        label += ",\nunbounded where it meets the edge"
         limits = np.clip(limits, *ax.set_ylim(ax.get_ylim()))
     lower, upper = limits.T
     ax.fill_between(x, lower, upper, where=(lower <= upper).tolist(), color=color, lw=0,

@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from dfconf._report.cells import Number, aligned, csv_field, latex, plain
-from dfconf._report.wrapping import columns, padded, wrap
+from dfconf._report.wrapping import MAX_WIDTH, MIN_WIDTH, columns, padded, wrap
 
-MIN_WIDTH, MAX_WIDTH = 80, 100
 _GAP = "  "
 # Spaces as wide as a point and a minus. A figure space is as wide as a digit.
 _BLANKS = {".": "\u2008", "-": "\u2004"}
@@ -45,7 +44,7 @@ class Table:
     >>> data = {"y": [3, 1, 4, 2, 9, 7, 8], "treated": [0, 0, 0, 0, 1, 1, 1]}
     >>> table = dc.experiment("y ~ treated", data).fit().summary().tables[1]
     >>> table.data[1][:5]
-    ['treated', '5.500', '0.029', '3.000', '8.000']
+    ['treated', '5.500', '0.029', '2.000', '9.000']
     """
 
     rows: Sequence[Sequence[object]]

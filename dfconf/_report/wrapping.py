@@ -1,8 +1,10 @@
 """Lines of text that fit a width without breaking a word."""
 
 import re
+import textwrap
 import unicodedata
 
+MIN_WIDTH, MAX_WIDTH = 80, 100
 # Where a word may break, best first: between the factors of a term; before a factor's level; after
 # an opening bracket or an operator, and after a comma that is not inside a number.
 _BREAKS = (
@@ -40,7 +42,9 @@ def _pieces(word: str, width: int) -> list[str]:
     for rule in _BREAKS:
         parts = ([piece] if columns(piece) <= width else rule.split(piece) for piece in pieces)
         pieces = [piece for some in parts for piece in some if piece]
-    return pieces
+    # Only a word that is wider than the page is cut.
+    cut = (textwrap.wrap(p, width) if len(p) > MAX_WIDTH else [p] for p in pieces)
+    return [piece for some in cut for piece in some]
 
 
 def padded(text: str, width: int, side: str) -> str:

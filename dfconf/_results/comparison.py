@@ -84,7 +84,7 @@ def compare(
     >>> data = {"x": range(12), "y": [0, 3, 4, 5, 9, 10, 11, 15, 16, 17, 21, 22]}
     >>> fit = dc.sps("y ~ x", data).fit(rng=0)
     >>> dc.compare(fit, drop="Intercept", rename={"x": "Dose"}, digits=2).tables[0].data[1]
-    ['Dose', '1.97']
+    ['Dose', '1.99']
     """
     fits, headings = _listed(results, names)
     digits = None if digits is None else check_integer("digits", digits, 0, 15)

@@ -25,10 +25,24 @@ from dfconf.ranks import RankSettings
 class Classification(BinaryModel[ClassificationResults]):
     """The model of `classification` on arrays. No intercept is added.
 
+    Parameters
+    ----------
+    endog : array of n
+        Two labels.
+    exog : array of n × d
+    **options
+        As in `classification`.
+
+    References
+    ----------
+    Csáji and Tamás (2019) give the exact region, by resampling the labels.
+
     Examples
     --------
+    >>> import numpy as np
+    >>> import dfconf as dc
     >>> x = np.linspace(-3, 3, 60)
-    >>> results = Classification(x + 1.5 * np.sin(x**3 * 9) > 0, x).fit(rng=0)
+    >>> results = dc.Classification(x + 1.5 * np.sin(x**3 * 9) > 0, x).fit(rng=0)
     >>> results.contains([1.5]), results.contains([0.0])
     (True, False)
     """
@@ -53,6 +67,8 @@ class Classification(BinaryModel[ClassificationResults]):
         standardize: bool | None = None,
     ) -> Classification:
         """A model for P(Y = 1 | x), with a confidence set that is exact at any sample size.
+
+        For an interval or a p-value for one coefficient of a logit, use `logit`.
 
         Parameters
         ----------
@@ -83,12 +99,16 @@ class Classification(BinaryModel[ClassificationResults]):
 
         References
         ----------
-        Csáji and Tamás (2019); Firth (1993).
+        Csáji and Tamás (2019) give the exact region, by resampling the labels.
+
+        Firth (1993) gives the penalised estimate for separated data.
 
         Examples
         --------
+        >>> import dfconf as dc
         >>> data = {"dose": range(10), "cured": [0, 0, 0, 1, 0, 1, 0, 1, 1, 1]}
-        >>> classification("cured ~ dose", data).fit(rng=0).contains({"Intercept": 5, "dose": -1})
+        >>> results = dc.classification("cured ~ dose", data).fit(rng=0)
+        >>> results.contains({"Intercept": 5, "dose": -1})
         False
         """
         return cls._from_call(locals())
@@ -99,7 +119,19 @@ class Classification(BinaryModel[ClassificationResults]):
         return Options.of(design, **given)
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
-        """The same model with labels drawn from these parameters. The noise is not used."""
+        """The same model with labels drawn from these parameters.
+
+        Parameters
+        ----------
+        truth : array of d
+        noise : array of n
+            Not used.
+        rng : Generator
+
+        Returns
+        -------
+        Classification
+        """
         chances = self.options.family.probabilities(self.exog, truth[None])[0]
         return self._with_response(1.0 * (rng.random(len(chances)) < chances))
 
@@ -121,6 +153,10 @@ class Classification(BinaryModel[ClassificationResults]):
             As in `SPS.fit`.
         ranks : (int, int), optional
             In place of ``alpha``: keep the ranks lo to hi, for a level of ``(hi - lo + 1) / m``.
+
+        Returns
+        -------
+        ClassificationResults
         """
         lowest = 1
         if ranks is not None:

@@ -41,19 +41,48 @@ class ProbabilityResults(SearchedResults, CurveQueries, BinaryResults):
     )
 
     def predict(self, new: NewData | None = None) -> pd.Series:
-        """The estimated P(Y = 1) for new rows, or for the rows of the fit."""
+        """The estimated P(Y = 1).
+
+        Parameters
+        ----------
+        new : DataFrame or dict, optional
+            By default the rows of the fit.
+
+        Returns
+        -------
+        Series
+        """
         rows = self._design.encode(new)
         return rows.series(self._family.probabilities(rows.exog, self._center[None])[0])
 
     def predict_class(self, new: NewData | None = None) -> pd.Series:
-        """The likelier label of each row."""
+        """The likelier label of each row.
+
+        Parameters
+        ----------
+        new : DataFrame or dict, optional
+            By default the rows of the fit.
+
+        Returns
+        -------
+        Series
+        """
         return self.predict(new).round().map(dict(enumerate(self.classes)))
 
     def rank_function(self, f: Function) -> int | IntArray:
         """The rank of a probability function that was fixed without looking at these labels.
 
-        ``f`` is P(Y = 1) at the rows of the fit, or a callable on their DataFrame. The score looks
-        only along the design's columns; the other statistics see any departure.
+        The score looks only along the design's columns; the other statistics see any departure.
+
+        Parameters
+        ----------
+        f : array or callable
+            P(Y = 1) at the rows of the fit, or a function of their DataFrame that returns it.
+
+        Returns
+        -------
+        int or array
+            From 1 to m; one for each row if ``f`` holds several functions.
         """
         values, single = function_values("p", f, self._design)
         if (wrong := (values < 0) | (values > 1)).any():
@@ -65,6 +94,18 @@ class ProbabilityResults(SearchedResults, CurveQueries, BinaryResults):
         """The range of P(Y = 1) over the members of the region that a search found.
 
         It approximates, from inside, a band that holds for all rows at once.
+
+        Parameters
+        ----------
+        new : DataFrame or dict, optional
+            By default the rows of the fit.
+        alpha : float, optional
+            The error probability; by default that of the fit.
+
+        Returns
+        -------
+        DataFrame
+            The lower and the upper end for each row.
         """
         rows, level = self._design.encode(new), self._level(alpha)
         limits = searched_band(self._family, self._searched.search(level), rows.exog)
@@ -78,7 +119,21 @@ class ProbabilityResults(SearchedResults, CurveQueries, BinaryResults):
         alpha: float | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """`band` along the column ``x``, over the labels. Other columns are held as in ``at``."""
+        """`band` along the column ``x``, over the labels.
+
+        Parameters
+        ----------
+        x : str, optional
+            Needed if there are several predictors.
+        at : dict, optional
+            The values at which other columns are held.
+        alpha : float, optional
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+        """
         ax, grid, along = self._sweep(x, at, ax)
         confidence = percent(self._level(alpha).confidence)
         kind = KINDS["search"].claim(self._premise, None).kind

@@ -30,7 +30,25 @@ from dfconf.ranks import Level, RankSettings
 
 
 class ClassificationResults(ProbabilityResults):
-    """A binary model with an exact region, searched bounds, and the usual ones for comparison."""
+    """A binary model with an exact region, searched bounds, and the usual ones for comparison.
+
+    `Classification.fit` and `load` make these results. `contains`, `pvalue` and their versions for
+    functions are exact; `conf_int` and `band` are approximate.
+
+    References
+    ----------
+    Csáji and Tamás (2019) give the exact region, by resampling the labels.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> data = {"dose": range(10), "cured": [0, 0, 0, 1, 0, 1, 0, 1, 1, 1]}
+    >>> results = dc.classification("cured ~ dose", data).fit(rng=0)
+    >>> results.predict({"dose": [2, 7]}).round(2).tolist()
+    [0.16, 0.84]
+    >>> results.contains_function(0.99)
+    False
+    """
 
     saved_kind = "classification/binary"
     _saved_options = SAVED_OPTIONS

@@ -31,6 +31,18 @@ class LSSVCResults(LeastSquaresResults, FunctionQueries, BinaryResults):
     """A linear classifier with the bounds of SPS. They are exact only for symmetric residuals.
 
     `predict` and `band` are for the decision function, which is positive for ``classes[1]``.
+    ``LSSVC.fit`` and `load` make these results.
+
+    References
+    ----------
+    Suykens and Vandewalle (1999) define the classifier.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> results = dc.ls_svc("y ~ x", {"x": range(8), "y": list("aaababbb")}).fit(rng=0)
+    >>> results.classes, results.guarantee.kind
+    (('a', 'b'), 'approximate')
     """
 
     saved_kind = "kernel/ls_svc"
@@ -40,12 +52,33 @@ class LSSVCResults(LeastSquaresResults, FunctionQueries, BinaryResults):
     )
 
     def predict_class(self, new: NewData | None = None) -> pd.Series:
-        """The predicted label of each row."""
+        """The predicted label of each row.
+
+        Parameters
+        ----------
+        new : DataFrame or dict, optional
+            By default the rows of the fit.
+
+        Returns
+        -------
+        Series
+        """
         negative, positive = self.classes
         return np.sign(self.predict(new)).map({-1: negative, 0: negative, 1: positive})
 
     def rank_function(self, f: Function) -> int | IntArray:
-        """The rank of a decision function: its values at the rows, or a callable on them."""
+        """The rank of a decision function that was fixed without looking at these labels.
+
+        Parameters
+        ----------
+        f : array or callable
+            Its values at the rows of the fit, or a function of their DataFrame that returns them.
+
+        Returns
+        -------
+        int or array
+            From 1 to m; one for each row if ``f`` holds several functions.
+        """
         values, single = function_values("f", f, self._design)
         inverse, exog = self._fit.joint.inverse_root, self._design.exog
         theta = np.linalg.lstsq(exog @ inverse, values.T, rcond=None)[0].T @ inverse.T
@@ -79,7 +112,23 @@ class LSSVCResults(LeastSquaresResults, FunctionQueries, BinaryResults):
         alpha: float | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """The decision boundaries of sampled members of the set, over two predictors."""
+        """The decision boundaries of sampled members of the set, over two predictors.
+
+        Parameters
+        ----------
+        x, y : str, optional
+            The predictors on the axes; needed if there are more than two.
+        count : int
+            The most members to draw.
+        at : dict, optional
+            The values at which other columns are held.
+        alpha : float, optional
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+        """
         count, sums = check_integer("count", count, 1, 1000), self._fit.joint
         steps = self._settings.draws.normals(0, 20 * count, len(self._names)) @ sums.inverse_root.T
         thetas = self._estimate + 1.5 * np.sqrt(sums.residual_square / self.nobs) * steps
@@ -96,7 +145,27 @@ class LSSVCResults(LeastSquaresResults, FunctionQueries, BinaryResults):
 
 
 class LSSVC(BinaryModel[LSSVCResults]):
-    """The classifier of `ls_svc` on arrays. No intercept is added: include a column of ones."""
+    """The classifier of `ls_svc` on arrays. No intercept is added: include a column of ones.
+
+    Parameters
+    ----------
+    endog : array of n
+        Two labels.
+    exog : array of n × d
+    **options
+        As in `ls_svc`.
+
+    References
+    ----------
+    Suykens and Vandewalle (1999) define the classifier.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> results = dc.LSSVC(list("aaababbb"), [[1, x] for x in range(8)]).fit(rng=0)
+    >>> "".join(results.predict_class())
+    'aaaabbbb'
+    """
 
     @classmethod
     def from_formula(
@@ -113,14 +182,36 @@ class LSSVC(BinaryModel[LSSVCResults]):
     ) -> LSSVC:
         """The least-squares classifier, ``½‖slopes‖² + lam ‖1 - y Xθ‖²`` with labels y = ±1.
 
-        ``ridge`` is ``1 / (2 lam)``, as in `sps`.
-        For a curved boundary put `kernel_basis` in the formula.
-        ``positive`` is the label coded as +1, as in `classification`.
+        For a curved boundary put `kernel_basis` in the formula. The bounds are those of `sps`, and
+        are approximate, because the residuals of labels are rarely symmetric.
+
+        Parameters
+        ----------
+        formula, data, subset, missing, eval_env
+            As in `sps`.
+        ridge : float, optional
+            In place of ``lam``: ``1 / (2 lam)``, as in `sps`.
+        lam : float
+            The weight of the loss.
+        positive : optional
+            The label coded as +1, as in `classification`.
+
+        Returns
+        -------
+        LSSVC
+            Its ``fit`` gives `LSSVCResults`.
+
+        References
+        ----------
+        Suykens and Vandewalle (1999) define the classifier.
+
+        Csáji et al. (2015) give the sign-perturbed sums behind its region.
 
         Examples
         --------
+        >>> import dfconf as dc
         >>> data = {"x": range(8), "y": list("aaababbb")}
-        >>> ls_svc("y ~ x", data).fit(rng=0).predict_class({"x": [0, 7]}).tolist()
+        >>> dc.ls_svc("y ~ x", data).fit(rng=0).predict_class({"x": [0, 7]}).tolist()
         ['a', 'b']
         """
         return cls._from_call(locals())
@@ -134,7 +225,19 @@ class LSSVC(BinaryModel[LSSVCResults]):
         )
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
-        """The same model with labels ±1 whose mean is the decision function, within ±1."""
+        """The same model with labels ±1 whose mean is the decision function, within ±1.
+
+        Parameters
+        ----------
+        truth : array of d
+        noise : array of n
+            Only its length is used.
+        rng : Generator
+
+        Returns
+        -------
+        LSSVC
+        """
         return self._with_response(1.0 * (rng.uniform(-1, 1, len(noise)) < self.exog @ truth))
 
     def _fit(self, settings: RankSettings) -> LSSVCResults:

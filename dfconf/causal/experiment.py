@@ -112,7 +112,7 @@ class Experiment(Model):
         >>> data = {"y": [3, 1, 4, 2, 9, 7, 8], "treated": [0, 0, 0, 0, 1, 1, 1]}
         >>> dc.experiment("y ~ treated", data, treatment="treated").fit().conf_int().round(3)
                    0    1
-        treated  3.0  8.0
+        treated  2.0  9.0
         """
         extras = {"strata": strata, "groups": groups, "time": time}
         design, absorbed = design_with_effects(

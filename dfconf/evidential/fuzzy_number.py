@@ -24,9 +24,14 @@ class GaussianFuzzyNumber(FuzzySet):
     h : float
         The precision: 0 gives the whole line, and ``np.inf`` the mode alone.
 
+    References
+    ----------
+    Denœux (2023): random fuzzy sets, and Gaussian random fuzzy numbers.
+
     Examples
     --------
-    >>> GaussianFuzzyNumber(0, 1).combine(GaussianFuzzyNumber(4, 3))
+    >>> import dfconf as dc
+    >>> dc.GaussianFuzzyNumber(0, 1).combine(dc.GaussianFuzzyNumber(4, 3))
     GaussianFuzzyNumber(mode=3, h=4)
     """
 
@@ -47,7 +52,17 @@ class GaussianFuzzyNumber(FuzzySet):
         return self._h
 
     def combine(self, other: FuzzySet, tnorm: str = "product") -> FuzzySet:
-        """The normalised intersection. The product of two Gaussian fuzzy numbers is a third."""
+        """The normalised intersection. The product of two Gaussian fuzzy numbers is a third.
+
+        Parameters
+        ----------
+        other : FuzzySet
+        tnorm : {"product", "minimum", "lukasiewicz"}
+
+        Returns
+        -------
+        FuzzySet
+        """
         if not isinstance(other, GaussianFuzzyNumber) or tnorm != "product":
             return super().combine(other, tnorm)
         # Without randomness the two rules agree, but only the soft one notices total conflict.
@@ -55,23 +70,57 @@ class GaussianFuzzyNumber(FuzzySet):
         return GaussianFuzzyNumber(pooled.mu, pooled.h)
 
     def conflict(self, other: GaussianFuzzyNumber) -> float:
-        """One minus the height of the product."""
+        """One minus the height of the product.
+
+        Parameters
+        ----------
+        other : GaussianFuzzyNumber
+
+        Returns
+        -------
+        float
+        """
         if not isinstance(other, GaussianFuzzyNumber):
             raise InputError(f"other must be a GaussianFuzzyNumber; got {type(other).__name__}.")
         return 1 - self.overlap(other)
 
     def expectation_bounds(self, g: Callable | None = None) -> tuple[float, float]:
-        """Choquet's lower and upper expectations of ``g(Y)``, by default of Y."""
+        """Choquet's lower and upper expectations of ``g(Y)``, by default of Y.
+
+        Parameters
+        ----------
+        g : callable, optional
+            From an array of values to an array.
+
+        Returns
+        -------
+        lower, upper : float
+        """
         return self.to_grfn().expectation_bounds() if g is None else super().expectation_bounds(g)
 
     def to_grfn(self) -> GRFN:
-        """The same evidence as a random fuzzy number without randomness."""
+        """The same evidence as a random fuzzy number without randomness.
+
+        Returns
+        -------
+        GRFN
+        """
         return GRFN(self._mode, 0.0, self._h)
 
     def __repr__(self) -> str:
         return f"GaussianFuzzyNumber(mode={self._mode:.6g}, h={self._h:.6g})"
 
     def overlap(self, other: GaussianFuzzyNumber) -> float:
+        """The height of the product.
+
+        Parameters
+        ----------
+        other : GaussianFuzzyNumber
+
+        Returns
+        -------
+        float
+        """
         return GRFN(*self.to_grfn().difference(other.to_grfn())).contour(0.0)
 
     def evaluate(self, y: FloatArray) -> FloatArray:

@@ -31,9 +31,14 @@ class GRFN:
     h : float or array
         The precision. At 0 nothing is known, and at ``np.inf`` this is a normal law.
 
+    References
+    ----------
+    Denœux (2023): random fuzzy sets, and Gaussian random fuzzy numbers.
+
     Examples
     --------
-    >>> g = GRFN(0, 1, 1)
+    >>> import dfconf as dc
+    >>> g = dc.GRFN(0, 1, 1)
     >>> round(g.belief(-1, 1), 4), round(g.plausibility(-1, 1), 4)
     (0.1094, 0.9467)
     """
@@ -66,6 +71,7 @@ class GRFN:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape to which the parameters broadcast."""
         return self._mu.shape
 
     def __len__(self) -> int:
@@ -78,32 +84,89 @@ class GRFN:
         return GRFN(self._mu[key], self._sigma[key], self._h[key])
 
     def contour(self, x: Any) -> Any:
-        """The plausibility of the single value x. It peaks below 1 unless sigma or h is 0."""
+        """The plausibility of the single value x. It peaks below 1 unless sigma or h is 0.
+
+        Parameters
+        ----------
+        x : float or array
+
+        Returns
+        -------
+        float or ndarray
+        """
         offset = self._offset("x", x)
         return self._answer(formulas.contour(offset, self._sigma, self._h), offset)
 
     def belief(self, a: Any, b: Any) -> Any:
-        """How far the evidence supports [a, b]. The ends may be infinite."""
+        """How far the evidence supports [a, b]. The ends may be infinite.
+
+        Parameters
+        ----------
+        a : float or array
+            The lower end.
+        b : float or array
+            The upper end.
+
+        Returns
+        -------
+        float or ndarray
+        """
         return self._answer(formulas.belief(*self._ends(a, b), self._sigma, self._h))
 
     def plausibility(self, a: Any, b: Any) -> Any:
-        """How far the evidence fails to contradict [a, b]. The ends may be infinite."""
+        """How far the evidence fails to contradict [a, b]. The ends may be infinite.
+
+        Parameters
+        ----------
+        a : float or array
+            The lower end.
+        b : float or array
+            The upper end.
+
+        Returns
+        -------
+        float or ndarray
+        """
         return self._answer(formulas.plausibility(*self._ends(a, b), self._sigma, self._h))
 
     def cdf_bounds(self, x: Any) -> tuple[Any, Any]:
-        """The belief and the plausibility of the values up to x."""
+        """The belief and the plausibility of the values up to x.
+
+        Parameters
+        ----------
+        x : float or array
+
+        Returns
+        -------
+        lower, upper : float or ndarray
+        """
         offset = self._offset("x", x)
         event = (np.array(-np.inf), offset, self._sigma, self._h)
         lower, upper = formulas.belief(*event), formulas.plausibility(*event)
         return self._answer(lower, offset), self._answer(upper, offset)
 
     def expectation_bounds(self) -> tuple[Any, Any]:
-        """The lower and upper expectations."""
+        """The lower and upper expectations.
+
+        Returns
+        -------
+        lower, upper : float or ndarray
+        """
         with np.errstate(divide="ignore"):
             return self._around(np.sqrt(np.pi / 2) / np.sqrt(self._h))
 
     def belief_interval(self, level: Any = 0.9) -> tuple[Any, Any]:
-        """The interval centred on mu whose belief is ``level``; the whole line if h is 0."""
+        """The interval centred on mu whose belief is ``level``; the whole line if h is 0.
+
+        Parameters
+        ----------
+        level : float or array
+            Between 0 and 1.
+
+        Returns
+        -------
+        lower, upper : float or ndarray
+        """
         levels = float_array("level", level)
         if ((levels <= 0) | (levels >= 1)).any():
             raise InputError(f"level must lie strictly between 0 and 1; got {level!r}.")
@@ -115,6 +178,15 @@ class GRFN:
 
         ``"hard"`` rescales each product of fuzzy numbers to height 1. ``"soft"`` also weights it
         by its height, as Dempster's rule does, which favours modes that agree.
+
+        Parameters
+        ----------
+        other : GRFN
+        rule : {"hard", "soft"}
+
+        Returns
+        -------
+        GRFN
         """
         check_choice("rule", rule, ("hard", "soft"))
         gap, spread, precision = self.difference(other)
@@ -134,11 +206,30 @@ class GRFN:
         return GRFN(mu, sigma, self._h + other._h)
 
     def conflict(self, other: GRFN) -> Any:
-        """One minus the expected height of the product of the two fuzzy numbers."""
+        """One minus the expected height of the product of the two fuzzy numbers.
+
+        Parameters
+        ----------
+        other : GRFN
+
+        Returns
+        -------
+        float or ndarray
+        """
         return 1 - GRFN(*self.difference(other)).contour(0.0)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the contour and the bounds on the distribution function of a single GRFN."""
+        """Draw the contour and the bounds on the distribution function of a single GRFN.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default, a new figure.
+
+        Returns
+        -------
+        Axes
+        """
         if self._mu.size != 1:
             raise InputError(f"This GRFN holds {self._mu.size} numbers. Pick one: g[0].plot().")
         mu, sigma, h = self._mu.item(), self._sigma.item(), self._h.item()
@@ -162,7 +253,16 @@ class GRFN:
         return "GRFN(mu={}, sigma={}, h={})".format(*shown)
 
     def difference(self, other: GRFN) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """The parameters of the GRFN that describes this quantity minus the other."""
+        """The parameters of the GRFN that describes this quantity minus the other.
+
+        Parameters
+        ----------
+        other : GRFN
+
+        Returns
+        -------
+        mu, sigma, h : ndarray
+        """
         if not isinstance(other, GRFN):
             raise InputError(f"other must be a GRFN; got {type(other).__name__}.")
         _common_shape("The two GRFNs", self._mu, other._mu)

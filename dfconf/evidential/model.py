@@ -24,12 +24,28 @@ _LARGEST_PENALTY = 1e6
 class ENNreg(PredictiveModel):
     """Evidential regression on arrays: each prediction is a `GRFN`.
 
-    Constant columns are ignored. The options are those of `from_formula`.
+    Parameters
+    ----------
+    endog : array
+        The response of each row.
+    exog : array or DataFrame
+        One column for each predictor. Constant ones are ignored.
+    missing : {"raise", "drop"}
+    **options
+        As in `ennreg`.
+
+    References
+    ----------
+    Denœux (2022): the ENNreg network and its loss.
+
+    Denœux (2023): random fuzzy sets, and Gaussian random fuzzy numbers.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import dfconf as dc
     >>> x = np.linspace(0, 6, 20)
-    >>> results = ENNreg(np.sin(x) + 0.1 * np.cos(9 * x**2), x).fit(rng=0)
+    >>> results = dc.ENNreg(np.sin(x) + 0.1 * np.cos(9 * x**2), x).fit(rng=0)
     >>> (results.predict_grfn([3.0, 1000.0]).h > 0).tolist()
     [True, False]
     """
@@ -74,12 +90,16 @@ class ENNreg(PredictiveModel):
 
         References
         ----------
-        Denœux (2022, 2023).
+        Denœux (2022): the ENNreg network and its loss.
+
+        Denœux (2023): random fuzzy sets, and Gaussian random fuzzy numbers.
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import dfconf as dc
         >>> x = np.linspace(0, 6, 20)
-        >>> results = ennreg("y ~ x", {"x": x, "y": x + 0.1 * np.cos(9 * x**2)}).fit(rng=0)
+        >>> results = dc.ennreg("y ~ x", {"x": x, "y": x + 0.1 * np.cos(9 * x**2)}).fit(rng=0)
         >>> round(results.predict({"x": [3.0]}).item())
         3
         """
@@ -119,6 +139,10 @@ class ENNreg(PredictiveModel):
             Threads, used from 2,000 rows. The results do not depend on it.
         maxiter : int
             The most optimiser steps for each network, once the penalties are chosen.
+
+        Returns
+        -------
+        ENNregResults
         """
         draws, maxiter = Draws.from_rng(rng), check_integer("maxiter", maxiter)
         exog, endog = self.design.exog, self.design.endog[:, None]

@@ -19,7 +19,23 @@ MAX_DRAWS = 10**7
 
 
 class Estimate(NamedTuple):
-    """A Monte Carlo ``value`` and its standard ``error``. ``rng=seed`` repeats it."""
+    """A Monte Carlo answer of a `RandomFuzzySet`.
+
+    Attributes
+    ----------
+    value : float or ndarray
+    error : float or ndarray
+        Its standard error.
+    seed : int
+        ``rng=seed`` repeats it.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> evidence = dc.RandomFuzzySet(lambda rng: dc.FuzzySet.interval(0, 1 + rng.random()))
+    >>> round(evidence.contour(0.5, draws=16, rng=0).value, 3)
+    1.0
+    """
 
     value: Any
     error: Any
@@ -37,9 +53,14 @@ class RandomFuzzySet:
         From a ``numpy.random.Generator`` to one `FuzzySet`, which is rescaled to height 1. Empty
         sets are left out.
 
+    References
+    ----------
+    Denœux (2023): random fuzzy sets, and Gaussian random fuzzy numbers.
+
     Examples
     --------
-    >>> evidence = RandomFuzzySet(lambda rng: GaussianFuzzyNumber(rng.normal(), 1))
+    >>> import dfconf as dc
+    >>> evidence = dc.RandomFuzzySet(lambda rng: dc.GaussianFuzzyNumber(rng.normal(), 1))
     >>> found = evidence.plausibility(-1, 1, rng=0)
     >>> round(found.value, 1), found.error < 0.01
     (0.9, True)
@@ -51,23 +72,77 @@ class RandomFuzzySet:
         self._sampler = sampler
 
     def belief(self, a: Any, b: Any = None, *, draws: int = 2000, rng: RngLike = None) -> Estimate:
-        """The mean necessity of [a, b], or of a union given as a list of (a, b) pairs."""
+        """The mean necessity of [a, b], or of a union given as a list of (a, b) pairs.
+
+        Parameters
+        ----------
+        a : float, array or list of pairs
+            The lower end, or without ``b`` the intervals of a union.
+        b : float or array, optional
+            The upper end.
+        draws : int
+            How many fuzzy sets to average over.
+        rng : int or Generator, optional
+            By default a fresh seed is drawn.
+
+        Returns
+        -------
+        Estimate
+        """
         return self._average(lambda focal: focal.necessity(a, b), draws, rng)
 
     def plausibility(
         self, a: Any, b: Any = None, *, draws: int = 2000, rng: RngLike = None
     ) -> Estimate:
-        """The mean possibility of [a, b], or of a union given as a list of (a, b) pairs."""
+        """The mean possibility of [a, b], or of a union given as a list of (a, b) pairs.
+
+        Parameters
+        ----------
+        a : float, array or list of pairs
+            The lower end, or without ``b`` the intervals of a union.
+        b : float or array, optional
+            The upper end.
+        draws : int
+            How many fuzzy sets to average over.
+        rng : int or Generator, optional
+            By default a fresh seed is drawn.
+
+        Returns
+        -------
+        Estimate
+        """
         return self._average(lambda focal: focal.possibility(a, b), draws, rng)
 
     def contour(self, x: Any, *, draws: int = 2000, rng: RngLike = None) -> Estimate:
-        """The mean membership of x."""
+        """The mean membership of x.
+
+        Parameters
+        ----------
+        x : float or array
+        draws : int
+            How many fuzzy sets to average over.
+        rng : int or Generator, optional
+            By default a fresh seed is drawn.
+
+        Returns
+        -------
+        Estimate
+        """
         return self._average(lambda focal: focal.membership(x), draws, rng)
 
     def combine(self, other: RandomFuzzySet, rule: str = "hard") -> RandomFuzzySet:
         """Pool with independent evidence: draw from both, multiply, and rescale to height 1.
 
         ``"soft"`` weights each product by its height. Both rules leave out empty products.
+
+        Parameters
+        ----------
+        other : RandomFuzzySet
+        rule : {"hard", "soft"}
+
+        Returns
+        -------
+        RandomFuzzySet
         """
         if not isinstance(other, RandomFuzzySet):
             raise InputError(f"other must be a RandomFuzzySet; got {type(other).__name__}.")
@@ -77,7 +152,16 @@ class RandomFuzzySet:
         return "<RandomFuzzySet>"
 
     def draw(self, generator: np.random.Generator) -> tuple[FuzzySet, float]:
-        """A fuzzy set of height 1 and its weight, or any set and the weight 0."""
+        """A fuzzy set of height 1 and its weight, or any set and the weight 0.
+
+        Parameters
+        ----------
+        generator : numpy.random.Generator
+
+        Returns
+        -------
+        (FuzzySet, float)
+        """
         focal = self._sampler(generator)
         if not isinstance(focal, FuzzySet):
             raise InputError(f"The sampler must return a FuzzySet; got {type(focal).__name__}.")

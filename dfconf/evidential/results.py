@@ -29,6 +29,22 @@ class ENNregResults(RegressionResults):
     """A trained ENNreg, from ``ennreg(...).fit()``.
 
     Its belief intervals have no coverage guarantee. Those of ``calibrate(held_out)`` have one.
+
+    References
+    ----------
+    Denœux (2022): the ENNreg network and its loss.
+
+    Denœux (2023): random fuzzy sets, and Gaussian random fuzzy numbers.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> x = np.linspace(0, 6, 20)
+    >>> results = dc.ennreg("y ~ x", {"x": x, "y": x + 0.1 * np.cos(9 * x**2)}).fit(rng=0)
+    >>> results.predict_interval({"x": [1000]})
+       lower  upper
+    0   -inf    inf
     """
 
     saved_kind = "evidential/ennreg"
@@ -80,13 +96,32 @@ class ENNregResults(RegressionResults):
         return self._predictor.relevance()
 
     def predict(self, new: NewData | None = None) -> pd.Series:
-        """The most plausible response of each row; by default, of the training rows."""
+        """The most plausible response of each row; by default, of the training rows.
+
+        Parameters
+        ----------
+        new : DataFrame, dict or array, optional
+            The rows to predict; by default, those of the fit.
+
+        Returns
+        -------
+        Series
+        """
         return self._predictor.predict(new)
 
     def predict_grfn(self, new: NewData | None = None) -> GRFN:
         """One `GRFN` per row: sigma is the noise, and h falls to 0 far from the data.
 
         Calibration does not change it. A row with a missing value gets NaN.
+
+        Parameters
+        ----------
+        new : DataFrame, dict or array, optional
+            The rows to predict; by default, those of the fit.
+
+        Returns
+        -------
+        GRFN
         """
         rows, scale = self._design.encode(new), self._trained.scale
         predicted = self._trained.predict(rows.exog)
@@ -105,11 +140,23 @@ class ENNregResults(RegressionResults):
         *,
         kind: Literal["belief", "calibrated"] | None = None,
     ) -> pd.DataFrame:
-        """An interval for the response of each row, as the columns ``lower`` and ``upper``.
+        """An interval for the response of each row.
 
-        ``kind`` is ``"belief"`` (approximate) or ``"calibrated"`` (guaranteed, and the default
-        after `calibrate`). ``attrs["guarantee"]`` says what holds. Far from the data an interval is
-        the whole line, and ``attrs["note"]`` says so.
+        Far from the data it is the whole line, and ``attrs["note"]`` says so.
+
+        Parameters
+        ----------
+        new : DataFrame, dict or array, optional
+            The rows to predict; by default, those of the fit.
+        alpha : float
+            The error probability.
+        kind : {"belief", "calibrated"}, optional
+            The first is approximate. The second is guaranteed, and the default after `calibrate`.
+
+        Returns
+        -------
+        DataFrame
+            ``lower`` and ``upper`` for each row, with the guarantee in ``attrs["guarantee"]``.
         """
         level, chosen = check_alpha(alpha), self._predictor.kind(kind)
         rows = self._design.encode(new)
@@ -126,9 +173,16 @@ class ENNregResults(RegressionResults):
     def calibrate(self, data: NewData) -> ENNregResults:
         """New results, whose intervals are guaranteed by split conformal prediction.
 
-        The rows of ``data`` must not have been used in the fit. Each belief interval is stretched
-        by the same factor, so the lengths still follow x. A model from arrays takes
-        ``(endog, exog)``.
+        Each belief interval is stretched by the same factor, so the lengths still follow x.
+
+        Parameters
+        ----------
+        data : DataFrame, dict or (endog, exog)
+            Rows with their responses, which the fit has not seen.
+
+        Returns
+        -------
+        ENNregResults
         """
         exog, endog = self._predictor.labelled_rows(data, "calibrate")
         warn_if_trained_on((exog, endog), (self._design.exog, self._design.endog))
@@ -140,7 +194,18 @@ class ENNregResults(RegressionResults):
         return examined(results)
 
     def summary(self, alpha: float = 0.1, *, new: NewData | None = None) -> Summary:
-        """The training, what is guaranteed, and predictions at ``new`` or at typical rows."""
+        """The training, what is guaranteed, and predictions at ``new`` or at typical rows.
+
+        Parameters
+        ----------
+        alpha : float
+            The error probability.
+        new : DataFrame, dict or array, optional
+
+        Returns
+        -------
+        Summary
+        """
         return report.summary(self._predictor, check_alpha(alpha), new)
 
     def plot_intervals(
@@ -157,15 +222,59 @@ class ENNregResults(RegressionResults):
 
         Other columns are held at their value in ``at``, or else at their median or commonest value,
         and the points are moved there too.
+
+        Parameters
+        ----------
+        x : str, optional
+            The column to vary. Needed only if there are several.
+        at : dict, optional
+            The values at which other columns are held.
+        alphas : sequence of float
+            The error probability of each interval.
+        kind : {"belief", "calibrated"}, optional
+            The first is approximate. The second is guaranteed, and the default after `calibrate`.
+        extend : float
+            How far to go past each end of the data, as a share of its range.
+        ax : Axes, optional
+            By default, a new figure.
+
+        Returns
+        -------
+        Axes
         """
         return plots.nested(self._predictor, x, at, alphas, self._predictor.kind(kind), extend, ax)
 
     def plot_calibration(self, data: NewData | None = None, *, ax: Axes | None = None) -> Axes:
-        """Coverage against level, on test rows or by default on the cross-validation folds."""
+        """Coverage against level, on test rows or by default on the cross-validation folds.
+
+        Parameters
+        ----------
+        data : DataFrame, dict or (endog, exog), optional
+            Rows with their responses, which the fit has not seen.
+        ax : Axes, optional
+            By default, a new figure.
+
+        Returns
+        -------
+        Axes
+        """
         return plots.calibration(self._predictor, data, ax)
 
     def plot_contour(self, row: NewData, *, conformal: Any = None, ax: Axes | None = None) -> Axes:
-        """The contour of one row, beside that of ``conformal``: results of `dfconf.conformal`."""
+        """The contour of one row, beside that of ``conformal``: results of `dfconf.conformal`.
+
+        Parameters
+        ----------
+        row : dict or DataFrame
+            One new row.
+        conformal : ConformalResults, optional
+        ax : Axes, optional
+            By default, a new figure.
+
+        Returns
+        -------
+        Axes
+        """
         return plots.contour(self._predictor, self.predict_grfn(row), row, conformal, ax)
 
     def plot_comparison(
@@ -178,7 +287,26 @@ class ENNregResults(RegressionResults):
         extend: float = 0.15,
         ax: Axes | None = None,
     ) -> Axes:
-        """ENNreg's interval along ``x``, with that of `dfconf.conformal` on the same data."""
+        """ENNreg's interval along ``x``, with that of `dfconf.conformal` on the same data.
+
+        Parameters
+        ----------
+        conformal : ConformalResults
+        x : str, optional
+            The column to vary. Needed only if there are several.
+        at : dict, optional
+            The values at which other columns are held.
+        alpha : float
+            The error probability.
+        extend : float
+            How far to go past each end of the data, as a share of its range.
+        ax : Axes, optional
+            By default, a new figure.
+
+        Returns
+        -------
+        Axes
+        """
         return plots.comparison(self._predictor, conformal, x, at, alpha, extend, ax)
 
     @property

@@ -59,7 +59,31 @@ class _KernelModel(RankModel[KernelResults]):
 
 
 class KernelRidge(_KernelModel):
-    """Kernel ridge regression on arrays. The options are those of `kernel_ridge`."""
+    """Kernel ridge regression on arrays.
+
+    Parameters
+    ----------
+    endog : array
+        The response of each row.
+    exog : array or DataFrame
+        One column for each predictor. The kernel sees them unscaled.
+    missing : {"raise", "drop"}
+    **options
+        As in `kernel_ridge`.
+
+    References
+    ----------
+    Csáji and Kis (2019): exact confidence sets for kernel methods, by perturbed gradients.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> x = np.linspace(0, 6, 60)
+    >>> results = dc.KernelRidge(np.sin(x) + 0.3 * np.sin(x**3), x).fit(rng=0)
+    >>> results.contains_function(np.cos(x))
+    False
+    """
 
     @classmethod
     def from_formula(
@@ -103,13 +127,15 @@ class KernelRidge(_KernelModel):
 
         References
         ----------
-        Csáji and Kis (2019).
+        Csáji and Kis (2019): exact confidence sets for kernel methods, by perturbed gradients.
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import dfconf as dc
         >>> x = np.linspace(0, 6, 60)
         >>> data = {"x": x, "y": np.sin(x) + 0.2 * np.sin(x**3)}
-        >>> results = kernel_ridge("y ~ x", data).fit(rng=0)
+        >>> results = dc.kernel_ridge("y ~ x", data).fit(rng=0)
         >>> results.contains_function(np.sin(x)), results.contains_function(np.cos(x))
         (True, False)
         """
@@ -123,7 +149,31 @@ class KernelRidge(_KernelModel):
 
 
 class KernelLasso(_KernelModel):
-    """The kernel lasso on arrays. The options are those of `kernel_lasso`."""
+    """The kernel lasso on arrays.
+
+    Parameters
+    ----------
+    endog : array
+        The response of each row.
+    exog : array or DataFrame
+        One column for each predictor. The kernel sees them unscaled.
+    missing : {"raise", "drop"}
+    **options
+        As in `kernel_lasso`.
+
+    References
+    ----------
+    Csáji and Kis (2019): exact confidence sets for kernel methods, by perturbed gradients.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> x = np.linspace(0, 6, 60)
+    >>> results = dc.KernelLasso(np.sin(x) + 0.3 * np.sin(x**3), x).fit(rng=0)
+    >>> results.contains_function(np.cos(x))
+    False
+    """
 
     @classmethod
     def from_formula(
@@ -141,8 +191,13 @@ class KernelLasso(_KernelModel):
     ) -> KernelLasso:
         """The kernel lasso, ``½‖y - Kα‖² + lam ‖α‖₁``, with an exact confidence set.
 
-        It is scikit-learn's ``Lasso(alpha=lam / n, fit_intercept=False)`` on the Gram matrix. The
-        other options are those of `kernel_ridge`.
+        Parameters
+        ----------
+        formula, data, subset, missing, eval_env, kernel, noise, intercept
+            As in `kernel_ridge`.
+        lam : float
+            The fit is scikit-learn's ``Lasso(alpha=lam / n, fit_intercept=False)`` on the Gram
+            matrix. Tuning it on y voids the guarantee.
 
         Returns
         -------
@@ -151,13 +206,15 @@ class KernelLasso(_KernelModel):
 
         References
         ----------
-        Csáji and Kis (2019).
+        Csáji and Kis (2019): exact confidence sets for kernel methods, by perturbed gradients.
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import dfconf as dc
         >>> x = np.linspace(0, 6, 60)
         >>> data = {"x": x, "y": np.sin(x) + 0.2 * np.sin(x**3)}
-        >>> kernel_lasso("y ~ x", data).fit(rng=0).contains_function(np.cos(x))
+        >>> dc.kernel_lasso("y ~ x", data).fit(rng=0).contains_function(np.cos(x))
         False
         """
         return cls._from_call(locals())
@@ -168,7 +225,33 @@ class KernelLasso(_KernelModel):
 
 
 class SVR(_KernelModel):
-    """Support vector regression on arrays. The options are those of `svr`."""
+    """Support vector regression on arrays.
+
+    Parameters
+    ----------
+    endog : array
+        The response of each row.
+    exog : array or DataFrame
+        One column for each predictor. The kernel sees them unscaled.
+    missing : {"raise", "drop"}
+    **options
+        As in `svr`.
+
+    References
+    ----------
+    Vapnik (1995): support vector regression.
+
+    Csáji and Kis (2019): exact confidence sets for kernel methods, by perturbed gradients.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> x = np.linspace(0, 6, 60)
+    >>> results = dc.SVR(np.sin(x) + 0.3 * np.sin(x**3), x).fit(rng=0)
+    >>> results.contains_function(np.cos(x))
+    False
+    """
 
     @classmethod
     def from_formula(
@@ -206,13 +289,17 @@ class SVR(_KernelModel):
 
         References
         ----------
-        Vapnik (1995); Csáji and Kis (2019).
+        Vapnik (1995): support vector regression.
+
+        Csáji and Kis (2019): exact confidence sets for kernel methods, by perturbed gradients.
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import dfconf as dc
         >>> x = np.linspace(0, 6, 60)
         >>> data = {"x": x, "y": np.sin(x) + 0.3 * np.sin(x**3)}
-        >>> results = svr("y ~ x", data).fit(rng=0)
+        >>> results = dc.svr("y ~ x", data).fit(rng=0)
         >>> results.contains_function(np.sin(x)), results.contains_function(np.sin(x) + 0.5)
         (True, False)
         """
@@ -237,12 +324,18 @@ class PerturbedGradient(_KernelModel):
     solve : callable, optional
         ``solve(K, y)`` returns the estimate. By default a zero of the gradient is searched for.
 
+    References
+    ----------
+    Csáji and Kis (2019): exact confidence sets for kernel methods, by perturbed gradients.
+
     Examples
     --------
+    >>> import numpy as np
+    >>> import dfconf as dc
     >>> def huber(coef, residuals, K):
     ...     return (np.clip(residuals, -1, 1) - 0.2 * coef) @ K
     >>> x = np.linspace(0, 6, 30)
-    >>> model = PerturbedGradient(np.sin(x) + 0.2 * np.sin(x**3), x, gradient=huber)
+    >>> model = dc.PerturbedGradient(np.sin(x) + 0.2 * np.sin(x**3), x, gradient=huber)
     >>> model.fit(rng=0).contains(np.zeros(30))
     False
     """
@@ -261,7 +354,20 @@ class PerturbedGradient(_KernelModel):
         kernel: KernelLike | None = None,
         noise: Noise = "symmetric",
     ) -> PerturbedGradient:
-        """The same model from a formula."""
+        """The same model from a formula.
+
+        Parameters
+        ----------
+        formula, data, subset, missing, eval_env, kernel, noise
+            As in `kernel_ridge`.
+        gradient, solve : callable
+            As in `PerturbedGradient`.
+
+        Returns
+        -------
+        PerturbedGradient
+            The model. Its ``fit`` gives `KernelResults`.
+        """
         return cls._from_call(locals())
 
     @staticmethod

@@ -45,6 +45,23 @@ class KernelResults(CurveQueries, RegressionResults):
     """A kernel regression, with an exact confidence set for the true function's values.
 
     A candidate is n coefficients α, one for each row, and stands for the values Kα.
+
+    References
+    ----------
+    Csáji and Kis (2019): exact confidence sets for kernel methods, by perturbed gradients.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> x = np.linspace(0, 6, 60)
+    >>> data = {"x": x, "y": np.sin(x) + 0.2 * np.sin(x**3)}
+    >>> results = dc.kernel_ridge("y ~ x", data).fit(rng=0)
+    >>> results.pvalue_function(0)
+    0.001
+    >>> band = results.band({"x": [1.5]}, norm_bound=3)
+    >>> band.lower.item() < 1 < band.upper.item()
+    True
     """
 
     saved_kind = "kernel/regression"
@@ -91,7 +108,17 @@ class KernelResults(CurveQueries, RegressionResults):
         return self._design.observed - self.fittedvalues
 
     def predict(self, new: NewData | None = None) -> pd.Series:
-        """The estimated function at new rows, or at the rows of the fit."""
+        """The estimated function at new rows, or at the rows of the fit.
+
+        Parameters
+        ----------
+        new : DataFrame, dict or array, optional
+            The rows to predict; by default, those of the fit.
+
+        Returns
+        -------
+        Series
+        """
         rows = self._design.encode(new)
         expansion = self._gram.predict(self._design.inputs(rows.exog), self._estimate)
         return rows.series(self._intercept + expansion)
@@ -99,27 +126,69 @@ class KernelResults(CurveQueries, RegressionResults):
     def rank(self, theta: Theta, *, intercept: float = 0.0) -> int | IntArray:
         """The rank, from 1 to m, of the candidate ``intercept + K @ theta``. High ranks reject.
 
-        ``theta`` is n coefficients, or a row of them for each candidate.
+        Parameters
+        ----------
+        theta : array
+            n coefficients, or a row of them for each candidate.
+        intercept : float
+            The candidate's constant.
+
+        Returns
+        -------
+        int or ndarray
         """
         coef, single = row_values("coef", theta, self._design)
         ranks = self._ranks(None, coef, check_number("intercept", intercept))
         return int(ranks[0]) if single else ranks
 
     def pvalue(self, theta: Theta, *, intercept: float = 0.0) -> float | FloatArray:
-        """The exact p-value of the hypothesis that the candidate is true. See `rank`."""
+        """The exact p-value of the hypothesis that the candidate is true. See `rank`.
+
+        Parameters
+        ----------
+        theta : array
+            n coefficients, or a row of them for each candidate.
+        intercept : float
+            The candidate's constant.
+
+        Returns
+        -------
+        float or ndarray
+        """
         return self._pvalue(self.rank(theta, intercept=intercept))
 
     def contains(
         self, theta: Theta, alpha: float | None = None, *, intercept: float = 0.0
     ) -> bool | BoolArray:
-        """Whether the candidate is in the exact set. See `rank`."""
+        """Whether the candidate is in the exact set. See `rank`.
+
+        Parameters
+        ----------
+        theta : array
+            n coefficients, or a row of them for each candidate.
+        alpha : float, optional
+            The error probability; by default, that of the fit.
+        intercept : float
+            The candidate's constant.
+
+        Returns
+        -------
+        bool or ndarray
+        """
         return self._accepts(self.rank(theta, intercept=intercept), alpha)
 
     def rank_function(self, f: Function) -> int | IntArray:
         """The rank of a function that was fixed without looking at the response.
 
-        ``f`` is its values at the rows of the fit, or a callable on their DataFrame. Like
-        `predict` and `band`, it includes any offset.
+        Parameters
+        ----------
+        f : array or callable
+            Its values at the rows of the fit, or a function of their DataFrame. Like `predict` and
+            `band`, it includes any offset.
+
+        Returns
+        -------
+        int or ndarray
         """
         values, single = function_values("f", f, self._design)
         ranks = self._ranks(self._design.net(values), None)
@@ -137,6 +206,20 @@ class KernelResults(CurveQueries, RegressionResults):
         They assume that its norm in the kernel's space is at most ``norm_bound``. If the data
         reject that bound, the band is empty: ``lower=inf, upper=-inf``. With an intercept b, the
         band is for f and the bound is on f - b.
+
+        Parameters
+        ----------
+        new : DataFrame, dict or array, optional
+            The rows to predict; by default, those of the fit.
+        alpha : float, optional
+            The error probability; by default, that of the fit.
+        norm_bound : float, optional
+            Required. It must come from outside knowledge, not from the estimate.
+
+        Returns
+        -------
+        DataFrame
+            ``lower`` and ``upper`` for each row, with the guarantee in ``attrs["guarantee"]``.
         """
         if norm_bound is None or not isinstance(self._options.objective, Ridge):
             raise InputError(report.no_band(self._options.objective))
@@ -155,7 +238,17 @@ class KernelResults(CurveQueries, RegressionResults):
         return rows.bounds(limits, report.band_guarantee(self._options, self._gram, claim, bound))
 
     def summary(self, alpha: float | None = None) -> Summary:
-        """The fit, and what each set guarantees."""
+        """The fit, and what each set guarantees.
+
+        Parameters
+        ----------
+        alpha : float, optional
+            The error probability; by default, that of the fit.
+
+        Returns
+        -------
+        Summary
+        """
         level, rms = self._level(alpha), float(np.sqrt(np.mean(self.resid.to_numpy() ** 2)))
         fit = report.fit_table(self._options, self._gram, self._estimate, self._intercept, rms)
         sets, notes = report.sets(self._options, self._gram, self._region_claim(level), level)
@@ -170,7 +263,25 @@ class KernelResults(CurveQueries, RegressionResults):
         alpha: float | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """`band` along the column ``x``, over the data. Other columns are held as in ``at``."""
+        """`band` along the column ``x``, over the data. Other columns are held as in ``at``.
+
+        Parameters
+        ----------
+        x : str, optional
+            The column to vary. Needed only if there are several.
+        norm_bound : float, optional
+            Required. It must come from outside knowledge, not from the estimate.
+        at : dict, optional
+            The values at which other columns are held.
+        alpha : float, optional
+            The error probability; by default, that of the fit.
+        ax : Axes, optional
+            By default, a new figure.
+
+        Returns
+        -------
+        Axes
+        """
         limits = self.band(self._design.sweep(x, at), alpha, norm_bound=norm_bound).to_numpy()
         ax, _, along = self._sweep(x, at, ax)
         if np.isneginf(limits[:, 0]).any():

@@ -18,9 +18,36 @@ _BLOCK_CELLS = 2**21
 
 
 class Kernel(ABC):
-    """``kernel(X, Y=None)`` is the Gram matrix between rows. A vector counts as one column."""
+    """The base of the built-in kernels. ``kernel(X, Y)`` is the Gram matrix between rows.
+
+    A kernel of your own needs no class: any function ``(X, Y)`` that gives that matrix will do.
+
+    References
+    ----------
+    Schölkopf and Smola (2002): positive definite kernels in learning.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> dc.kernels.Linear()([1, 2], [3]).tolist()
+    [[3.0], [6.0]]
+    """
 
     def __call__(self, X: ArrayLike, Y: ArrayLike | None = None) -> FloatArray:
+        """The Gram matrix. A vector counts as one column.
+
+        Parameters
+        ----------
+        X : array
+            One point in each row.
+        Y : array, optional
+            By default, X.
+
+        Returns
+        -------
+        ndarray
+            One row for each of X, and one column for each of Y.
+        """
         left = float_matrix("X", X)
         right = left if Y is None else float_matrix("Y", Y)
         if left.shape[1] != right.shape[1]:
@@ -40,25 +67,68 @@ class Kernel(ABC):
         return gram
 
     def diagonal(self, X: ArrayLike) -> FloatArray:
-        """k(x, x) for each row."""
+        """k(x, x) for each row.
+
+        Parameters
+        ----------
+        X : array
+            One point in each row.
+
+        Returns
+        -------
+        ndarray
+        """
         points = float_matrix("X", X)
         kernel = self.settled(points)
         blocks = [kernel(points[part]).diagonal().copy() for part in batches(len(points), 64)]
         return np.concatenate([np.empty(0), *blocks])
 
     def expansion(self, points: FloatArray, centers: FloatArray, coef: FloatArray) -> FloatArray:
-        """``self(points, centers) @ coef``, without holding the whole matrix."""
+        """``self(points, centers) @ coef``, without holding the whole matrix.
+
+        Parameters
+        ----------
+        points : ndarray
+            One point in each row.
+        centers : ndarray
+        coef : ndarray
+            One row for each centre.
+
+        Returns
+        -------
+        ndarray
+        """
         values = np.empty((len(points), *coef.shape[1:]))
         for part in batches(len(points), _BLOCK_CELLS // max(len(centers), 1)):
             values[part] = self(points[part], centers) @ coef
         return values
 
     def features(self, points: FloatArray) -> FloatArray | None:
-        """Rows whose inner products are the kernel, if it has a short list of them."""
+        """Rows whose inner products are the kernel, if it has a short list of them.
+
+        Parameters
+        ----------
+        points : ndarray
+            One point in each row.
+
+        Returns
+        -------
+        ndarray or None
+        """
         return None
 
     def settled(self, points: FloatArray) -> Kernel:
-        """This kernel with every parameter fixed, from the inputs alone."""
+        """This kernel with every parameter fixed, from the inputs alone.
+
+        Parameters
+        ----------
+        points : ndarray
+            One point in each row.
+
+        Returns
+        -------
+        Kernel
+        """
         return self
 
     @abstractmethod

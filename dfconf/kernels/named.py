@@ -49,29 +49,64 @@ class _Radial(Kernel):
 
 
 class Gaussian(_Radial):
-    """``exp(-‖x - y‖² / sigma)``. scikit-learn's ``gamma`` is ``1 / sigma``.
+    """The Gaussian kernel, ``exp(-‖x - y‖² / sigma)``.
 
-    By default ``sigma`` is the median squared distance between distinct inputs.
+    Parameters
+    ----------
+    sigma : float, optional
+        By default, the median squared distance between distinct inputs. scikit-learn's ``gamma`` is
+        ``1 / sigma``.
+
+    References
+    ----------
+    Schölkopf and Smola (2002): positive definite kernels in learning.
 
     Examples
     --------
-    >>> Gaussian(sigma=2.0)([0.0, 1.0]).round(3)
-    array([[1.   , 0.607],
-           [0.607, 1.   ]])
+    >>> import dfconf as dc
+    >>> dc.kernels.Gaussian(sigma=2)([0, 1]).round(3).tolist()
+    [[1.0, 0.607], [0.607, 1.0]]
     """
 
     _metric = "sqeuclidean"
 
 
 class Laplacian(_Radial):
-    """``exp(-‖x - y‖₁ / sigma)``. By default ``sigma`` is the median of that distance."""
+    """The Laplacian kernel, ``exp(-‖x - y‖₁ / sigma)``.
+
+    Parameters
+    ----------
+    sigma : float, optional
+        By default, the median of that distance between distinct inputs.
+
+    References
+    ----------
+    Schölkopf and Smola (2002): positive definite kernels in learning.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> dc.kernels.Laplacian(sigma=1)([0, 2]).round(3).tolist()
+    [[1.0, 0.135], [0.135, 1.0]]
+    """
 
     _metric = "cityblock"
 
 
 @dataclass(frozen=True)
 class Linear(Kernel):
-    """``⟨x, y⟩``."""
+    """The linear kernel, ``⟨x, y⟩``.
+
+    References
+    ----------
+    Schölkopf and Smola (2002): positive definite kernels in learning.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> dc.kernels.Linear()([1, 2]).round(3).tolist()
+    [[1.0, 2.0], [2.0, 4.0]]
+    """
 
     def _gram(self, X: FloatArray, Y: FloatArray) -> FloatArray:
         return X @ Y.T
@@ -82,7 +117,25 @@ class Linear(Kernel):
 
 @dataclass(frozen=True)
 class Polynomial(Kernel):
-    """``(⟨x, y⟩ + c) ** p``, with c ≥ 0 and a whole number p ≥ 1."""
+    """The polynomial kernel, ``(⟨x, y⟩ + c) ** p``.
+
+    Parameters
+    ----------
+    c : float
+        At least 0. At 0, only the monomials of degree p are left.
+    p : int
+        The degree, at least 1.
+
+    References
+    ----------
+    Schölkopf and Smola (2002): positive definite kernels in learning.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> dc.kernels.Polynomial(c=1, p=2)([1, 2]).round(3).tolist()
+    [[4.0, 9.0], [9.0, 25.0]]
+    """
 
     c: float = 1.0
     p: int = 2
@@ -107,7 +160,25 @@ class Polynomial(Kernel):
 
 @dataclass(frozen=True)
 class RationalQuadratic(Kernel):
-    """``(‖x - y‖² + c²) ** -beta``, with c > 0 and beta > 0."""
+    """The rational quadratic kernel, ``(‖x - y‖² + c²) ** -beta``.
+
+    Parameters
+    ----------
+    c : float
+        The length scale, above 0.
+    beta : float
+        How fast it decays, above 0.
+
+    References
+    ----------
+    Schölkopf and Smola (2002): positive definite kernels in learning.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> dc.kernels.RationalQuadratic()([0, 1]).round(3).tolist()
+    [[1.0, 0.5], [0.5, 1.0]]
+    """
 
     c: float = 1.0
     beta: float = 1.0
@@ -122,7 +193,23 @@ class RationalQuadratic(Kernel):
 
 @dataclass(frozen=True)
 class Exponential(Kernel):
-    """``exp(sigma ⟨x, y⟩)``, with sigma > 0, for inputs in a bounded set."""
+    """The exponential kernel, ``exp(sigma ⟨x, y⟩)``, for inputs in a bounded set.
+
+    Parameters
+    ----------
+    sigma : float
+        Above 0.
+
+    References
+    ----------
+    Schölkopf and Smola (2002): positive definite kernels in learning.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> dc.kernels.Exponential()([0, 1]).round(3).tolist()
+    [[1.0, 1.0], [1.0, 2.718]]
+    """
 
     sigma: float = 1.0
 
@@ -135,9 +222,21 @@ class Exponential(Kernel):
 
 @dataclass(frozen=True)
 class Poisson(Kernel):
-    """``1 / (1 - 2 alpha cos(x - y) + alpha²)`` for angles in radians, with 0 < alpha < 1.
+    """The Poisson kernel, ``1 / (1 - 2 alpha cos(x - y) + alpha²)``, for angles in radians.
 
     With several columns it is the product over them.
+
+    Parameters
+    ----------
+    alpha : float
+        Between 0 and 1. Near 1 the kernel is narrow.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> dc.kernels.Poisson()([0, np.pi]).round(3).tolist()
+    [[4.0, 0.444], [0.444, 4.0]]
     """
 
     alpha: float = 0.5

@@ -19,7 +19,7 @@ class OLS(SPS):
     --------
     >>> x = np.linspace(1, 5, 40)
     >>> OLS(2 * x + np.sin(x**5), x).fit().conf_int().round(1).to_numpy()
-    array([[1.9, 2.1]])
+    array([[2. , 2.1]])
     """
 
     @classmethod

@@ -36,7 +36,8 @@ class RobustFit:
         if refits.effects is not None or scale * np.sqrt(rows.n) <= sums.rounding:
             one_block = np.zeros(len(blocks.pieces.products), dtype=np.int64)
             return cls(
-                sums.estimate + sums.inverse_root @ refits.robust(one_block, loss, _STEPS).estimates[0],
+                sums.estimate
+                + sums.inverse_root @ refits.robust(one_block, loss, _STEPS).estimates[0],
                 None,
                 np.inf,
             )

@@ -15,15 +15,27 @@ class ClassContour(Mapping[Hashable, float]):
     It is a mapping from each class to its conformal p-value. If π peaks below 1, `upper` and
     `lower` divide it by its height first.
 
+    Parameters
+    ----------
+    values : mapping
+        π of each class.
+    guarantee : str
+    name : str
+
     Attributes
     ----------
     guarantee : str
     name : str
         The name of the response.
 
+    References
+    ----------
+    Cella and Martin (2022): conformal p-values as a possibility contour.
+
     Examples
     --------
-    >>> contour = ClassContour({"a": 0.8, "b": 0.2, "c": 0.04}, "an example")
+    >>> import dfconf as dc
+    >>> contour = dc.ClassContour({"a": 0.8, "b": 0.2, "c": 0.04}, "an example")
     >>> contour.cut(0.1), contour.upper("b"), contour.lower(["a", "b"])
     (['a', 'b'], 0.25, 0.95)
     """
@@ -39,6 +51,11 @@ class ClassContour(Mapping[Hashable, float]):
     def cut(self, alpha: float) -> list[Any]:
         """The prediction set.
 
+        Parameters
+        ----------
+        alpha : float
+            The error probability.
+
         Returns
         -------
         list
@@ -50,6 +67,10 @@ class ClassContour(Mapping[Hashable, float]):
     def upper(self, classes: Hashable | Iterable[Hashable]) -> float:
         """The upper probability of one class, or of any in a list.
 
+        Parameters
+        ----------
+        classes : label or list of labels
+
         Returns
         -------
         float
@@ -58,6 +79,10 @@ class ClassContour(Mapping[Hashable, float]):
 
     def lower(self, classes: Hashable | Iterable[Hashable]) -> float:
         """The lower probability: one minus the upper probability of the other classes.
+
+        Parameters
+        ----------
+        classes : label or list of labels
 
         Returns
         -------

@@ -27,6 +27,19 @@ class Contour(FuzzySet):
     guarantee : str
     name : str
         The name of the response.
+
+    References
+    ----------
+    Cella and Martin (2022): conformal p-values as a possibility contour.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> contour = dc.conformal("y ~ 1", {"y": range(1, 20)}).fit().contour({"y": 0})
+    >>> contour(10), contour(100)
+    (1.0, 0.05)
+    >>> round(contour.lower(-10, 30), 2)
+    0.95
     """
 
     def __init__(self, shape: FuzzySet, guarantee: str, name: str = "y") -> None:
@@ -34,15 +47,44 @@ class Contour(FuzzySet):
         self.guarantee, self.name = guarantee, name
 
     def upper(self, a: Any, b: Any = None) -> Any:
-        """The upper probability of [a, b], or of a union given as a list of (a, b) pairs."""
+        """The upper probability of [a, b], or of a union given as a list of (a, b) pairs.
+
+        Parameters
+        ----------
+        a : float, array or list of pairs
+            The lower end, or without ``b`` the intervals of a union.
+        b : float or array, optional
+            The upper end.
+
+        Returns
+        -------
+        float or ndarray
+        """
         return self.normalized().possibility(a, b)
 
     def lower(self, a: Any, b: Any = None) -> Any:
-        """The lower probability: one minus the upper probability of the complement."""
+        """The lower probability: one minus the upper probability of the complement.
+
+        Parameters
+        ----------
+        a : float, array or list of pairs
+            The lower end, or without ``b`` the intervals of a union.
+        b : float or array, optional
+            The upper end.
+
+        Returns
+        -------
+        float or ndarray
+        """
         return self.normalized().necessity(a, b)
 
     def normalized(self) -> Contour:
-        """π divided by its height. That only widens the cuts, so the guarantee stands."""
+        """π divided by its height. That only widens the cuts, so the guarantee stands.
+
+        Returns
+        -------
+        Contour
+        """
         shape = self._shape.normalized()
         return self if shape is self._shape else Contour(shape, self.guarantee, self.name)
 
@@ -50,11 +92,32 @@ class Contour(FuzzySet):
         """The normalised intersection with another contour or fuzzy set.
 
         The result does **not** inherit validity: its cuts have no coverage guarantee.
+
+        Parameters
+        ----------
+        other : FuzzySet
+        tnorm : {"product", "minimum", "lukasiewicz"}
+
+        Returns
+        -------
+        Contour
         """
         return Contour(super().combine(other, tnorm), _COMBINED, self.name)
 
     def plot(self, ax: Axes | None = None, **style: Any) -> Axes:
-        """Draw π. ``style`` goes to matplotlib's ``plot``."""
+        """Draw π.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default, a new figure.
+        **style
+            Passed to matplotlib's ``plot``.
+
+        Returns
+        -------
+        Axes
+        """
         ax = super().plot(ax, **style)
         ax.set_xlabel(self.name, parse_math=False)
         ax.set_ylabel("plausibility π")

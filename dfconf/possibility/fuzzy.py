@@ -41,9 +41,17 @@ class FuzzySet:
         Where the membership varies. Suprema and cuts are found by a search, which is fine inside
         the span and coarse outside it. It can miss a peak narrower than 1/2000 of the span.
 
+    References
+    ----------
+    Zadeh (1965): fuzzy sets.
+
+    Zadeh (1978): possibility measures.
+
     Examples
     --------
-    >>> about_two = FuzzySet(lambda y: np.maximum(1 - abs(y - 2), 0), span=(1, 3))
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> about_two = dc.FuzzySet(lambda y: np.maximum(1 - abs(y - 2), 0), span=(1, 3))
     >>> about_two.possibility(2.5, 9), round(about_two.necessity(1.25, 2.75), 9)
     (0.5, 0.75)
     """
@@ -65,7 +73,16 @@ class FuzzySet:
 
     @staticmethod
     def interval(a: float, b: float) -> FuzzySet:
-        """The crisp set [a, b]."""
+        """The crisp set [a, b].
+
+        Parameters
+        ----------
+        a, b : float
+
+        Returns
+        -------
+        FuzzySet
+        """
         low, high = events.interval_ends(a, b)
         if low.ndim:
             raise InputError("a and b must be single numbers.")
@@ -77,7 +94,16 @@ class FuzzySet:
         return self._span
 
     def membership(self, y: Any) -> Any:
-        """The membership of a number, or of each number in an array. NaN gives NaN."""
+        """The membership of a number, or of each number in an array. NaN gives NaN.
+
+        Parameters
+        ----------
+        y : float or array
+
+        Returns
+        -------
+        float or ndarray
+        """
         points = float_array("y", y, finite=False)
         known = ~np.isnan(points)
         values = np.full(points.shape, np.nan)
@@ -96,13 +122,36 @@ class FuzzySet:
         """The supremum of the membership over [a, b], or over a union given as (a, b) pairs.
 
         Arrays ``a`` and ``b`` give one answer for each interval.
+
+        Parameters
+        ----------
+        a : float, array or list of pairs
+            The lower end, or without ``b`` the intervals of a union.
+        b : float or array, optional
+            The upper end.
+
+        Returns
+        -------
+        float or ndarray
         """
         if b is None:
             return float(self._supremum(*events.union_ends(a)).max(initial=0.0))
         return number_or_array(self._supremum(*events.interval_ends(a, b)))
 
     def necessity(self, a: Any, b: Any = None) -> Any:
-        """One minus the `possibility` of the complement of the interval or union."""
+        """One minus the `possibility` of the complement of the interval or union.
+
+        Parameters
+        ----------
+        a : float, array or list of pairs
+            The lower end, or without ``b`` the intervals of a union.
+        b : float or array, optional
+            The upper end.
+
+        Returns
+        -------
+        float or ndarray
+        """
         if b is None:
             return 1 - float(self._supremum(*events.gaps(*events.union_ends(a))).max(initial=0.0))
         low, high = events.interval_ends(a, b)
@@ -112,7 +161,17 @@ class FuzzySet:
         return number_or_array(1 - np.maximum(left, right))
 
     def cut(self, alpha: float) -> list[tuple[float, float]]:
-        """The points with membership above ``alpha``, as disjoint (lower, upper) pairs in order."""
+        """The points with membership above ``alpha``, as disjoint (lower, upper) pairs in order.
+
+        Parameters
+        ----------
+        alpha : float
+            From 0 to 1.
+
+        Returns
+        -------
+        list of (float, float)
+        """
         alpha = float(str(alpha)) if isinstance(alpha, np.floating) else alpha
         return self._cut(float(exact_fraction(check_number("alpha", alpha, 0, 1))))
 
@@ -121,23 +180,52 @@ class FuzzySet:
 
         The extremes of ``g`` on each cut are found by a search. They are exact for a monotone ``g``
         on a step function, such as a conformal contour.
+
+        Parameters
+        ----------
+        g : callable, optional
+            From an array of values to an array.
+
+        Returns
+        -------
+        lower, upper : float
         """
         contour = self.normalized()
         return choquet.expectation_bounds(contour.evaluate, self.table[0], self.span, g)
 
     def complement(self) -> FuzzySet:
-        """One minus the membership."""
+        """One minus the membership.
+
+        Returns
+        -------
+        FuzzySet
+        """
         return _Derived(np.subtract, [self], 1.0)
 
     def intersection(self, other: FuzzySet, tnorm: str = "product") -> FuzzySet:
-        """The pointwise t-norm: ``"product"``, ``"minimum"`` or ``"lukasiewicz"``."""
+        """The pointwise t-norm of the two memberships.
+
+        Parameters
+        ----------
+        other : FuzzySet
+        tnorm : {"product", "minimum", "lukasiewicz"}
+
+        Returns
+        -------
+        FuzzySet
+        """
         if not isinstance(other, FuzzySet):
             raise InputError(f"other must be a FuzzySet or a contour; got {type(other).__name__}.")
         name = _SPELLINGS.get(tnorm.lower(), tnorm.lower()) if isinstance(tnorm, str) else tnorm
         return _Derived(TNORMS[check_choice("tnorm", name, TNORMS)], [self, other])
 
     def normalized(self) -> FuzzySet:
-        """The membership divided by its height."""
+        """The membership divided by its height.
+
+        Returns
+        -------
+        FuzzySet
+        """
         height = self.height
         if height == 0:
             raise InputError(
@@ -147,11 +235,33 @@ class FuzzySet:
         return self if height == 1 else _Derived(_share, [self], height)
 
     def combine(self, other: FuzzySet, tnorm: str = "product") -> FuzzySet:
-        """The normalised intersection. It is associative for the product."""
+        """The normalised intersection. It is associative for the product.
+
+        Parameters
+        ----------
+        other : FuzzySet
+        tnorm : {"product", "minimum", "lukasiewicz"}
+
+        Returns
+        -------
+        FuzzySet
+        """
         return self.intersection(other, tnorm).normalized()
 
     def plot(self, ax: Axes | None = None, **style: Any) -> Axes:
-        """Draw the membership. ``style`` goes to matplotlib's ``plot``."""
+        """Draw the membership.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default, a new figure.
+        **style
+            Passed to matplotlib's ``plot``.
+
+        Returns
+        -------
+        Axes
+        """
         if ax is None:
             import matplotlib.pyplot as plt
 
@@ -170,6 +280,17 @@ class FuzzySet:
 
     def evaluate(self, y: FloatArray) -> FloatArray:
         # The outermost landmarks stand for infinity, where many formulas give NaN.
+        """`membership` without the checks. A subclass defines this.
+
+        Parameters
+        ----------
+        y : ndarray
+            Floats, none of them NaN.
+
+        Returns
+        -------
+        ndarray
+        """
         far = 2.0**41 * (self.span[1] - self.span[0])
         points = np.nan_to_num(np.ravel(y), neginf=self.span[0] - far, posinf=self.span[1] + far)
         with np.errstate(over="ignore", under="ignore"):

@@ -31,12 +31,28 @@ _MANY_CLASSES = 30
 class ConformalClasses(EstimatorModel):
     """Prediction sets for the next label, on arrays. They hold whatever the classifier.
 
-    The options are those of `from_formula`.
+    Parameters
+    ----------
+    endog : array
+        The label of each row.
+    exog : array or DataFrame
+        One column for each predictor.
+    missing : {"raise", "drop"}
+    **options
+        As in `conformal_classes`.
+
+    References
+    ----------
+    Sadinle et al. (2019): the smallest sets of classes, and coverage of each class.
+
+    Romano et al. (2020): adaptive sets of classes.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import dfconf as dc
     >>> x = np.sin(np.arange(200.0) ** 2)
-    >>> ConformalClasses(np.where(x > 0, "up", "down"), x).fit().predict_set([0.9])
+    >>> dc.ConformalClasses(np.where(x > 0, "up", "down"), x).fit().predict_set([0.9])
         down    up
     0  False  True
     """
@@ -98,14 +114,19 @@ class ConformalClasses(EstimatorModel):
 
         References
         ----------
-        Vovk, Gammerman and Shafer (2005); Sadinle, Lei and Wasserman (2019); Romano, Sesia and
-        Candès (2020).
+        Vovk et al. (2005): full and split conformal prediction.
+
+        Sadinle et al. (2019): the smallest sets of classes, and coverage of each class.
+
+        Romano et al. (2020): adaptive sets of classes.
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import dfconf as dc
         >>> x = np.sin(np.arange(300.0) ** 2)
         >>> data = {"x": x, "size": np.select([x < -0.5, x < 0.5], ["small", "medium"], "large")}
-        >>> conformal_classes("size ~ x", data).fit().contour({"x": 0.95}).cut(0.1)
+        >>> dc.conformal_classes("size ~ x", data).fit().contour({"x": 0.95}).cut(0.1)
         ['large']
         """
         return cls._from_call(locals())

@@ -39,8 +39,24 @@ from dfconf.prediction.raw import refuse_unsaved
 class ConformalClassesResults(Results):
     """A fitted classifier with scored rows, which gives sets of classes at any level.
 
-    Where a method takes ``strata``, that is a column of the new data or a label for each new row.
-    It is needed only if the model's strata were not given as a column's name.
+    Get one from ``conformal_classes(...).fit()``.
+
+    References
+    ----------
+    Sadinle et al. (2019): the smallest sets of classes, and coverage of each class.
+
+    Romano et al. (2020): adaptive sets of classes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> x = np.sin(np.arange(200.0) ** 2)
+    >>> results = dc.conformal_classes("y ~ x", {"x": x, "y": np.where(x > 0, "up", "down")}).fit()
+    >>> results.predict_set({"x": [-0.9, 0.9]})
+        down     up
+    0   True  False
+    1  False   True
     """
 
     saved_kind = "conformal/classes"
@@ -89,6 +105,11 @@ class ConformalClassesResults(Results):
     def predict(self, new: NewData | None = None) -> pd.Series:
         """The likeliest class of each row.
 
+        Parameters
+        ----------
+        new : DataFrame, dict or array, optional
+            The rows to predict; by default, those of the fit.
+
         Returns
         -------
         Series
@@ -102,6 +123,11 @@ class ConformalClassesResults(Results):
 
     def predict_proba(self, new: NewData | None = None) -> pd.DataFrame:
         """The classifier's own probabilities. They have no guarantee.
+
+        Parameters
+        ----------
+        new : DataFrame, dict or array, optional
+            The rows to predict; by default, those of the fit.
 
         Returns
         -------
@@ -160,6 +186,13 @@ class ConformalClassesResults(Results):
     def contours(self, new: NewData | None = None, *, strata: PerRow | None = None) -> pd.DataFrame:
         """π(k | x), the conformal p-value of each class, for each new row.
 
+        Parameters
+        ----------
+        new : DataFrame, dict or array, optional
+            The rows to predict; by default, those of the fit.
+        strata : str or array, optional
+            The stratum of each row, unless the model knows its column.
+
         Returns
         -------
         DataFrame
@@ -171,7 +204,14 @@ class ConformalClassesResults(Results):
         return frame
 
     def contour(self, row: NewData, *, strata: PerRow | None = None) -> ClassContour:
-        """The possibility contour π(k | x) of one new row: a dict or a one-row DataFrame.
+        """The possibility contour π(k | x) of one new row.
+
+        Parameters
+        ----------
+        row : dict or DataFrame
+            One new row.
+        strata : str or array, optional
+            The stratum of each row, unless the model knows its column.
 
         Returns
         -------
@@ -187,7 +227,12 @@ class ConformalClassesResults(Results):
     def pvalue(self, data: NewData, *, strata: PerRow | None = None) -> pd.Series:
         """π(y | x) for new rows with their labels. A small value marks a surprising label.
 
-        A model from arrays takes ``(endog, exog)``.
+        Parameters
+        ----------
+        data : DataFrame, dict or (endog, exog)
+            Rows with their responses, which the fit has not seen.
+        strata : str or array, optional
+            The stratum of each row, unless the model knows its column.
 
         Returns
         -------
@@ -206,7 +251,14 @@ class ConformalClassesResults(Results):
     def calibrate(self, data: NewData, *, strata: PerRow | None = None) -> ConformalClassesResults:
         """The same fitted classifier, calibrated on these held-out rows alone.
 
-        A model from arrays takes ``(endog, exog)``. ``strata`` and classes may be new to the fit.
+        ``strata`` and classes may be new to the fit.
+
+        Parameters
+        ----------
+        data : DataFrame, dict or (endog, exog)
+            Rows with their responses, which the fit has not seen.
+        strata : str or array, optional
+            The stratum of each row, unless the model knows its column.
 
         Returns
         -------
@@ -225,6 +277,11 @@ class ConformalClassesResults(Results):
     def summary(self, alpha: float = 0.1) -> Summary:
         """The guarantee, the size of the sets, and how each class fares.
 
+        Parameters
+        ----------
+        alpha : float
+            The error probability.
+
         Returns
         -------
         Summary
@@ -240,6 +297,17 @@ class ConformalClassesResults(Results):
         ax: Axes | None = None,
     ) -> Axes:
         """The contour of one new row as bars, with its set at ``alpha``.
+
+        Parameters
+        ----------
+        row : dict or DataFrame
+            One new row.
+        alpha : float
+            The error probability.
+        strata : str or array, optional
+            The stratum of each row, unless the model knows its column.
+        ax : Axes, optional
+            By default, a new figure.
 
         Returns
         -------
@@ -265,7 +333,12 @@ class ConformalClassesResults(Results):
         return truth
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the results to one file, which `dfconf.load` reads back."""
+        """Write the results to one file, which `dfconf.load` reads back.
+
+        Parameters
+        ----------
+        path : str or path
+        """
         refuse_unsaved(self._design)
         super().save(path)
 

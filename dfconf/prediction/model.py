@@ -28,12 +28,26 @@ from dfconf.ranks import Draws
 class Conformal(EstimatorModel, PredictiveModel):
     """Prediction sets for the next response, on arrays. They hold whatever the model.
 
-    No intercept is added. The options are those of `from_formula`.
+    Parameters
+    ----------
+    endog : array
+        The response of each row.
+    exog : array or DataFrame
+        One column for each predictor. No intercept is added.
+    missing : {"raise", "drop"}
+    **options
+        As in `conformal`.
+
+    References
+    ----------
+    Vovk et al. (2005): full and split conformal prediction.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import dfconf as dc
     >>> x = np.arange(40.0)
-    >>> results = Conformal(2 * x + np.sin(x**2), x).fit()
+    >>> results = dc.Conformal(2 * x + np.sin(x**2), x).fit()
     >>> results.predict_interval([50.0]).round(1)
        lower  upper
     0   98.7  101.0
@@ -113,13 +127,24 @@ class Conformal(EstimatorModel, PredictiveModel):
 
         References
         ----------
-        Vovk, Gammerman and Shafer (2005); Romano, Patterson and Candès (2019); Tibshirani, Barber,
-        Candès and Ramdas (2019); Barber, Candès, Ramdas and Tibshirani (2021).
+        Vovk et al. (2005): full and split conformal prediction.
+
+        Lei et al. (2018): conformal regression, and normalized scores.
+
+        Romano et al. (2019): quantile scores.
+
+        Tibshirani et al. (2019): weighted ranks under covariate shift.
+
+        Barber et al. (2021): the jackknife+ and CV+.
+
+        Cella and Martin (2022): conformal p-values as a possibility contour.
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import dfconf as dc
         >>> data = {"x": range(12), "y": [0, 3, 4, 5, 9, 10, 11, 15, 16, 17, 21, 22]}
-        >>> contour = conformal("y ~ x", data).fit().contour({"x": 6})
+        >>> contour = dc.conformal("y ~ x", data).fit().contour({"x": 6})
         >>> contour.upper(11, 13), round(contour.upper(20, np.inf), 3)
         (1.0, 0.077)
         """

@@ -35,6 +35,20 @@ class LikelihoodRatio:
     """An estimate of the new density of x over the old, from `estimate_likelihood_ratio`.
 
     Call it on a DataFrame, or pass it as ``likelihood_ratio=``. It is saved with such a fit.
+
+    References
+    ----------
+    Tibshirani et al. (2019): weighted ranks under covariate shift.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> old, new = np.random.default_rng(0).normal([[0], [1]], size=(2, 500))
+    >>> ratio = dc.estimate_likelihood_ratio("~ x", {"x": old}, {"x": new})
+    >>> data = {"x": old, "y": old + np.sin(np.arange(500.0) ** 2)}
+    >>> dc.conformal("y ~ x", data, method="split", likelihood_ratio=ratio).fit().guarantee.kind
+    'approximate'
     """
 
     def __init__(self, design: Design, options: ClassOptions, seed: int) -> None:
@@ -66,6 +80,10 @@ class LikelihoodRatio:
 
     def __call__(self, rows: NewData) -> pd.Series:
         """The ratio at each row.
+
+        Parameters
+        ----------
+        rows : DataFrame or dict
 
         Returns
         -------
@@ -200,12 +218,14 @@ def estimate_likelihood_ratio(
 
     References
     ----------
-    Tibshirani, Barber, Candès and Ramdas (2019).
+    Tibshirani et al. (2019): weighted ranks under covariate shift.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import dfconf as dc
     >>> old, new = np.random.default_rng(0).normal([[0], [1]], size=(2, 2000))
-    >>> ratio = estimate_likelihood_ratio("~ x", {"x": old}, {"x": new})
+    >>> ratio = dc.estimate_likelihood_ratio("~ x", {"x": old}, {"x": new})
     >>> ratio({"x": [0.5]}).round(1).tolist()
     [1.0]
     """

@@ -36,8 +36,25 @@ from dfconf.prediction.tracking import Tracker
 class ConformalResults(RegressionResults):
     """A fitted model with scored rows, which gives prediction sets and contours at any level.
 
-    Where a method takes ``strata``, that is a column of the new data or a label for each new row.
-    It is needed only if the model's strata were not given as a column's name.
+    Get one from ``conformal(...).fit()``.
+
+    References
+    ----------
+    Vovk et al. (2005): full and split conformal prediction.
+
+    Cella and Martin (2022): conformal p-values as a possibility contour.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> x = np.arange(40.0)
+    >>> results = dc.conformal("y ~ x", {"x": x, "y": 2 * x + np.sin(x**2)}).fit()
+    >>> results.predict_interval({"x": [50]}).round()
+       lower  upper
+    0   99.0  101.0
+    >>> results.guarantee.kind
+    'guaranteed'
     """
 
     saved_kind = "conformal/prediction"
@@ -93,7 +110,17 @@ class ConformalResults(RegressionResults):
         return float(len(self._scores)) if ratios is None else effective_size(ratios)
 
     def predict(self, new: NewData | None = None) -> pd.Series:
-        """The point prediction. With quantile scores, the midpoint of the two quantiles."""
+        """The point prediction. With quantile scores, the midpoint of the two quantiles.
+
+        Parameters
+        ----------
+        new : DataFrame, dict or array, optional
+            The rows to predict; by default, those of the fit.
+
+        Returns
+        -------
+        Series
+        """
         return self._fit.predict(new)
 
     @strata_or_groups
@@ -110,6 +137,21 @@ class ConformalResults(RegressionResults):
         It is the hull of the prediction set. The empty set is ``lower=inf, upper=-inf``.
         ``attrs["guarantee"]`` says what holds, and ``attrs["note"]`` explains infinite ends.
         ``kind="classical"`` gives the approximate Student t interval of least squares instead.
+
+        Parameters
+        ----------
+        new : DataFrame, dict or array, optional
+            The rows to predict; by default, those of the fit.
+        alpha : float
+            The error probability.
+        strata : str or array, optional
+            The stratum of each row, unless the model knows its column.
+        kind : {"conformal", "classical"}
+
+        Returns
+        -------
+        DataFrame
+            ``lower`` and ``upper`` for each row, with the guarantee in ``attrs["guarantee"]``.
         """
         level = check_alpha(alpha)
         if check_choice("kind", kind, ("conformal", "classical")) == "classical":
@@ -130,7 +172,19 @@ class ConformalResults(RegressionResults):
 
     @strata_or_groups
     def contour(self, row: NewData, *, strata: PerRow | None = None) -> Contour:
-        """The possibility contour π(y | x) of one new row: a dict or a one-row DataFrame."""
+        """The possibility contour π(y | x) of one new row.
+
+        Parameters
+        ----------
+        row : dict or DataFrame
+            One new row.
+        strata : str or array, optional
+            The stratum of each row, unless the model knows its column.
+
+        Returns
+        -------
+        Contour
+        """
         rows, batch = self._fit.new_rows(row, strata)
         require_one_row(rows, batch.codes)
         ((_, steps),) = self._fit.steps(batch)
@@ -140,7 +194,16 @@ class ConformalResults(RegressionResults):
     def pvalue(self, data: NewData, *, strata: PerRow | None = None) -> pd.Series:
         """π(y | x) for new rows with their responses. A small value marks a surprising row.
 
-        A model from arrays takes ``(endog, exog)``.
+        Parameters
+        ----------
+        data : DataFrame, dict or (endog, exog)
+            Rows with their responses, which the fit has not seen.
+        strata : str or array, optional
+            The stratum of each row, unless the model knows its column.
+
+        Returns
+        -------
+        Series
         """
         if data is None:
             raise InputError("pvalue needs new rows: those of the fit have no valid p-value.")
@@ -152,9 +215,21 @@ class ConformalResults(RegressionResults):
 
     @strata_or_groups
     def calibrate(self, data: NewData, *, strata: PerRow | None = None) -> ConformalResults:
-        """New results: the same fitted model, split-calibrated on these held-out rows alone.
+        """The same fitted model, split-calibrated on these held-out rows alone.
 
-        A model from arrays takes ``(endog, exog)``. ``strata`` may also be new to the fit.
+        ``strata`` may be new to the fit.
+
+        Parameters
+        ----------
+        data : DataFrame, dict or (endog, exog)
+            Rows with their responses, which the fit has not seen.
+        strata : str or array, optional
+            The stratum of each row, unless the model knows its column.
+
+        Returns
+        -------
+        ConformalResults
+            New results. These are unchanged.
         """
         fit = self._fit
         source = fit.groups.column if strata is None else strata
@@ -202,10 +277,14 @@ class ConformalResults(RegressionResults):
 
         References
         ----------
-        Gibbs and Candès (2021); Angelopoulos, Candès and Tibshirani (2023).
+        Gibbs and Candès (2021): adaptive conformal inference, which moves the level.
+
+        Angelopoulos et al. (2023): tracking the radius.
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import dfconf as dc
         >>> y = np.random.default_rng(0).normal(size=3000) * np.repeat([1, 1, 5], 1000)
         >>> track = dc.conformal("y ~ 1", {"y": y[:1000]}).fit().track({"y": y[1000:]})
         >>> round(track.coverage, 2), track.guarantee.level
@@ -222,7 +301,20 @@ class ConformalResults(RegressionResults):
     def summary(
         self, alpha: float = 0.1, *, new: NewData | None = None, strata: PerRow | None = None
     ) -> Summary:
-        """The guarantee, and intervals beside the classical ones, at ``new`` or at typical rows."""
+        """The guarantee, and intervals beside the classical ones, at ``new`` or at typical rows.
+
+        Parameters
+        ----------
+        alpha : float
+            The error probability.
+        new : DataFrame, dict or array, optional
+        strata : str or array, optional
+            The stratum of each row, unless the model knows its column.
+
+        Returns
+        -------
+        Summary
+        """
         return report.summary(self._fit, self._coverage, check_alpha(alpha), new, strata)
 
     @strata_or_groups
@@ -234,7 +326,23 @@ class ConformalResults(RegressionResults):
         strata: PerRow | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """The contour of one new row, with its prediction set at ``alpha``."""
+        """The contour of one new row, with its prediction set at ``alpha``.
+
+        Parameters
+        ----------
+        row : dict or DataFrame
+            One new row.
+        alpha : float
+            The error probability.
+        strata : str or array, optional
+            The stratum of each row, unless the model knows its column.
+        ax : Axes, optional
+            By default, a new figure.
+
+        Returns
+        -------
+        Axes
+        """
         level = check_alpha(alpha)
         return plots.one_contour(
             self.contour(row, strata=strata), level, self._label(level, "set"), ax
@@ -253,6 +361,23 @@ class ConformalResults(RegressionResults):
 
         Other columns are held at their value in ``at``, or else at their median or commonest value,
         and the points are moved there too. One ``group`` is shown, by default the largest.
+
+        Parameters
+        ----------
+        x : str, optional
+            The column to vary. Needed only if there are several.
+        at : dict, optional
+            The values at which other columns are held.
+        alpha : float
+            The error probability.
+        group : label, optional
+            The stratum to show.
+        ax : Axes, optional
+            By default, a new figure.
+
+        Returns
+        -------
+        Axes
         """
         level = check_alpha(alpha)
         return plots.contours_over(
@@ -260,7 +385,12 @@ class ConformalResults(RegressionResults):
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the results to one file, which `dfconf.load` reads back."""
+        """Write the results to one file, which `dfconf.load` reads back.
+
+        Parameters
+        ----------
+        path : str or path
+        """
         refuse_unsaved(self._design)
         super().save(path)
 

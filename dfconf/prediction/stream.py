@@ -43,6 +43,22 @@ class Track(Results):
 
     No single row has a guarantee. The share of rows covered has one, for every sequence.
     ``track["lower"]`` and the like read the columns of `frame`.
+
+    References
+    ----------
+    Gibbs and Candès (2021): adaptive conformal inference, which moves the level.
+
+    Angelopoulos et al. (2023): tracking the radius.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> y = np.random.default_rng(0).normal(size=3000).cumsum()
+    >>> track = dc.conformal("y ~ 1", {"y": y[:100]}).fit().track({"y": y[100:2000]})
+    >>> track = track.update({"y": y[2000:]})
+    >>> len(track), abs(track.coverage - 0.9) <= track.bound
+    (2900, True)
     """
 
     saved_kind = "conformal/track"
@@ -171,6 +187,13 @@ class Track(Results):
     def predict_interval(self, new: NewData, *, strata: PerRow | None = None) -> pd.DataFrame:
         """The interval that each of these rows would get if it came next.
 
+        Parameters
+        ----------
+        new : DataFrame, dict or array
+            The rows to predict.
+        strata : str or array, optional
+            The stratum of each row, unless the model knows its column.
+
         Returns
         -------
         DataFrame
@@ -186,6 +209,13 @@ class Track(Results):
 
     def contour(self, row: NewData, *, strata: PerRow | None = None) -> Contour:
         """The possibility contour of the next row, from the recent scores.
+
+        Parameters
+        ----------
+        row : dict or DataFrame
+            One new row.
+        strata : str or array, optional
+            The stratum of each row, unless the model knows its column.
 
         Returns
         -------
@@ -211,6 +241,11 @@ class Track(Results):
     def plot(self, *, ax: Axes | None = None) -> Axes:
         """The responses, their intervals and the misses, along the stream.
 
+        Parameters
+        ----------
+        ax : Axes, optional
+            By default, a new figure.
+
         Returns
         -------
         Axes
@@ -222,6 +257,13 @@ class Track(Results):
     def plot_coverage(self, window: int | None = None, *, ax: Axes | None = None) -> Axes:
         """The running coverage within its bounds, and that of the last ``window`` rows.
 
+        Parameters
+        ----------
+        window : int, optional
+            By default 10 / α.
+        ax : Axes, optional
+            By default, a new figure.
+
         Returns
         -------
         Axes
@@ -231,7 +273,12 @@ class Track(Results):
         return stream_report.plot_coverage(self._history, first.alpha, self._excess, size, ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fit, the rows so far and the state to one file, for `dfconf.load`."""
+        """Write the fit, the rows so far and the state to one file, for `dfconf.load`.
+
+        Parameters
+        ----------
+        path : str or path
+        """
         refuse_unsaved(self._design)
         super().save(path)
 

@@ -98,11 +98,19 @@ class Search:
         self.origin, self.root = center, root
         self.members, self.rays = np.empty((0, d)), endless
         with progress(3 + _ROUNDS, "Searching") as advance:
+
+            def ticking(candidates: FloatArray) -> IntArray:
+                # On a long record the first step takes long, and the bar must show before it ends.
+                advance(0)
+                return rank(candidates)
+
+            self._rank = ticking
             if self._start():
                 for first in (True, False, False):
                     self._cast(np.vstack([hints, endless]) if first else hints[:0], thorough=first)
                     advance(1)
                 self._push(advance)
+        self._rank = rank
 
     def bounds(self) -> FloatArray:
         """The (lower, upper) of each coordinate. With no member found they are (inf, -inf)."""

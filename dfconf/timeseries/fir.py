@@ -37,7 +37,26 @@ def fit_fir(system: System, settings: RankSettings) -> LeastSquaresFit:
 
 
 class FIRResults(LeastSquaresResults, Responses, Roots):
-    """An FIR fit, with all the exact regions and guaranteed bounds of linear SPS."""
+    """An FIR fit, with all the exact regions and guaranteed bounds of linear SPS.
+
+    ``arx(..., na=0).fit()`` returns it in open loop. The bands of `dc_gain`, `frequency_response`
+    and `step_response` are guaranteed.
+
+    References
+    ----------
+    Csáji et al. (2015): sign-perturbed sums for linear regression.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.signal import lfilter
+    >>> import dfconf as dc
+    >>> u, w = np.random.default_rng(0).normal(size=(2, 200))
+    >>> y = lfilter([0, 0.7, 0.3], 1, u) + 0.2 * w
+    >>> res = dc.arx("y ~ u", {"y": y, "u": u}, na=0, nb=2).fit(rng=0)
+    >>> res.step_response(3).upper.round(1).tolist()
+    [0.0, 0.7, 1.1]
+    """
 
     saved_kind = "timeseries/fir"
 
@@ -46,6 +65,11 @@ class FIRResults(LeastSquaresResults, Responses, Roots):
 
     def undermodelling(self, extra: int = 3) -> Undermodelling:
         """Test the order against a model with ``extra`` more lags of each input.
+
+        Parameters
+        ----------
+        extra : int
+            The number of lags to add.
 
         Returns
         -------
@@ -99,7 +123,7 @@ class FIRResults(LeastSquaresResults, Responses, Roots):
 
 
 class Undermodelling(Shown):
-    """A test of an FIR model's order (Carè, Campi, Csáji and Weyer, 2017).
+    """A test of an FIR model's order, from `FIRResults.undermodelling`.
 
     Attributes
     ----------
@@ -107,6 +131,21 @@ class Undermodelling(Shown):
         Guaranteed: if the order is right, it is at most α with probability at most α.
     larger : FIRResults
         The fit with the added lags.
+
+    References
+    ----------
+    Carè et al. (2017): the detection of undermodelling.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.signal import lfilter
+    >>> import dfconf as dc
+    >>> u, w = np.random.default_rng(0).normal(size=(2, 200))
+    >>> y = lfilter([0, 0.7, 0.3], 1, u) + 0.2 * w
+    >>> res = dc.arx("y ~ u", {"y": y, "u": u}, na=0, nb=1).fit(rng=0)
+    >>> bool(res.undermodelling(extra=2).pvalue <= 0.05)
+    True
     """
 
     def __init__(self, larger: FIRResults, names: tuple[str, ...]) -> None:
@@ -116,7 +155,17 @@ class Undermodelling(Shown):
         self.pvalue = larger.test(added, np.zeros(len(added))).pvalue
 
     def rank(self, theta: Theta) -> int | IntArray:
-        """The rank of the original coefficients in the larger model, with the added ones at 0."""
+        """The rank of the original coefficients in the larger model, with the added ones at 0.
+
+        Parameters
+        ----------
+        theta : sequence, dict, Series or DataFrame
+            One candidate for the original coefficients, or a row for each of several.
+
+        Returns
+        -------
+        int or array
+        """
         return self.larger.rank(self._padded(theta))
 
     def _padded(self, theta: Theta) -> FloatArray:
@@ -126,11 +175,28 @@ class Undermodelling(Shown):
         return padded[0] if single else padded
 
     def contains(self, theta: Theta, alpha: float | None = None) -> bool | BoolArray:
-        """Membership of a set that is exact if the order is right, and otherwise empties."""
+        """Membership of a set that is exact if the order is right, and otherwise empties.
+
+        Parameters
+        ----------
+        theta : sequence, dict, Series or DataFrame
+            One candidate for the original coefficients, or a row for each of several.
+        alpha : float, optional
+            The error probability; by default that of the fit.
+
+        Returns
+        -------
+        bool or array
+        """
         return self.larger.contains(self._padded(theta), alpha)
 
     def summary(self) -> Summary:
-        """The p-value, and an interval for each added lag."""
+        """The p-value, and an interval for each added lag.
+
+        Returns
+        -------
+        Summary
+        """
         added = ~self._own
         bounds = self.larger.conf_int()[added]
         claim = self.larger.guarantee

@@ -25,7 +25,33 @@ MAX_PERMUTED = 1e8
 
 
 class GARCH(RankModel[GARCHResults]):
-    """The model of `garch` on an array or Series of returns."""
+    """The model of `garch` on an array or Series of returns.
+
+    Parameters
+    ----------
+    endog : array or Series
+        The returns, oldest first.
+    missing : {"raise", "drop"}
+    **options
+        As in `garch`.
+
+    References
+    ----------
+    Bollerslev (1986): the GARCH model.
+
+    Csáji (2016): its confidence region by permuted scores.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> r, variance = np.random.default_rng(0).normal(size=1000), 1.0
+    >>> for t in range(1000):
+    ...     r[t] *= variance**0.5
+    ...     variance = 0.1 + 0.3 * r[t] ** 2 + 0.6 * variance
+    >>> dc.GARCH(r, order=(1, 1)).fit(rng=0).params.round(1).tolist()
+    [0.1, 0.2, 0.7]
+    """
 
     options: Returns
 
@@ -83,13 +109,21 @@ class GARCH(RankModel[GARCHResults]):
 
         References
         ----------
-        Bollerslev (1986); Csáji (2016).
+        Bollerslev (1986): the GARCH model.
+
+        Csáji (2016): its confidence region by permuted scores.
 
         Examples
         --------
-        >>> returns = np.sin(np.arange(300.0) ** 3) * (1.2 + np.sin(np.arange(300) / 15))
-        >>> garch("r", {"r": returns}).fit(rng=0).contains([1.0, 0.0, 0.0])
-        False
+        >>> import numpy as np
+        >>> import dfconf as dc
+        >>> r, variance = np.random.default_rng(0).normal(size=1000), 1.0
+        >>> for t in range(1000):
+        ...     r[t] *= variance**0.5
+        ...     variance = 0.1 + 0.3 * r[t] ** 2 + 0.6 * variance
+        >>> res = dc.garch("r", {"r": r}, initial=1.0).fit(m=100, rng=0)
+        >>> res.contains([0.1, 0.3, 0.6]), res.contains([1.0, 0.0, 0.0])
+        (True, False)
         """
         options = {"subset": subset, "missing": missing, "eval_env": eval_env}
         given = {"order": order, "initial": initial, "statistic": statistic, "scale": scale}

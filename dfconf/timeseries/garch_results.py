@@ -37,7 +37,30 @@ class ValueAtRisk(float):
 
 
 class GARCHResults(SearchedResults):
-    """A GARCH fit with its region, searched bounds, and Wald's beside them."""
+    """A GARCH fit with its region, searched bounds, and Wald's beside them.
+
+    The ``fit`` of `garch` returns it.
+
+    References
+    ----------
+    Bollerslev (1986): the GARCH model.
+
+    Csáji (2016): its confidence region by permuted scores.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> r, variance = np.random.default_rng(0).normal(size=1000), 1.0
+    >>> for t in range(1000):
+    ...     r[t] *= variance**0.5
+    ...     variance = 0.1 + 0.3 * r[t] ** 2 + 0.6 * variance
+    >>> res = dc.garch("r", {"r": r}).fit(rng=0)
+    >>> res.forecast(2).round(1).tolist()
+    [0.7, 0.7]
+    >>> round(res.value_at_risk(0.05), 1)
+    1.3
+    """
 
     saved_kind = "timeseries/garch"
     _saved_options = record(
@@ -68,6 +91,11 @@ class GARCHResults(SearchedResults):
 
         New data starts from the fit's initial values. To forecast, add a last row of NaN.
 
+        Parameters
+        ----------
+        new : DataFrame, optional
+            Consecutive returns.
+
         Returns
         -------
         Series
@@ -81,6 +109,11 @@ class GARCHResults(SearchedResults):
     def forecast(self, steps: int = 1) -> pd.Series:
         """The expected variance σ² in each of the rows that follow the record.
 
+        Parameters
+        ----------
+        steps : int
+            The number of rows.
+
         Returns
         -------
         Series
@@ -93,14 +126,22 @@ class GARCHResults(SearchedResults):
     def value_at_risk(self, alpha: float = 0.05) -> ValueAtRisk:
         """The loss that the next return exceeds with probability about ``alpha``.
 
-        It is the next σ times an order statistic of `std_resid`, so no law is assumed
-        (Barone-Adesi, Giannopoulos and Vosper, 1999).
+        It is the next σ times an order statistic of `std_resid`, so no law is assumed.
+
+        Parameters
+        ----------
+        alpha : float
+            The probability of a larger loss.
 
         Returns
         -------
         float
             Positive for a loss, in the unit of the returns, and with a ``guarantee`` that says
             approximate. It is infinite with fewer than ``1/alpha - 1`` rows.
+
+        References
+        ----------
+        Barone-Adesi et al. (1999): filtered historical simulation.
         """
         error, ordered = check_alpha(alpha), np.sort(self.std_resid.to_numpy())
         place = int(error * (len(ordered) + 1))
@@ -213,7 +254,17 @@ class GARCHResults(SearchedResults):
         return {kind: InUnits(bounds, self._units) for kind, bounds in twin._bounds.items()}
 
     def asymptotic_ellipsoid(self, alpha: float | None = None) -> Ellipsoid:
-        """Wald's approximate region. It is infinite if the estimate has no usable covariance."""
+        """Wald's approximate region. It is infinite if the estimate has no usable covariance.
+
+        Parameters
+        ----------
+        alpha : float, optional
+            The error probability; by default that of the fit.
+
+        Returns
+        -------
+        Ellipsoid
+        """
         ellipsoid = SearchedResults.asymptotic_ellipsoid(self._rescaled or self, alpha)
         return replace(ellipsoid, center=self._estimate, root=ellipsoid.root / self._units)
 

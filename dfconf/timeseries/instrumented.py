@@ -48,7 +48,28 @@ def fit_instrumented(system: System, settings: RankSettings) -> PerturbedSums:
 
 
 class InstrumentedResults(PlantResults):
-    """An ARX fit by instrumental variables: an exact region, and guaranteed bounds on it."""
+    """An ARX fit by instrumental variables: an exact region, and guaranteed bounds on it.
+
+    ``arx(..., instruments=...).fit()`` returns it. `conf_int`, `dc_gain`, `frequency_response` and
+    `is_stable` are guaranteed, and all hold together.
+
+    References
+    ----------
+    Volpe et al. (2015): sign-perturbed sums with instrumental variables.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.signal import lfilter
+    >>> import dfconf as dc
+    >>> u, w = np.random.default_rng(0).normal(size=(2, 200))
+    >>> y = lfilter([0, 1], [1, -0.8], u) + lfilter([0.2], [1, -0.8], w)
+    >>> res = dc.arx("y ~ u", {"y": y, "u": u}, instruments="auto").fit(rng=0)
+    >>> res.dc_gain().round(1).loc["u"].to_dict()
+    {'estimate': 5.1, 'lower': 4.4, 'upper': 6.0}
+    >>> res.frequency_response([0.1, 1.0]).magnitude_upper.round(1).tolist()
+    [5.3, 1.2]
+    """
 
     saved_kind = "timeseries/instrumented"
     _saved: ClassVar = {"settings": SETTINGS, "sums": SUMS}
@@ -66,6 +87,11 @@ class InstrumentedResults(PlantResults):
 
     def summary(self, alpha: float | None = None) -> Summary:
         """The estimates with their guaranteed bounds, and Wald's beside them.
+
+        Parameters
+        ----------
+        alpha : float, optional
+            The error probability; by default that of the fit.
 
         Returns
         -------

@@ -78,7 +78,34 @@ class _SystemModel(RankModel[Any]):
 
 
 class ARX(_SystemModel):
-    """The model of `arx` on arrays. A column of ones in ``exog`` is the intercept."""
+    """The model of `arx` on arrays. A column of ones in ``exog`` is the intercept.
+
+    Parameters
+    ----------
+    endog : array
+        The output, oldest first.
+    exog : array, optional
+        A column for each input.
+    missing : {"raise", "drop"}
+    **options
+        As in `arx`.
+
+    References
+    ----------
+    Csáji et al. (2012): sign-perturbed sums for general linear systems.
+
+    Volpe et al. (2015): sign-perturbed sums with instrumental variables.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.signal import lfilter
+    >>> import dfconf as dc
+    >>> u, w = np.random.default_rng(0).normal(size=(2, 200))
+    >>> y = lfilter([0, 1], [1, -0.8], u) + lfilter([0.2], [1, -0.8], w)
+    >>> dc.ARX(y, u, na=1, nb=1).fit(rng=0).params.round(1).tolist()
+    [0.8, 1.0]
+    """
 
     _conditional = True
 
@@ -134,23 +161,55 @@ class ARX(_SystemModel):
 
         References
         ----------
-        Csáji, Campi and Weyer (2012); Csáji and Weyer (2015); Volpe, Csáji, Carè, Weyer and
-        Campi (2015).
+        Csáji et al. (2012): sign-perturbed sums for general linear systems.
+
+        Csáji and Weyer (2015): their use in closed loop.
+
+        Volpe et al. (2015): sign-perturbed sums with instrumental variables.
 
         Examples
         --------
-        >>> u, y = np.sin(np.arange(60.0) ** 2), np.zeros(60)
-        >>> for t in range(1, 60):
-        ...     y[t] = 0.8 * y[t - 1] + u[t - 1] + 0.2 * np.sin(t**3)
-        >>> results = arx("y ~ u - 1", {"y": y, "u": u}).fit(rng=0)
-        >>> results.contains([0.8, 1.0]), results.contains([0.6, 1.0])
+        >>> import numpy as np
+        >>> from scipy.signal import lfilter
+        >>> import dfconf as dc
+        >>> u, w = np.random.default_rng(0).normal(size=(2, 200))
+        >>> y = lfilter([0, 1], [1, -0.8], u) + lfilter([0.2], [1, -0.8], w)
+        >>> res = dc.arx("y ~ u - 1", {"y": y, "u": u}, instruments="auto").fit(rng=0)
+        >>> res.contains([0.8, 1.0]), res.contains([0.6, 1.0])
         (True, False)
+        >>> res.is_stable().verdict
+        'stable'
         """
         return cls._from_call(locals())
 
 
 class BoxJenkins(_SystemModel):
-    """The model of `box_jenkins` on arrays. A column of ones in ``exog`` is the intercept."""
+    """The model of `box_jenkins` on arrays. A column of ones in ``exog`` is the intercept.
+
+    Parameters
+    ----------
+    endog : array
+        The output, oldest first.
+    exog : array, optional
+        A column for each input.
+    missing : {"raise", "drop"}
+    **options
+        As in `box_jenkins`.
+
+    References
+    ----------
+    Csáji et al. (2012): sign-perturbed sums for general linear systems.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.signal import lfilter
+    >>> import dfconf as dc
+    >>> u, w = np.random.default_rng(0).normal(size=(2, 200))
+    >>> y = lfilter([0, 1], [1, -0.7], u) + 0.2 * w
+    >>> dc.BoxJenkins(y, u, nb=1, nf=1).fit(rng=0).params.round(1).tolist()
+    [1.0, -0.7]
+    """
 
     _conditional = False
 
@@ -177,13 +236,22 @@ class BoxJenkins(_SystemModel):
     ) -> BoxJenkins:
         """``A y = const + B/F u + C/D w``, with a region that is exact if it starts from rest.
 
-        ``C = 1 + c[1] q⁻¹ + ...`` has the order ``nc``, and D and F likewise; A and B are as in
-        `arx`, like the other options. Give ``nb`` and ``nf`` for an output-error model, and ``na``,
-        ``nb`` and ``nc`` for ARMAX. Several inputs share F.
+        Give ``nb`` and ``nf`` for an output-error model, and ``na``, ``nb`` and ``nc`` for ARMAX.
 
-        For a record that starts at an operating point, pass ``initial="estimate"``. The initial
-        state is then estimated, with an offset if there is no intercept, and the region is
-        approximate.
+        Parameters
+        ----------
+        formula, data, subset, missing, eval_env, check_time
+            As in `arx`.
+        na, nb, nk : int
+            The orders of A and B, and the delay, as in `arx`.
+        nc, nd, nf : int
+            The order of ``C = 1 + c[1] q⁻¹ + ...``, and of D and F likewise. The inputs share F.
+        initial : {"zero", "estimate"}
+            For a record that starts at an operating point, pass ``"estimate"``. The initial state
+            is then estimated, with an offset if there is no intercept, and the region is
+            approximate.
+        controller, feedforward, reference
+            The known law of a closed loop, as in `arx`.
 
         Returns
         -------
@@ -192,14 +260,19 @@ class BoxJenkins(_SystemModel):
 
         References
         ----------
-        Csáji, Campi and Weyer (2012); Csáji and Weyer (2015).
+        Csáji et al. (2012): sign-perturbed sums for general linear systems.
+
+        Csáji and Weyer (2015): their use in closed loop.
 
         Examples
         --------
+        >>> import numpy as np
         >>> from scipy.signal import lfilter
-        >>> u = np.sin(np.arange(80.0) ** 2)
-        >>> y = lfilter([0, 1], [1, -0.7], u) + 0.2 * np.sin(np.arange(80.0) ** 3)
-        >>> box_jenkins("y ~ u - 1", {"y": y, "u": u}, nb=1, nf=1).fit().params.round(1).to_dict()
+        >>> import dfconf as dc
+        >>> u, w = np.random.default_rng(0).normal(size=(2, 200))
+        >>> y = lfilter([0, 1], [1, -0.7], u) + 0.2 * w
+        >>> res = dc.box_jenkins("y ~ u - 1", {"y": y, "u": u}, nb=1, nf=1).fit(rng=0)
+        >>> res.params.round(1).to_dict()
         {'u.L1': 1.0, 'f[1]': -0.7}
         """
         return cls._from_call(locals())

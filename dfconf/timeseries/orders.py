@@ -42,6 +42,23 @@ class OrderSelection(Shown):
         The later rows of the data, which had no part in the choice.
     nobs : int
         The number of prediction errors that each candidate was judged by.
+
+    References
+    ----------
+    Akaike (1974): the criterion AIC.
+
+    Schwarz (1978): the criterion BIC.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.signal import lfilter
+    >>> import dfconf as dc
+    >>> u, w = np.random.default_rng(0).normal(size=(2, 200))
+    >>> y = lfilter([0, 0, 1], [1, -0.8], u) + lfilter([0.3], [1, -0.8], w)
+    >>> orders = dc.select_orders("y ~ u", {"y": y, "u": u})
+    >>> dc.arx("y ~ u", orders.held_out, **orders.best).fit(rng=0).nobs
+    98
     """
 
     table: pd.DataFrame
@@ -101,14 +118,18 @@ def select_orders(
 
     References
     ----------
-    Akaike (1974); Schwarz (1978).
+    Akaike (1974): the criterion AIC.
+
+    Schwarz (1978): the criterion BIC.
 
     Examples
     --------
+    >>> import numpy as np
     >>> from scipy.signal import lfilter
-    >>> u, w = np.random.default_rng(0).normal(size=(2, 400))
+    >>> import dfconf as dc
+    >>> u, w = np.random.default_rng(0).normal(size=(2, 200))
     >>> y = lfilter([0, 0, 1], [1, -0.8], u) + lfilter([0.3], [1, -0.8], w)
-    >>> select_orders("y ~ u", {"y": y, "u": u}).best
+    >>> dc.select_orders("y ~ u", {"y": y, "u": u}).best
     {'na': 1, 'nb': 1, 'nk': 2}
     """
     check_choice("criterion", criterion, ("bic", "aic"))

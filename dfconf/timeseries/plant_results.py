@@ -50,6 +50,11 @@ class PlantResults(SearchedResults, Responses, Roots):
         Initial values get NaN. To forecast, add a last row whose output is NaN. With
         ``initial="estimate"``, each row uses the initial state that the rows before it suggest.
 
+        Parameters
+        ----------
+        new : DataFrame, optional
+            Consecutive rows of the output and the inputs.
+
         Returns
         -------
         Series

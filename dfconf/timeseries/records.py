@@ -140,8 +140,7 @@ class RecordTools(RankResults, RegressionResults):
     def whiteness(self, lags: int | None = None, new: NewData | None = None) -> pd.DataFrame:
         """Test whether the prediction errors depend on their own past, or on past inputs.
 
-        The first points to a wrong noise model, the second to wrong orders or delays. They are
-        score tests that allow for the fitted terms and for changing variance (Wooldridge, 1990).
+        The first points to a wrong noise model, the second to wrong orders or delays.
 
         Parameters
         ----------
@@ -155,6 +154,10 @@ class RecordTools(RankResults, RegressionResults):
         DataFrame
             A row for the residuals and one for each input, with ``statistic``, ``df``, the
             approximate ``pvalue``, and the ``lag`` and ``correlation`` that stand out most.
+
+        References
+        ----------
+        Wooldridge (1990): score tests that allow for the fitted terms and for changing variance.
         """
         stretch, system = self._record(new, response=True), self._system
         errors, gradient = system.structure.linearised(self._estimate, stretch.endog, stretch.exog)

@@ -62,6 +62,8 @@ class RegionTools(RecordTools):
         ----------
         f : callable
             From a Series like `params` to a number or several. Its NaNs are passed over.
+        alpha : float, optional
+            The error probability; by default that of the fit.
 
         Returns
         -------
@@ -88,6 +90,13 @@ class RegionTools(RecordTools):
 
     def members(self, k: int = 100, alpha: float | None = None) -> pd.DataFrame:
         """Parameter vectors from all over the region, for simulating a design on each.
+
+        Parameters
+        ----------
+        k : int
+            How many.
+        alpha : float, optional
+            The error probability; by default that of the fit.
 
         Returns
         -------

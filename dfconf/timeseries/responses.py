@@ -26,11 +26,20 @@ class Responses(RegionTools):
     def dc_gain(self, alpha: float | None = None) -> pd.DataFrame:
         """The lasting change of the output for a unit change of each input, if the plant is stable.
 
+        Parameters
+        ----------
+        alpha : float, optional
+            The error probability; by default that of the fit.
+
         Returns
         -------
         DataFrame
             ``estimate``, ``lower`` and ``upper``, with a row for each input. The bounds are
             guaranteed for FIR and instrumented ARX models, and infinite if the plant may integrate.
+
+        References
+        ----------
+        Fieller (1954): the range of a ratio over an ellipsoid.
         """
         level, channels, rest = self._level(alpha), self._channels(None), np.zeros(1)
 
@@ -78,6 +87,8 @@ class Responses(RegionTools):
             By default every input. With several, they form the first level of the index.
         dt : float
             The sampling time. At 1, frequencies are in radians per row, as in `scipy.signal`.
+        alpha : float, optional
+            The error probability; by default that of the fit.
 
         Returns
         -------
@@ -118,6 +129,8 @@ class Responses(RegionTools):
             The number of rows; by default enough for the estimate to settle.
         input : str, optional
             As in `frequency_response`.
+        alpha : float, optional
+            The error probability; by default that of the fit.
 
         Returns
         -------
@@ -153,7 +166,17 @@ class Responses(RegionTools):
     ) -> Sequence[Axes]:
         """Magnitude and phase with their bands, on a pair of axes.
 
-        ``omega`` is in radians per unit of ``dt``, which is by default `sampling_time`.
+        Parameters
+        ----------
+        omega : array, optional
+            In radians per unit of ``dt``.
+        input : str, optional
+            Needed if there are several.
+        dt : float, optional
+            The sampling time; by default `sampling_time`, or else 1.
+        alpha : float, optional
+            The error probability; by default that of the fit.
+        ax : pair of Axes, optional
 
         Returns
         -------
@@ -174,6 +197,18 @@ class Responses(RegionTools):
         ax: Axes | None = None,
     ) -> Axes:
         """The step response with its band, against time if the data has a `sampling_time`.
+
+        Parameters
+        ----------
+        steps : int, optional
+            As in `step_response`.
+        input : str, optional
+            Needed if there are several.
+        dt : float, optional
+            The sampling time; by default `sampling_time`, or else 1.
+        alpha : float, optional
+            The error probability; by default that of the fit.
+        ax : Axes, optional
 
         Returns
         -------

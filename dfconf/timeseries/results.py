@@ -16,7 +16,30 @@ from dfconf.timeseries.statistic import Resimulation
 
 
 class SystemResults(PlantResults):
-    """An ARX or Box–Jenkins fit with its region, searched bounds, and Wald's beside them."""
+    """An ARX or Box–Jenkins fit with its region, searched bounds, and Wald's beside them.
+
+    The ``fit`` of `arx` and of `box_jenkins` returns it. `contains` is exact from known initial
+    values. Every bound comes from members of the region, and is approximate.
+
+    References
+    ----------
+    Csáji et al. (2012): sign-perturbed sums for general linear systems.
+
+    Csáji and Weyer (2015): their use in closed loop.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.signal import lfilter
+    >>> import dfconf as dc
+    >>> u, w = np.random.default_rng(0).normal(size=(2, 200))
+    >>> y = lfilter([0, 1], [1, -0.8], u) + lfilter([0.2], [1, -0.8], w)
+    >>> res = dc.arx("y ~ u - 1", {"y": y, "u": u}).fit(m=100, rng=0)
+    >>> res.contains({"y.L1": 0.8, "u.L1": 1.0})
+    True
+    >>> res.forecast(2, {"u": [1.0]}).round(1).tolist()
+    [-0.4, 0.7]
+    """
 
     saved_kind = "timeseries/system"
     _copies = "that are simulated from each candidate with the signs of its errors changed"

@@ -34,6 +34,22 @@ class Stability:
         The largest modulus among the estimate's poles.
     guarantee : Guarantee
         If it holds, "stable" or "unstable" is wrong with probability at most α.
+
+    References
+    ----------
+    Volpe et al. (2015): sign-perturbed sums with instrumental variables.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.signal import lfilter
+    >>> import dfconf as dc
+    >>> u, w = np.random.default_rng(0).normal(size=(2, 200))
+    >>> y = lfilter([0, 1], [1, -0.8], u) + lfilter([0.2], [1, -0.8], w)
+    >>> res = dc.arx("y ~ u", {"y": y, "u": u}, instruments="auto").fit(rng=0)
+    >>> stability = res.is_stable()
+    >>> stability.verdict, round(stability.radius, 1), stability.guarantee.kind
+    ('stable', 0.8, 'guaranteed')
     """
 
     verdict: Literal["stable", "unstable", "undecided"]
@@ -53,6 +69,11 @@ class Roots(RegionTools):
     def poles(self, alpha: float | None = None) -> pd.DataFrame:
         """The roots in z of the plant's denominator A F, the largest first.
 
+        Parameters
+        ----------
+        alpha : float, optional
+            The error probability; by default that of the fit.
+
         Returns
         -------
         DataFrame
@@ -66,6 +87,13 @@ class Roots(RegionTools):
 
     def zeros(self, alpha: float | None = None, *, input: str | None = None) -> pd.DataFrame:
         """The roots in z of the numerator B.
+
+        Parameters
+        ----------
+        alpha : float, optional
+            The error probability; by default that of the fit.
+        input : str, optional
+            By default every input.
 
         Returns
         -------
@@ -88,6 +116,11 @@ class Roots(RegionTools):
         """Whether every plant in the region has its poles inside the unit circle.
 
         In closed loop too, it is the plant that is judged.
+
+        Parameters
+        ----------
+        alpha : float, optional
+            The error probability; by default that of the fit.
 
         Returns
         -------
@@ -113,6 +146,14 @@ class Roots(RegionTools):
         self, *, input: str | None = None, alpha: float | None = None, ax: Axes | None = None
     ) -> Axes:
         """The poles and zeros of the estimate and of 300 members, with the unit circle.
+
+        Parameters
+        ----------
+        input : str, optional
+            Whose zeros to draw; by default every input's.
+        alpha : float, optional
+            The error probability; by default that of the fit.
+        ax : Axes, optional
 
         Returns
         -------

@@ -54,7 +54,9 @@ def _link(app, tree, page):
         text, parts, done = node.astext(), [], 0
         for start, stop, entry in credits(text, known):
             if entry is None:
-                getLogger(__name__).warning("%s is not in the references", text[start:stop], location=page)
+                getLogger(__name__).warning(
+                    "%s is not in the references", text[start:stop], location=page
+                )
                 continue
             link = nodes.reference("", text[start:stop], refuri=f"{target}#{entry}", internal=True)
             parts, done = [*parts, nodes.Text(text[done:start]), link], stop

@@ -83,6 +83,10 @@ def test_a_table_equals_scipy(table, alpha):
     assert [found.lower, found.upper] == pytest.approx(expected, rel=1e-6)
     tails = [fisher_exact(table, side).pvalue for side in ("less", "greater")]
     assert found.pvalue == pytest.approx(min(1, 2 * min(tails)), rel=1e-8)
+    for alternative, side, tail in zip(("less", "greater"), ("upper", "lower"), tails, strict=True):
+        assert res.test("exposed = 0", alternative=alternative).pvalue == pytest.approx(tail)
+        ends = odds_ratio(table, kind="conditional").confidence_interval(1 - alpha, alternative)
+        assert np.exp(res.conf_int(side=side).loc["exposed"]).tolist() == pytest.approx(ends, 1e-6)
     assert res.guarantee.kind == "guaranteed" and 0 < found.odds_ratio < np.inf
     # The odds of the unexposed get Clopper and Pearson's interval.
     binomial = binomtest(table[1][0], sum(table[1])).proportion_ci(1 - alpha)
@@ -279,4 +283,31 @@ def test_without_a_law_a_separated_coefficient_gets_firths_estimate():
     assert res.params.to_numpy() == pytest.approx(minimize(loss, np.zeros(3)).x, abs=1e-4)
     assert res.methods.estimate.eq("Firth's").all() and "**" in str(res.summary())
     expected = dc.Classification(y, X).fit().conf_int(kind="lr").to_numpy()
-    assert res.conf_int().to_numpy() == pytest.approx(expected, abs=1e-4)
+    assert res.conf_int(kind="lr").to_numpy() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_with_few_events_the_profile_is_stretched_to_hold_the_penalised_one(seed):
+    rng = np.random.default_rng(seed)
+    X = np.c_[np.ones(24), np.arange(24) % 2, rng.normal(size=24)]
+    y = rng.logistic(size=24) < X @ [-2, 3, 2]
+    res = dc.Logit(y, X).fit()
+
+    def loss(theta):
+        p = expit(X @ theta)
+        penalty = np.linalg.slogdet(X.T * (p * (1 - p)) @ X)[1]
+        return 2 * np.logaddexp(0, (1 - 2 * y) * (X @ theta)).sum() - penalty
+
+    def excess(b):
+        return (
+            minimize(lambda t: loss(np.insert(t, 1, b)), [0, 0]).fun - top.fun - chi2.isf(0.05, 1)
+        )
+
+    top = minimize(loss, np.zeros(3))
+    lower, upper = (brentq(excess, top.x[1], top.x[1] + step) for step in (-top.x[1] - 6, 40))
+    found, plain = res.conf_int().iloc[1].tolist(), res.conf_int(kind="lr").iloc[1]
+    assert found == pytest.approx([min(lower, plain[0]), max(upper, plain[1])], abs=1e-3)
+    assert found[0] < plain[0] and "stretched" in " ".join(res.summary().notes)
+    for alternative, pvalue in (("two-sided", 0.05), ("greater", 0.025)):
+        test = res.test(np.eye(3)[[1]], found[:1], alternative=alternative)
+        assert test.pvalue == pytest.approx(pvalue, abs=1e-4) and test.guarantee == "approximate"

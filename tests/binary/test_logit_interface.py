@@ -192,3 +192,24 @@ def test_the_forest_plot_draws_no_wald_interval_where_there_is_none(ax):
     res = dc.logit("k ~ x", {"k": [2, 6], "x": [0, 1]}, trials=[9, 6]).fit()
     legend = [text.get_text() for text in res.plot_intervals(ax=ax).get_legend().get_texts()]
     assert legend == ["Conditional (guaranteed)", "arrows mark ends at 0 or infinity"]
+
+
+def test_one_sided_and_simultaneous_intervals_follow_each_rows_method():
+    res = dc.logit("y ~ x + z0", fine(80, 1).assign(x=np.arange(80) % 2)).fit()
+    assert res.conf_int(0.05, side="upper")[1].tolist() == pytest.approx(res.conf_int(0.1)[1])
+    for name, upper in res.conf_int(side="upper")[1].items():
+        assert res.test({name: upper}, alternative="less").pvalue == pytest.approx(0.05, abs=1e-4)
+    together = res.conf_int(0.06, "simultaneous", terms=["x", "z0"])
+    assert together.to_numpy() == pytest.approx(res.conf_int(0.03).to_numpy()[1:])
+    assert set(together.attrs["kinds"].values()) == {"approximate"}
+    assert res.odds_ratios(kind="simultaneous").pvalue["z0"] == pytest.approx(3 * res.pvalues["z0"])
+
+
+def test_a_table_of_frequencies_is_recognised():
+    table = pd.DataFrame({"y": [1, 0, 1, 0], "x": [0, 0, 1, 1], "n": [1, 9, 7, 3]})
+    with pytest.warns(dc.InputWarning, match="table of frequencies"):
+        dc.logit("y ~ x", table, trials="n")
+    with pytest.raises(dc.InputError, match="one outcome y with its frequency"):
+        dc.logit("y ~ x", table.assign(y=["yes", "no"] * 2), trials="n")
+    res = dc.logit("I(n * (y == 1)) ~ x", table, trials="n").fit()
+    assert res.odds_ratios().odds_ratio["x"] == pytest.approx(21)

@@ -71,7 +71,9 @@ def assert_power(ends):
 @pytest.mark.parametrize("design", DESIGNS)
 def test_ols_covers_and_has_power(design, assert_coverage):
     formula, _, _, options = DESIGNS[design]
-    fits = (dc.ols(formula, d, intervals="blocks", **options).fit(alpha=ALPHA) for d in samples(design))
+    fits = (
+        dc.ols(formula, d, intervals="blocks", **options).fit(alpha=ALPHA) for d in samples(design)
+    )
     ends = np.vstack([res.conf_int(terms="x") for res in fits])
     assert_coverage((ends[:, 0] <= 1) & (ends[:, 1] >= 1), 1 - ALPHA, exact=design != "discrete")
     assert_power(ends)
@@ -117,7 +119,9 @@ def test_the_other_questions_keep_their_level_and_have_power(assert_coverage):
 
 def width_over_hc3(res, terms=None):
     student = stats.t.ppf(0.975, res.nobs - len(res.params)) / stats.norm.ppf(0.975)
-    ours, usual = (np.ptp(res.conf_int(kind=k, terms=terms).to_numpy(), axis=1) for k in (None, "hc3"))
+    ours, usual = (
+        np.ptp(res.conf_int(kind=k, terms=terms).to_numpy(), axis=1) for k in (None, "hc3")
+    )
     return ours / usual / student
 
 
@@ -133,7 +137,10 @@ def width_over_hc3(res, terms=None):
 )
 def test_the_guarantee_costs_little_width(entry, n, names, df, most):
     rng, data = np.random.default_rng(3), regressors(n, names)
-    fits = (entry(f"y ~ {'+'.join(names)}", data.assign(y=rng.standard_t(df, n))).fit() for _ in range(60))
+    fits = (
+        entry(f"y ~ {'+'.join(names)}", data.assign(y=rng.standard_t(df, n))).fit()
+        for _ in range(60)
+    )
     assert np.median([width_over_hc3(res, "x") for res in fits]) <= most
 
 

@@ -15,9 +15,13 @@ from dfconf._formula.syntax import names_in, quoted_name
 from dfconf._quadratic import solve, triangle_of
 from dfconf._typing import FloatArray, IntArray
 from dfconf.binary.logistic.patterns import Patterns
-from dfconf.exceptions import InputError
+from dfconf.exceptions import InputError, InputWarning, warn
 
 MAX_TRIALS = 1e10
+FREQUENCIES = (
+    "If each row is one outcome y with its frequency n, write the response as I(n * (y == 1)), "
+    'with your label for 1, and pass trials="n".'
+)
 
 
 def read_cbind(arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -115,6 +119,20 @@ def check_counts(design: Design) -> None:
         raise InputError(
             f"The response {name} has one class only: every outcome is {outcome}. An odds ratio "
             "needs both."
+        )
+
+
+def warn_of_frequencies(design: Design) -> None:
+    """A table with a row for each outcome would pass for one success in so many trials."""
+    events, strata = design.endog, strata_of(design)
+    if "trials" not in design.extras or events.max() > 1 or trials_of(design).max() <= 1:
+        return
+    cells = Patterns.of(design.exog, np.ones(design.nobs), events, strata)
+    if 2 * np.count_nonzero(cells.trials == 2 * cells.events) > len(cells):
+        warn(
+            f"The response {design.response} is read as 0 or 1 successes out of each row's trials, "
+            f"but the rows look like a table of frequencies. {FREQUENCIES}",
+            InputWarning,
         )
 
 

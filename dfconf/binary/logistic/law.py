@@ -83,10 +83,18 @@ class Law:
 
     def pvalue(self, b: float, mid: bool = False) -> float:
         """Twice the smaller tail, so that it agrees with `interval`."""
-        return min(2 * float(np.exp(min(self.tail(b, 1, mid), self.tail(b, -1, mid), 0))), 1.0)
+        return min(2 * min(self.sided_pvalue(b, side, mid) for side in (-1, 1)), 1.0)
+
+    def sided_pvalue(self, b: float, side: int, mid: bool = False) -> float:
+        """The least alpha at which `limit` leaves b out."""
+        return float(np.exp(min(self.tail(b, -side, mid), 0)))
 
     def interval(self, alpha: float, mid: bool = False) -> tuple[float, float]:
-        return self._end(1, alpha / 2, mid), self._end(-1, alpha / 2, mid)
+        return self.limit(alpha / 2, -1, mid), self.limit(alpha / 2, 1, mid)
+
+    def limit(self, alpha: float, side: int, mid: bool = False) -> float:
+        """The lower (``side`` -1) or upper end of a one-sided interval."""
+        return self._end(-side, alpha, mid)
 
     def median_unbiased(self, side: int) -> float:
         """Where the largest (``side`` 1) or least T has probability ½; infinite if it is both."""

@@ -22,6 +22,11 @@ class Height(NamedTuple):
     information: FloatArray
 
 
+class Summit(NamedTuple):
+    point: FloatArray
+    height: Height
+
+
 class Binomial:
     """``root @ θ`` is the point that stands for θ."""
 

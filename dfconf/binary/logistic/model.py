@@ -28,9 +28,22 @@ MAX_EFFORT = 1000
 class Logit(BinaryModel[LogitResults]):
     """The model of `logit` on arrays. No intercept is added: include a column of ones.
 
+    Parameters
+    ----------
+    endog : array of n
+        Two labels, or with ``trials`` the counts of successes.
+    exog : array of n × d
+    **options
+        ``strata``, ``trials``, ``positive`` and ``effort``, as in `logit`.
+
+    References
+    ----------
+    Cox (1970) removes the other coefficients by conditioning on their sums.
+
     Examples
     --------
-    >>> results = Logit([1, 7], [[1, 0], [1, 1]], trials=[10, 10]).fit()
+    >>> import dfconf as dc
+    >>> results = dc.Logit([1, 7], [[1, 0], [1, 1]], trials=[10, 10]).fit()
     >>> results.pvalues.round(4).tolist()
     [0.0215, 0.0198]
     """
@@ -80,23 +93,37 @@ class Logit(BinaryModel[LogitResults]):
 
         References
         ----------
-        Cox (1970); Hirji, Mehta and Patel (1987); Hirji, Tsiatis and Mehta (1989).
+        Cox (1970) removes the other coefficients by conditioning on their sums.
+
+        Hirji et al. (1987) count the outcomes that share those sums.
+
+        Hirji et al. (1989) give the median-unbiased estimate for separated data.
+
+        Heinze and Schemper (2002) give the penalised profile, which is used when events are few.
 
         Examples
         --------
+        >>> import dfconf as dc
         >>> trial = {"treated": [0, 1], "cured": [1, 7], "patients": [10, 10]}
-        >>> results = logit("cured ~ treated", trial, trials="patients").fit()
+        >>> results = dc.logit("cured ~ treated", trial, trials="patients").fit()
         >>> results.odds_ratios().loc["treated"].round(2).tolist()
-        [21.0, 1.38, 1047.69, 0.02]
+        [21.0, 1.39, 1047.84, 0.02]
         """
         arguments = dict(locals())
         formula, failures = reading.read_cbind(arguments)
         options = cls._reading(arguments | ({"trials": failures["failures"]} if failures else {}))
         if failures:
             options["extras"] = {"strata": strata, **failures}
-        design = Design.from_formula(
-            formula, data, subset=subset, missing=missing, eval_env=eval_env, **options
-        )
+        try:
+            design = Design.from_formula(
+                formula, data, subset=subset, missing=missing, eval_env=eval_env, **options
+            )
+        except InputError as error:
+            if trials is None or "but holds the labels" not in str(error):
+                raise
+            raise InputError(
+                f"With trials=, the response must count the successes. {reading.FREQUENCIES}"
+            ) from None
         return cls.of(design, cls._checked(design, effort=effort))
 
     @classmethod
@@ -111,10 +138,18 @@ class Logit(BinaryModel[LogitResults]):
     def _checked(cls, design: Design, **given: Any) -> float:
         reading.check_counts(design)
         reading.check_columns(design)
+        reading.warn_of_frequencies(design)
         return check_number("effort", given["effort"], 0, MAX_EFFORT + 1e-9, strict=True)
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
         """The same model with outcomes drawn from these parameters, and each stratum's total kept.
+
+        Parameters
+        ----------
+        truth : array of d
+        noise : array of n
+            Not used.
+        rng : Generator
 
         Returns
         -------

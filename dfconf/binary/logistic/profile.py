@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import optimize, special
 
 from dfconf._caching import cached_property
 from dfconf._runtime import progress
 from dfconf._typing import BoolArray, FloatArray
-from dfconf.binary.logistic.likelihood import Binomial, Height, Stratified
+from dfconf.binary.logistic.likelihood import Binomial, Stratified, Summit
 from dfconf.binary.logistic.patterns import Patterns
+from dfconf.binary.logistic.penalized import penalized_climb, penalized_value
 
 # A climb ends when a step promises less than the first. Along a ray the information is below
 # what a step promises, so information above the second proves that there is none.
 _SETTLED, _FLAT = 1e-11, 1e-8
 _LONGEST_STEP = 8.0
-
-
-class Summit(NamedTuple):
-    point: FloatArray
-    height: Height
 
 
 class Profile:
@@ -97,6 +91,18 @@ class Profile:
         radius = -special.ndtri(alpha / 2)
         return self._end(-contrast, radius) * -1, self._end(contrast, radius)
 
+    @property
+    def penalized_maximum(self) -> FloatArray:
+        return self._to_theta @ self._firths.point
+
+    def penalized_deviance(self, contrasts: FloatArray, values: FloatArray) -> float:
+        """Twice what the restrictions cost the penalised likelihood (Heinze and Schemper, 2002)."""
+        top, fixed = self._firths, contrasts @ self._to_theta
+        root = _inverse_root(top.height.information)
+        start = top.point + root @ np.linalg.pinv(fixed @ root) @ (values - fixed @ top.point)
+        held = penalized_climb(self._likelihood, start, _complement(fixed), 1e-8)
+        return 2 * max(penalized_value(top.height) - penalized_value(held.height), 0.0)
+
     def null_fit(self, contrasts: FloatArray) -> tuple[FloatArray, FloatArray]:
         """With the contrasts at zero: each row's probability, and the information about them.
 
@@ -163,28 +169,11 @@ class Profile:
 
     @cached_property
     def _middle(self) -> Summit:
-        if not self.separated:
-            return self._summit
+        return self._firths if self.separated else self._summit
 
-        def penalized(height: Height) -> float:
-            sign, size = np.linalg.slogdet(height.information)
-            return height.value + size / 2 if sign > 0 else -np.inf
-
-        point = 0 * self._identity[0]
-        height = self._likelihood(point)
-        for _ in range(500):
-            score = height.score + self._likelihood.penalty_score(point, height.information)
-            step = np.linalg.solve(height.information, score)
-            if (promise := step @ score) < 1e-12:
-                break
-            for size in 0.5 ** np.arange(30):
-                trial = self._likelihood(point + size * step)
-                if penalized(trial) >= penalized(height) + 0.3 * size * promise:
-                    break
-            else:
-                break
-            point, height = point + size * step, trial
-        return Summit(point, height)
+    @cached_property
+    def _firths(self) -> Summit:
+        return penalized_climb(self._likelihood, 0 * self._identity[0], self._identity, 1e-12)
 
     def _ray(self, contrast: FloatArray) -> FloatArray | None:
         """A point towards which the likelihood rises for ever, and the contrast with it."""

@@ -19,7 +19,8 @@ from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray
 from dfconf.binary.families import LINKS, Family
 from dfconf.binary.logistic import data, report
-from dfconf.binary.logistic.bounds import ByProfile, Chosen, Conditional, MidP
+from dfconf.binary.logistic.approximate import ByProfile, Widened, is_scarce
+from dfconf.binary.logistic.bounds import Chosen, Conditional, MidP, Together
 from dfconf.binary.logistic.conditioning import Conditioning
 from dfconf.binary.logistic.fit_check import overdispersion
 from dfconf.binary.logistic.joint import ConditionalScore, PerTrial
@@ -39,8 +40,27 @@ class LogitResults(ProbabilityResults):
     """A logistic regression with an interval and a p-value for each coefficient.
 
     The ``kind`` of an interval is ``"auto"`` (the default: see `methods`), ``"conditional"``
-    (always guaranteed, and unbounded where nothing was counted), ``"mid-p"``, ``"lr"``, ``"wald"``
-    or ``"search"``. `contains` and `pvalue` are for the exact joint region.
+    (always guaranteed, and unbounded where nothing was counted), ``"simultaneous"``,
+    ``"mid-p"``, ``"lr"``, ``"wald"`` or ``"search"``. `contains` and `pvalue` are for the exact
+    joint region. `Logit.fit` and `load` make these results.
+
+    References
+    ----------
+    Cox (1970) removes the other coefficients by conditioning on their sums.
+
+    Hirji et al. (1989) give the median-unbiased estimate for separated data.
+
+    Firth (1993) gives the penalised estimate that stands in where there is no such estimate.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> trial = {"treated": [0, 1], "cured": [2, 6], "patients": [9, 6]}
+    >>> results = dc.logit("cured ~ treated", trial, trials="patients").fit()
+    >>> results.separated, results.methods.estimate["treated"]
+    (True, 'median-unbiased')
+    >>> results.conf_int().loc["treated"].round(2).tolist()
+    [0.59, inf]
     """
 
     saved_kind = "classification/logit"
@@ -51,6 +71,7 @@ class LogitResults(ProbabilityResults):
         self._profile = Profile(self._rows)
         self._conditioning = Conditioning(self._rows, self._profile, model.options)
         self._by_profile = ByProfile(self._profile)
+        self._fallback = Widened(self._profile) if is_scarce(self._rows) else self._by_profile
         estimate, self._estimators = self._estimates()
         names = [model.design.names[j] for j in data.fitted_columns(model.design)]
         super().__init__(model, settings, estimate, names)
@@ -97,6 +118,14 @@ class LogitResults(ProbabilityResults):
         DataFrame
             ``odds_ratio``, ``lower``, ``upper`` and ``pvalue``. Its ``attrs`` are those of
             `conf_int`, and ``attrs["estimates"]`` says how each row was estimated.
+
+        Examples
+        --------
+        >>> import dfconf as dc
+        >>> trial = {"treated": [0, 1], "cured": [1, 7], "failed": [9, 3]}
+        >>> results = dc.logit("cbind(cured, failed) ~ treated", trial).fit()
+        >>> results.odds_ratios(alpha=0.1).loc["treated"].round(2).tolist()
+        [21.0, 1.84, 514.47, 0.02]
         """
         limits, zeros = self.conf_int(alpha, kind), np.zeros(len(self._names))
         with np.errstate(over="ignore"):
@@ -109,6 +138,11 @@ class LogitResults(ProbabilityResults):
 
     def summary(self, alpha: float | None = None) -> Summary:
         """The coefficients beside Wald's intervals, the odds ratios, and what each guarantees.
+
+        Parameters
+        ----------
+        alpha : float, optional
+            The error probability; by default that of the fit.
 
         Returns
         -------
@@ -128,7 +162,10 @@ class LogitResults(ProbabilityResults):
             interval_table(labels, self._estimate, columns, ratios.pvalue.to_numpy()),
             report.ratio_table(ratios, methods, marks),
         ]
-        notes = [*report.method_notes(methods, percent(level.confidence)), self._premise.assumption]
+        notes = [
+            *report.method_notes(methods, percent(level.confidence), is_scarce(self._rows)),
+            self._premise.assumption,
+        ]
         usual = (methods.estimate == _MAXIMUM).to_numpy()
         notes += report.end_notes(self.params[usual], columns[0][2][usual])
         return self._summary(level, tables, notes)
@@ -142,6 +179,15 @@ class LogitResults(ProbabilityResults):
         ax: Axes | None = None,
     ) -> Axes:
         """A forest plot of odds ratios on a log axis; by default of all but the intercept.
+
+        Parameters
+        ----------
+        names : list of str, optional
+            The coefficients to show.
+        kinds : list of str, optional
+            As in `conf_int`; by default ``"auto"`` and ``"wald"``.
+        alpha : float, optional
+        ax : Axes, optional
 
         Returns
         -------
@@ -193,9 +239,10 @@ class LogitResults(ProbabilityResults):
     def _bounds(self) -> dict[str, Bounds]:
         shared = super()._bounds
         return {
-            "auto": Chosen(self._conditioning, self._by_profile),
+            "auto": Chosen(self._conditioning, self._fallback),
             "conditional": Conditional(self._conditioning),
             "mid-p": MidP(self._conditioning),
+            "simultaneous": Together(self._conditioning, self._fallback),
             "lr": self._by_profile,
             "asymptotic": shared["asymptotic"],
             "search": shared["search"],
@@ -224,7 +271,7 @@ class LogitResults(ProbabilityResults):
             return super()._joint_test(matrix, targets)
         found = self._conditioning.joint_pvalue(matrix, self._settings.draws, self.m)
         if isinstance(found, str):
-            return self._by_profile.joint_pvalue(matrix, targets, self.m), "approximate"
+            return self._fallback.joint_pvalue(matrix, targets, self.m), "approximate"
         return found, "guaranteed"
 
     @property
