@@ -1,4 +1,4 @@
-"""The coverage and width of `ols` and `rlm`, as the tables in docs/linear.md."""
+"""The coverage and width of `ols` and `rlm`, as the tables in docs/linear.md. Takes 20 minutes."""
 
 import sys
 import warnings
@@ -127,4 +127,4 @@ def main(runs):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", dc.DoubtWarning)
-    main(int(sys.argv[1]) if sys.argv[1:] else 1000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 4000)

@@ -34,6 +34,18 @@ class Doubt:
         What is wrong, and what in the data shows it.
     remedy, left : str
         What to do, and what still holds of the present result.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 200))
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", dc.DoubtWarning)
+    ...     results = dc.ols("y ~ x", {"x": x, "y": noise.cumsum()}).fit()
+    >>> results.guarantee.doubts[0].check
+    'serial'
     """
 
     check: str
@@ -69,7 +81,8 @@ class Guarantee:
 
     Examples
     --------
-    >>> print(Guarantee("guaranteed", 0.95, "symmetric noise", scope="each by itself"))
+    >>> import dfconf as dc
+    >>> print(dc.Guarantee("guaranteed", 0.95, "symmetric noise", scope="each by itself"))
     guaranteed: at least 95%, each by itself. Assumed: symmetric noise.
     """
 
@@ -85,7 +98,12 @@ class Guarantee:
             object.__setattr__(self, "kind", "doubtful")
 
     def implies(self, kind: Kind, level: float | None = None, scope: str = "") -> Guarantee:
-        """Another claim on the same assumption. It is no stronger than this one."""
+        """Another claim on the same assumption. It is no stronger than this one.
+
+        Returns
+        -------
+        Guarantee
+        """
         return replace(self, kind=weakest([self.kind, kind]), level=level, scope=scope)
 
     @property

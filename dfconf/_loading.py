@@ -22,9 +22,18 @@ def load(path: str | os.PathLike[str], *, eval_env: EvalEnv = None) -> Any:
         Your own functions that the fit used, by name. They are code, so they are not in the file.
         By default they are looked up where ``load`` is called.
 
+    Returns
+    -------
+    results
+        Of the class that was saved.
+
     Examples
     --------
-    >>> results = load("engel.dfconf")  # doctest: +SKIP
+    >>> import dfconf as dc
+    >>> data = {"x": range(12), "y": [0, 3, 4, 5, 9, 10, 11, 15, 16, 17, 21, 22]}
+    >>> dc.ols("y ~ x", data).fit().save("line.dfconf")
+    >>> dc.load("line.dfconf").nobs
+    12
     """
     kind, state = read(path)
     try:

@@ -47,7 +47,12 @@ class Summary:
     notes: Sequence[str] = ()
 
     def as_text(self) -> str:
-        """Plain text of at most 100 columns. Labels wrap between words."""
+        """Plain text of at most 100 columns. Labels wrap between words.
+
+        Returns
+        -------
+        str
+        """
         width = max(table.width for table in self.tables)
         lines = [line.center(width).rstrip() for line in wrap(plain(self.title), width)]
         for table in self.tables:
@@ -60,7 +65,12 @@ class Summary:
         return "\n".join(lines)
 
     def as_html(self) -> str:
-        """A ``div`` with the title, the tables and the notes, with all text escaped."""
+        """A ``div`` with the title, the tables and the notes, with all text escaped.
+
+        Returns
+        -------
+        str
+        """
         tables = [table.as_html() for table in self.tables]
         notes = "<br>\n".join(map(html_text, self._numbered()))
         title = f"<p><strong>{html_text(self.title)}</strong></p>"
@@ -108,7 +118,12 @@ class Summary:
         return "\n".join([*lines, ""])
 
     def as_csv(self) -> str:
-        """The tables with every digit of each single number, separated by blank lines."""
+        """The tables with every digit of each single number, separated by blank lines.
+
+        Returns
+        -------
+        str
+        """
         notes = csv_lines([[note] for note in self._numbered()])
         return "\n".join([csv_lines([[self.title]]), *(t.as_csv() for t in self.tables), notes])
 

@@ -20,6 +20,13 @@ class HypothesisTest(Shown):
         Each restricted combination as estimated, and as the hypothesis has it.
     guarantee : str
         Whether the p-value is exact, guaranteed or approximate, under ``assumption``.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> data = {"x": range(12), "y": [0, 3, 4, 5, 9, 10, 11, 15, 16, 17, 21, 22]}
+    >>> dc.ols("y ~ x", data).fit().test("x = 2").pvalue > 0.05
+    True
     """
 
     pvalue: float
@@ -30,10 +37,22 @@ class HypothesisTest(Shown):
     _intervals: Callable[[float | None], pd.DataFrame]
 
     def conf_int(self, alpha: float | None = None) -> pd.DataFrame:
-        """An interval for each restricted combination by itself."""
+        """An interval for each restricted combination by itself.
+
+        Returns
+        -------
+        DataFrame
+            The ends, in the columns 0 and 1.
+        """
         return self._intervals(alpha)
 
     def summary(self) -> Summary:
+        """The hypothesis, its p-value, and what that promises.
+
+        Returns
+        -------
+        Summary
+        """
         bounds = self.conf_int()
         rows = [
             [label, number(value), *numbers([estimate, *ends])]

@@ -78,19 +78,33 @@ class LeastSquaresResults(RegionResults):
         """An ellipsoid that contains the exact region.
 
         ``solver="sdp"`` finds the same radius, far more slowly, by semidefinite programs in cvxpy.
+
+        Returns
+        -------
+        Ellipsoid
         """
         level = self._level(alpha)
         claim = KINDS["ellipsoid"].claim(self._premise, level.confidence)
         return replace(self._fit.outer_ellipsoid(level, solver), guarantee=str(claim))
 
     def asymptotic_ellipsoid(self, alpha: float | None = None, kind: str = "chi2") -> Ellipsoid:
-        """An approximate region: ``"chi2"``, ``"f"``, ``"hc3"``, or ``"cluster"`` with clusters."""
+        """An approximate region: ``"chi2"``, ``"f"``, ``"hc3"``, or ``"cluster"`` with clusters.
+
+        Returns
+        -------
+        Ellipsoid
+        """
         level = self._level(alpha)
         ellipsoid = self._fit.asymptotic_ellipsoid(level, kind)
         return replace(ellipsoid, guarantee=str(KINDS[kind].claim(self._premise, level.confidence)))
 
     def predict(self, new: NewData | None = None) -> pd.Series:
-        """The estimated mean response for new rows, or for the rows of the fit."""
+        """The estimated mean response for new rows, or for the rows of the fit.
+
+        Returns
+        -------
+        Series
+        """
         rows = self._rows(new)
         return rows.series(rows.exog @ self._estimate)
 
@@ -101,6 +115,11 @@ class LeastSquaresResults(RegionResults):
 
         ``"simultaneous"`` holds for all rows at once, and ``"marginal"`` for each by itself. The
         other kinds of `conf_int` work too. A new observation needs `dfconf.conformal` instead.
+
+        Returns
+        -------
+        DataFrame
+            With its promise in ``attrs["guarantee"]``.
         """
         rows, level, bounds = self._rows(new), self._level(alpha), self._bounds_of(kind)
         claim = bounds.kind.claim(self._premise, level.confidence)
@@ -112,6 +131,10 @@ class LeastSquaresResults(RegionResults):
         """The coefficients and the joint regions, with notes on what each guarantees.
 
         ``kind="simultaneous"`` shows intervals that hold for all coefficients at once.
+
+        Returns
+        -------
+        Summary
         """
         check_choice("kind", kind, ("marginal", "simultaneous"))
         fit, level = self._fit, self._level(alpha)

@@ -160,6 +160,11 @@ class RankModel(Model, Generic[Fitted]):
             The seed. By default a fresh one is drawn, and kept as ``results.seed``.
         workers : int, optional
             Threads; by default all processors. The results do not depend on it.
+
+        Returns
+        -------
+        results
+            Of the class that the model's entry point names.
         """
         return examined(self._fit(RankSettings.of(alpha, m, q, rng, workers)))
 

@@ -26,7 +26,13 @@ def one_held_out(design: Design, rng: np.random.Generator) -> tuple[Design, Desi
 
 class PredictiveModel(Model):
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
-        """The same model with the response ``truth + noise``."""
+        """The same model with the response ``truth + noise``.
+
+        Returns
+        -------
+        model
+            Of the same class, not yet fitted.
+        """
         return self._with_response(truth + noise)
 
     def trial(self, trial: Trial) -> Outcomes:

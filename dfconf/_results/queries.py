@@ -110,7 +110,13 @@ class BoundedResults(Estimates):
         return self._labelled(series, bounds, rows, None)
 
     def compare(self, alpha: float | None = None) -> pd.DataFrame:
-        """The intervals of every kind, side by side."""
+        """The intervals of every kind, side by side.
+
+        Returns
+        -------
+        DataFrame
+            A row for each parameter.
+        """
         frames = {kind: self.conf_int(alpha, kind) for kind in self._bounds}
         table = pd.concat(frames, axis=1).rename(columns={0: "lower", 1: "upper"})
         table.attrs = {"guarantee": {kind: f.attrs["guarantee"] for kind, f in frames.items()}}
@@ -167,6 +173,11 @@ class BoundedResults(Estimates):
         """For each term of the formula, the p-value that all its coefficients are zero.
 
         Levels that are too rare to test are left out, and a column ``note`` then says so.
+
+        Returns
+        -------
+        DataFrame
+            A row for each term.
         """
         rows, kinds = {}, {}
         for term, (start, stop) in self._terms().items():
@@ -198,7 +209,12 @@ class BoundedResults(Estimates):
         alpha: float | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """A forest plot of the parameters in ``names`` (default: all) for several kinds."""
+        """A forest plot of the parameters in ``names`` (default: all) for several kinds.
+
+        Returns
+        -------
+        Axes
+        """
         chosen = [names] if isinstance(names, str) else names or self._names
         rows, level = [position_of(name, self._names) for name in chosen], self._level(alpha)
         series = {}

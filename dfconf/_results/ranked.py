@@ -154,11 +154,23 @@ class RankResults(Estimates):
         return int(ranks[0]) if single else ranks
 
     def pvalue(self, theta: Theta) -> float | FloatArray:
-        """The exact p-value of the hypothesis that ``theta`` is true. See `rank`."""
+        """The exact p-value of the hypothesis that ``theta`` is true. See `rank`.
+
+        Returns
+        -------
+        float or array
+            One for each candidate, if there are several.
+        """
         return self._pvalue(self.rank(theta))
 
     def contains(self, theta: Theta, alpha: float | None = None) -> bool | BoolArray:
-        """Whether ``theta`` is in the exact region, at the fit's level or at ``1 - alpha``."""
+        """Whether ``theta`` is in the exact region, at the fit's level or at ``1 - alpha``.
+
+        Returns
+        -------
+        bool or array
+            One for each candidate, if there are several.
+        """
         return self._accepts(self.rank(theta), alpha)
 
     def covers(self, truth: FloatArray, kinds: Sequence[str] | None = None) -> Outcomes:
@@ -191,11 +203,23 @@ class FunctionQueries(RankResults):
     def rank_function(self, f: Function) -> int | IntArray: ...
 
     def pvalue_function(self, f: Function) -> float | FloatArray:
-        """The p-value of the hypothesis that ``f`` is the true function. See `rank_function`."""
+        """The p-value of the hypothesis that ``f`` is the true function. See `rank_function`.
+
+        Returns
+        -------
+        float or array
+            One for each candidate, if there are several.
+        """
         return self._pvalue(self.rank_function(f))
 
     def contains_function(self, f: Function, alpha: float | None = None) -> bool | BoolArray:
-        """Whether ``f`` is in the confidence set. See `rank_function`."""
+        """Whether ``f`` is in the confidence set. See `rank_function`.
+
+        Returns
+        -------
+        bool or array
+            One for each candidate, if there are several.
+        """
         return self._accepts(self.rank_function(f), alpha)
 
 
@@ -211,7 +235,12 @@ class CurveQueries(FunctionQueries):
         alpha: float | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """Sampled curves near the estimate, coloured by rank. They do not form a band."""
+        """Sampled curves near the estimate, coloured by rank. They do not form a band.
+
+        Returns
+        -------
+        Axes
+        """
         count = check_integer("count", count, 1, 1000)
         ax, grid, along = self._sweep(x, at, ax)
         curves, ranks = self._sampled_curves((rows := self._design.encode(grid)).exog, count)

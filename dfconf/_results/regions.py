@@ -38,6 +38,10 @@ class RegionResults(BoundedResults, RankResults):
 
         With more in the model, it is a guaranteed region for the pair if the model is linear, and
         otherwise a slice.
+
+        Returns
+        -------
+        Axes
         """
         level, title = self._level(alpha), "{} confidence regions"
         ax, pair = self._axes_for(x, y, title.format(percent(level.confidence)), ax)
@@ -52,7 +56,12 @@ class RegionResults(BoundedResults, RankResults):
         alpha: float | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """A map of the rank over two parameters. Any others follow the region's shape."""
+        """A map of the rank over two parameters. Any others follow the region's shape.
+
+        Returns
+        -------
+        Axes
+        """
         title = "Ranks" if len(self._names) == 2 else "Ranks on a slice through the region"
         ax, pair = self._axes_for(x, y, title, ax)
         shown: RegionResults = self._in_plot_units()[0]

@@ -35,11 +35,21 @@ class SearchedResults(RegionResults):
     def _make_spread(self) -> Spread: ...
 
     def asymptotic_ellipsoid(self, alpha: float | None = None) -> Ellipsoid:
-        """Wald's approximate region. It is infinite if the estimate has no usable covariance."""
+        """Wald's approximate region. It is infinite if the estimate has no usable covariance.
+
+        Returns
+        -------
+        Ellipsoid
+        """
         return self._wald_ellipsoid(self._level(alpha), len(self._names))
 
     def summary(self, alpha: float | None = None) -> Summary:
-        """The searched bounds beside the usual ones, and what is exact under which assumption."""
+        """The searched bounds beside the usual ones, and what is exact under which assumption.
+
+        Returns
+        -------
+        Summary
+        """
         level = self._level(alpha)
         region, kinds = self._region_claim(level), list(self._bounds)
         exactly = (

@@ -38,6 +38,10 @@ class Experiment(Model):
     exog : array of shape (n, d)
         The treatment and the controls. ``treatment=`` names the column that was assigned.
 
+    References
+    ----------
+    Fisher (1935): the randomisation test.
+
     Examples
     --------
     >>> import numpy as np

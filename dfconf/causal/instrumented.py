@@ -34,10 +34,16 @@ class IV(RankModel[IVResults]):
     weights, groups, missing
         As in `iv`.
 
+    References
+    ----------
+    Anderson and Rubin (1949): a test that holds however weak the instruments are.
+
     Examples
     --------
+    >>> import numpy as np
+    >>> import dfconf as dc
     >>> z, u = np.linspace(0, 5, 60), np.sin(np.arange(60) ** 2)
-    >>> IV(2 * (z + u) + u, None, z + u, z).fit().conf_int().round(1).to_numpy()
+    >>> dc.IV(2 * (z + u) + u, None, z + u, z).fit().conf_int().round(1).to_numpy()
     array([[1.9, 2.1]])
     """
 
@@ -105,9 +111,11 @@ class IV(RankModel[IVResults]):
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import dfconf as dc
         >>> z, u = np.linspace(0, 5, 60), np.sin(np.arange(60) ** 2)
         >>> data = {"z": z, "x": z + u, "y": 1 + 2 * (z + u) + u}
-        >>> results = iv("y ~ [x ~ z]", data).fit()
+        >>> results = dc.iv("y ~ [x ~ z]", data).fit()
         >>> np.round(results.confidence_set("x"), 1)
         array([[1.9, 2.2]])
         """

@@ -39,6 +39,19 @@ class IVResults(BoundedResults, RegressionResults):
     `conf_int` gives the hull of each `confidence_set`, and NaN if that is empty. Its other kinds
     are ``"simultaneous"``, and the 2SLS intervals ``"robust"`` and ``"asymptotic"``. A `test` that
     fixes all the endogenous coefficients is exact.
+
+    References
+    ----------
+    Anderson and Rubin (1949): a test that holds however weak the instruments are.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> z, u = np.linspace(0, 5, 60), np.sin(np.arange(60) ** 2)
+    >>> results = dc.iv("y ~ [x ~ z]", {"z": z, "x": z + u, "y": 2 * (z + u) + u}).fit()
+    >>> results.test("x = 2").guarantee
+    'exact'
     """
 
     saved_kind = "causal/iv"

@@ -51,7 +51,13 @@ class _KernelModel(RankModel[KernelResults]):
         return self.options.kernel
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
-        """The same model with the response ``truth + noise``."""
+        """The same model with the response ``truth + noise``.
+
+        Returns
+        -------
+        model
+            Of the same class, not yet fitted.
+        """
         return self._with_response(self.design.net(truth + noise))
 
     def _fit(self, settings: RankSettings) -> KernelResults:

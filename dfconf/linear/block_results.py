@@ -46,6 +46,17 @@ class OLSResults(SPSResults):
     """A linear fit with guaranteed intervals from balanced blocks, and the usual ones beside them.
 
     It answers everything that `SPSResults` does. The joint region is computed when first asked for.
+
+    References
+    ----------
+    Hartigan (1969), Ibragimov and Müller (2010) and Canay et al. (2017): inference from blocks.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> data = {"x": range(12), "y": [0, 3, 4, 5, 9, 10, 11, 15, 16, 17, 21, 22]}
+    >>> dc.ols("y ~ x", data).fit().guarantee.kind
+    'guaranteed'
     """
 
     saved_kind = "linear/ols"

@@ -33,10 +33,16 @@ class SPS(RankModel[SPSResults]):
 
     No intercept is added. The options are those of `from_formula`.
 
+    References
+    ----------
+    Csáji et al. (2015): Sign-Perturbed Sums for linear regression.
+
     Examples
     --------
+    >>> import numpy as np
+    >>> import dfconf as dc
     >>> x = np.arange(40.0)
-    >>> results = SPS(2 * x + np.sin(x**2), x).fit(rng=0)
+    >>> results = dc.SPS(2 * x + np.sin(x**2), x).fit(rng=0)
     >>> results.contains([2.0]), results.contains([2.1])
     (True, False)
     """
@@ -96,8 +102,9 @@ class SPS(RankModel[SPSResults]):
 
         Examples
         --------
+        >>> import dfconf as dc
         >>> data = {"x": range(12), "y": [0, 3, 4, 5, 9, 10, 11, 15, 16, 17, 21, 22]}
-        >>> sps("y ~ x", data).fit(rng=0).contains({"Intercept": 0, "x": 2})
+        >>> dc.sps("y ~ x", data).fit(rng=0).contains({"Intercept": 0, "x": 2})
         True
         """
         return cls._from_call(locals())
@@ -149,7 +156,13 @@ class SPS(RankModel[SPSResults]):
         return Options.of(design.nobs, design.weights is not None, groups, given)
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
-        """The same model with a response from the ``truth`` and this noise. Any effects are 0."""
+        """The same model with a response from the ``truth`` and this noise. Any effects are 0.
+
+        Returns
+        -------
+        model
+            Of the same class, not yet fitted.
+        """
         return self._with_response(self.exog[:, self._panel.columns] @ truth + noise)
 
     @cached_property
@@ -179,6 +192,10 @@ class SPS(RankModel[SPSResults]):
             As in `KernelRidge.fit`; m is 1000 by default.
         signs : array of ±1, optional
             With m - 1 rows and a column for each row or cluster, to reproduce other software.
+
+        Returns
+        -------
+        SPSResults
         """
         given = None if signs is None else self._checked_signs(signs, m)
         m = len(given) + 1 if given is not None else 1000 if m is None else m

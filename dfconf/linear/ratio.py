@@ -27,6 +27,17 @@ class Ratio(Shown):
     name : str
     estimate : float
     guarantee : Guarantee
+
+    References
+    ----------
+    Fieller (1954): a ratio's set, from tests of linear combinations.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> data = {"x": range(12), "y": [0, 3, 4, 5, 9, 10, 11, 15, 16, 17, 21, 22]}
+    >>> round(dc.ols("y ~ x", data).fit().ratio("Intercept", "x").estimate, 1)
+    0.1
     """
 
     name: str
@@ -36,22 +47,43 @@ class Ratio(Shown):
     _level: Callable[[float | None], Level]
 
     def confidence_set(self, alpha: float | None = None) -> list[tuple[float, float]]:
-        """The values that the data do not reject, as (lower, upper) pieces."""
+        """The values that the data do not reject, as (lower, upper) pieces.
+
+        Returns
+        -------
+        list of (float, float)
+        """
         return self._sweep.pieces(self._level(alpha))
 
     def conf_int(self, alpha: float | None = None) -> pd.DataFrame:
-        """The hull of `confidence_set`, as a frame with one row."""
+        """The hull of `confidence_set`, as a frame with one row.
+
+        Returns
+        -------
+        DataFrame
+            The ends, in the columns 0 and 1.
+        """
         frame = pd.DataFrame([hull(self.confidence_set(alpha))], index=[self.name])
         claim = self.guarantee.implies("guaranteed", self._level(alpha).confidence)
         frame.attrs = {"guarantee": str(claim), "kinds": {self.name: claim.kind}}
         return frame
 
     def pvalue(self, value: float) -> float:
-        """The p-value of the hypothesis that the ratio is ``value``, under `guarantee`."""
+        """The p-value of the hypothesis that the ratio is ``value``, under `guarantee`.
+
+        Returns
+        -------
+        float
+        """
         return float(self._sweep.pvalue(check_number("value", value)))
 
     def summary(self) -> Summary:
-        """The estimate and its interval."""
+        """The estimate and its interval.
+
+        Returns
+        -------
+        Summary
+        """
         claim, pieces = self.guarantee, self.confidence_set()
         column = (percent(self._level(None).confidence), claim.kind, np.array([hull(pieces)]))
         notes = [*map(str, claim.doubts), f"The interval is {claim}"]

@@ -15,10 +15,16 @@ from dfconf.linear.model import SPS
 class OLS(SPS):
     """The model of `ols` on arrays. No intercept is added.
 
+    References
+    ----------
+    Hartigan (1969), Ibragimov and Müller (2010) and Canay et al. (2017): inference from blocks.
+
     Examples
     --------
+    >>> import numpy as np
+    >>> import dfconf as dc
     >>> x = np.linspace(1, 5, 40)
-    >>> OLS(2 * x + np.sin(x**5), x).fit().conf_int().round(1).to_numpy()
+    >>> dc.OLS(2 * x + np.sin(x**5), x).fit().conf_int().round(1).to_numpy()
     array([[2. , 2.1]])
     """
 
@@ -68,8 +74,10 @@ class OLS(SPS):
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import dfconf as dc
         >>> x = np.linspace(0, 5, 60)
-        >>> results = ols("y ~ x", {"x": x, "y": 1 + 2 * x + np.sin(x**5)}).fit()
+        >>> results = dc.ols("y ~ x", {"x": x, "y": 1 + 2 * x + np.sin(x**5)}).fit()
         >>> results.guarantee.kind, results.test("x = 2").pvalue > 0.05
         ('guaranteed', True)
         """
@@ -106,7 +114,21 @@ class OLS(SPS):
 
 
 class RLM(OLS):
-    """The model of `rlm` on arrays. No intercept is added."""
+    """The model of `rlm` on arrays. No intercept is added.
+
+    References
+    ----------
+    Huber (1964) and Koenker and Bassett (1978): the two losses.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> x = np.linspace(1, 5, 40)
+    >>> y = 2 * x + np.sin(x**2) / 5 + 100 * (x == 5)
+    >>> dc.RLM(y, x).fit().params.round(1).tolist()
+    [2.0]
+    """
 
     @classmethod
     def from_formula(  # type: ignore[override]
@@ -143,8 +165,10 @@ class RLM(OLS):
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import dfconf as dc
         >>> x = np.linspace(0, 5, 100)
-        >>> results = rlm("y ~ x", {"x": x, "y": 2 * x + 0.3 * np.tan(x**5)}).fit()
+        >>> results = dc.rlm("y ~ x", {"x": x, "y": 2 * x + 0.3 * np.tan(x**5)}).fit()
         >>> results.conf_int().loc["x"].round().tolist()
         [2.0, 2.0]
         """

@@ -33,7 +33,20 @@ def with_rows(design: Design) -> Design:
 
 
 class SPSResults(LeastSquaresResults, RegressionResults):
-    """A linear fit with exact regions, guaranteed intervals, and the usual ones for comparison."""
+    """A linear fit with exact regions, guaranteed intervals, and the usual ones for comparison.
+
+    References
+    ----------
+    Csáji et al. (2015): Sign-Perturbed Sums for linear regression.
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> data = {"x": range(12), "y": [0, 3, 4, 5, 9, 10, 11, 15, 16, 17, 21, 22]}
+    >>> results = dc.sps("y ~ x", data).fit(rng=0)
+    >>> results.contains({"Intercept": 0.2, "x": 2}), results.contains({"Intercept": 0.2, "x": 3})
+    (True, False)
+    """
 
     saved_kind = "linear/sps"
 
@@ -97,6 +110,10 @@ class SPSResults(LeastSquaresResults, RegressionResults):
 
         Other columns are held at their value in ``at``, or else at their median or commonest value.
         The points are then moved to those values too: each is the fitted curve plus its residual.
+
+        Returns
+        -------
+        Axes
         """
         ax, grid = sweep_axes(with_rows(self._design), x, at, self.predict, ax)
         along, limits = grid.iloc[:, 0].to_numpy(), self.band(grid, alpha, kind).to_numpy()

@@ -33,7 +33,8 @@ class Draws:
 
     Examples
     --------
-    >>> Draws(0).signs(m=3, n=4)[0]
+    >>> import dfconf as dc
+    >>> dc.ranks.Draws(0).signs(m=3, n=4)[0]
     array([1., 1., 1., 1.])
     """
 
@@ -119,7 +120,12 @@ def _unit(words: WordArray) -> FloatArray:
 
 
 def unpack_signs(words: WordArray, n: int) -> FloatArray:
-    """The first n signs of each perturbation as ±1, with shape (m, n)."""
+    """The first n signs of each perturbation as ±1, with shape (m, n).
+
+    Returns
+    -------
+    array
+    """
     packed = np.ascontiguousarray(words.T, dtype="<u8").view(np.uint8)
     return 2.0 * np.unpackbits(packed, axis=1, count=n, bitorder="little") - 1.0
 

@@ -99,6 +99,7 @@ class Signs(Group):
 
 class Permutations(Group):
     def orders(self, part: slice) -> IntArray:
+        """The order of the rows in each of these perturbations."""
         return self.draws.permutations(part.start, part.stop, self.n)
 
     @cached_property
@@ -153,6 +154,12 @@ def check_noise(noise: Noise | str) -> Any:
 
 
 def group_of(noise: Noise | str, draws: Draws, m: int, n: int) -> Group:
+    """The m transformations of n rows that ``noise`` names or draws.
+
+    Returns
+    -------
+    Group
+    """
     if callable(noise):
         return OwnGroup(draws, m, n, noise)
     return (Signs if noise == "symmetric" else Permutations)(draws, m, n)

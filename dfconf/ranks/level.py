@@ -17,7 +17,8 @@ class Level:
 
     Examples
     --------
-    >>> Level.choose(alpha=1 - 0.9, m=100)
+    >>> import dfconf as dc
+    >>> dc.ranks.Level.choose(alpha=1 - 0.9, m=100)
     Level(m=100, q=10)
     """
 

@@ -74,6 +74,7 @@ class RankTest:
         return np.concatenate([np.empty(0, dtype=np.int64), *ranks])
 
     def pvalue(self, candidates: FloatArray, workers: int | None = None) -> FloatArray:
+        """The share of the m ranks that are at least as high as each candidate's."""
         return (self.m + 1 - self.rank(candidates, workers)) / self.m
 
     def _rank_batch(self, candidates: FloatArray) -> IntArray:

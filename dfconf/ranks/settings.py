@@ -23,6 +23,7 @@ class RankSettings:
     def of(
         cls, alpha: float | None, m: int, q: int | None, rng: RngLike, workers: int | None
     ) -> RankSettings:
+        """The settings from the arguments of ``fit``, checked."""
         thread_count(workers)
         return cls(Level.choose(alpha, m, q), Draws.from_rng(rng), workers)
 
@@ -31,6 +32,7 @@ class RankSettings:
     seed = property(lambda self: self.draws.seed)
 
     def facts(self, level: Level) -> dict[str, object]:
+        """The lines that a summary shows."""
         return {
             "Level (1 - q/m)": percent(level.confidence),
             "Ranks (m)": level.m,

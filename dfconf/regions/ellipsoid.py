@@ -32,7 +32,9 @@ class Ellipsoid:
 
     Examples
     --------
-    >>> Ellipsoid(np.zeros(2), np.diag([1.0, 2.0]), 4.0, ("a", "b")).bounds()
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> dc.Ellipsoid(np.zeros(2), np.diag([1.0, 2.0]), 4.0, ("a", "b")).bounds()
     array([[-2.,  2.],
            [-1.,  1.]])
     """
@@ -72,13 +74,23 @@ class Ellipsoid:
             return float(np.exp(self.log_volume))
 
     def contains(self, theta: Any) -> bool | BoolArray:
-        """Whether one parameter vector, or each row of many, is inside."""
+        """Whether one parameter vector, or each row of many, is inside.
+
+        Returns
+        -------
+        bool or array
+        """
         rows, single = candidate_rows(theta, self.names)
         inside = np.square((rows - self.center) @ self.root.T).sum(axis=1) <= self.radius
         return bool(inside[0]) if single else inside
 
     def bounds(self, contrasts: FloatArray | None = None) -> FloatArray:
-        """The range of each coordinate, or of each row of ``contrasts @ θ``, as (lower, upper)."""
+        """The range of each coordinate, or of each row of ``contrasts @ θ``, as (lower, upper).
+
+        Returns
+        -------
+        array of k × 2
+        """
         contrasts = np.eye(len(self.center)) if contrasts is None else np.atleast_2d(contrasts)
         length = np.linalg.norm(contrasts @ np.linalg.inv(self.root), axis=1)
         half = np.where(length > 0, math.sqrt(self.radius), 0.0) * length
@@ -86,7 +98,12 @@ class Ellipsoid:
         return np.column_stack([middle - half, middle + half])
 
     def outline(self, pair: Sequence[int], points: int = 200) -> FloatArray:
-        """Points on the edge of a bounded ellipsoid's shadow on two coordinates."""
+        """Points on the edge of a bounded ellipsoid's shadow on two coordinates.
+
+        Returns
+        -------
+        array of points × 2
+        """
         axes = np.linalg.qr(np.linalg.inv(self.root)[list(pair)].T, mode="r")
         angle = np.linspace(0, 2 * np.pi, points)
         circle = np.column_stack([np.cos(angle), np.sin(angle)])

@@ -32,6 +32,14 @@ class CoverageStudy:
     ----------
     replications, seed : int
     level : float
+
+    Examples
+    --------
+    >>> import dfconf as dc
+    >>> data = {"x": range(12), "y": [0, 3, 4, 5, 9, 10, 11, 15, 16, 17, 21, 22]}
+    >>> study = dc.coverage_study(dc.ols("y ~ x", data), replications=20, rng=0)
+    >>> study.replications, study.level
+    (20, 0.95)
     """
 
     def __init__(
@@ -64,7 +72,12 @@ class CoverageStudy:
         return self._frame.copy()
 
     def summary(self) -> Summary:
-        """The table, with a mark where coverage falls clearly short of the level."""
+        """The table, with a mark where coverage falls clearly short of the level.
+
+        Returns
+        -------
+        Summary
+        """
         chance = 3 * np.sqrt(self.level * (1 - self.level) / self.replications)
         rows: list[list[object]] = []
         rules, previous = [], None
@@ -92,7 +105,12 @@ class CoverageStudy:
         return Summary("Coverage Study", [facts_table(self._facts, self._rank_facts), table], notes)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Coverage of each kind, with bars of two Monte Carlo errors, against the level."""
+        """Coverage of each kind, with bars of two Monte Carlo errors, against the level.
+
+        Returns
+        -------
+        Axes
+        """
         title = f"{self.replications} replications, noise: {self._facts['Noise']}"
         ax = plots.axes(ax, "coverage", "", title)
         names = list(self._frame.index.unique("coefficient"))

@@ -98,9 +98,14 @@ def coverage_study(
     weights, groups, block_size, ridge, subset, missing, eval_env
         As in `sps`.
 
+    Returns
+    -------
+    CoverageStudy
+
     Examples
     --------
-    >>> study = coverage_study("~ x", {"x": range(30)}, params=[0, 1], replications=20, rng=0)
+    >>> import dfconf as dc
+    >>> study = dc.coverage_study("~ x", {"x": range(30)}, params=[0, 1], replications=20, rng=0)
     >>> list(study.frame.columns)
     ['coverage', 'mc_error', 'width', 'infinite', 'guarantee']
     """

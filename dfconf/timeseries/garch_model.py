@@ -141,7 +141,13 @@ class GARCH(RankModel[GARCHResults]):
         return cls.of(series.design, _returns(series, given))
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
-        """The same model on the returns that these parameters and these innovations give."""
+        """The same model on the returns that these parameters and these innovations give.
+
+        Returns
+        -------
+        model
+            Of the same class, not yet fitted.
+        """
         series, volatility = self.options
         design = replace(self.design, endog=volatility.simulated(truth, noise))
         return self.of(design, Returns(replace(series, design=design), volatility))

@@ -60,7 +60,13 @@ class _SystemModel(RankModel[Any]):
         return System.of(series, given, cls._conditional, *loop)
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
-        """The same model on the record that these parameters and this noise give."""
+        """The same model on the record that these parameters and this noise give.
+
+        Returns
+        -------
+        model
+            Of the same class, not yet fitted.
+        """
         system = self.options.simulated(truth, noise)
         return self.of(system.series.design, system)
 

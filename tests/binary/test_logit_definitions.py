@@ -304,8 +304,9 @@ def test_with_few_events_the_profile_is_stretched_to_hold_the_penalised_one(seed
         )
 
     top = minimize(loss, np.zeros(3))
-    lower, upper = (brentq(excess, top.x[1], top.x[1] + step) for step in (-top.x[1] - 6, 40))
     found, plain = res.conf_int().iloc[1].tolist(), res.conf_int(kind="lr").iloc[1]
+    lower = brentq(excess, top.x[1], -6)
+    upper = brentq(excess, top.x[1], 20) if np.isfinite(plain[1]) else np.inf
     assert found == pytest.approx([min(lower, plain[0]), max(upper, plain[1])], abs=1e-3)
     assert found[0] < plain[0] and "stretched" in " ".join(res.summary().notes)
     for alternative, pvalue in (("two-sided", 0.05), ("greater", 0.025)):
