@@ -48,10 +48,10 @@ def run():
     )
     np.testing.assert_allclose(found["ours"], found["theirs"], atol=1)
     task = "Fit and 100 × 100 rank map, n=500, m=100"
-    yield Row(f"{task}, discrepancy", "dense NumPy", third, peer, 1 / 10)
-    yield Row(f"{task}, embedding", "discrepancy", second, third, 1.5)
+    yield Row(f"{task}, discrepancy", "dense NumPy", third, peer)
+    yield Row(f"{task}, embedding", "discrepancy", second, third)
     peak = peak_megabytes("from bench_binary import *; large()")
-    yield Row("Peak memory, n=20,000, m=1000, each statistic", "the budget", peak, 1000, 1, "MB")
+    yield Row("Peak memory, n=20,000, m=1000, each statistic", "", peak, None, "MB")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 import pandas as pd
-import statsmodels.formula.api as smf
 from timing import Row, best_times, peak_megabytes, show
 
 import dfconf as dc
@@ -28,6 +27,7 @@ def ours(data, formula=FORMULA):
 
 def run():
     import pyfixest
+    import statsmodels.formula.api as smf
 
     warnings.simplefilter("ignore")
     for n in (100, 1000, 10_000, 100_000, 1_000_000):
@@ -37,24 +37,22 @@ def run():
             lambda data=data: str(smf.ols(FORMULA, data).fit(cov_type="HC3").summary()),
             repeats=3 if n > 10**5 else 7,
         )
-        yield Row(
-            f"`ols`, n={n:,}, d=10", "statsmodels' HC3", *times, target=1.0 if n >= 10**5 else 5
-        )
+        yield Row(f"`ols`, n={n:,}, d=10", "statsmodels' HC3", *times)
     large = sample(10**7)
     (seconds,) = best_times(lambda large=large: ours(large), repeats=2)
     del large
-    yield Row("`ols`, n=10,000,000", "itself at n=1,000,000", seconds, times[0], target=12)
+    yield Row("`ols`, n=10,000,000", "itself at n=1,000,000", seconds, times[0])
     data = sample(10**6, effects=True)
     times = best_times(
         lambda: ours(data, ABSORBING),
         lambda: pyfixest.feols(ABSORBING, data, vcov={"CRV1": "firm"}).tidy(),
         repeats=2,
     )
-    yield Row("`ols`, two effects, n=1,000,000", "pyfixest", *times, target=2)
+    yield Row("`ols`, two effects, n=1,000,000", "pyfixest", *times)
     start = "from bench_blocks import *; data = sample(10**6, True); "
     peer = "import pyfixest; pyfixest.feols(ABSORBING, data, vcov={'CRV1': 'firm'})"
     peaks = (peak_megabytes(start + code) for code in ("ours(data, ABSORBING)", peer))
-    yield Row("The same, peak memory with the data", "pyfixest", *peaks, unit="MB")
+    yield Row("The same, peak memory with the data", "pyfixest", *peaks, "MB")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def run():
         peak = max(client.run(own_peak_megabytes).values())
     task = f"Dask, n={PARTS * ROWS:,} ({megabytes:,.0f} MB) on two workers of {LIMIT} MB"
     yield Row(task, "the in-memory time per row", spread, in_memory * PARTS / 4)
-    yield Row("Peak memory of a worker", "its limit", peak, LIMIT, 1, "MB")
+    yield Row("Peak memory of a worker", "its limit", peak, LIMIT, "MB")
 
 
 if __name__ == "__main__":

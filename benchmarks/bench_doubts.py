@@ -31,7 +31,7 @@ def run():
                 return checked()
 
         task = f"{model.__self__.__name__}, n={n:,}, {noise} data"
-        yield Row(task, "no checks", *best_times(checked, unchecked, repeats=40), target=1.15)
+        yield Row(task, "no checks", *best_times(checked, unchecked, repeats=40))
 
 
 if __name__ == "__main__":

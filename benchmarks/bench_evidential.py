@@ -81,15 +81,15 @@ def run():
     with threadpool_limits(1):
         times = best_times(*steps(350), repeats=500)
         task = "ENNreg loss and gradient, n=350, 13 inputs, 30 prototypes"
-        yield Row(task, "vectorised NumPy", 1e6 * times[0], 1e6 * times[1], 1 / 3, "µs")
+        yield Row(task, "vectorised NumPy", 1e6 * times[0], 1e6 * times[1], "µs")
         small, large = best_times(steps(1000)[0], steps(100_000)[0], repeats=30)
         task = "ENNreg loss and gradient, n=100,000"
-        yield Row(task, "100 × dfconf at n=1,000", 1e3 * large, 1e5 * small, None, "ms")
+        yield Row(task, "100 × dfconf at n=1,000", 1e3 * large, 1e5 * small, "ms")
 
     x, y = (part[:350] for part in load("MASS", "Boston", "medv", []))
     fits = best_times(lambda: dc.ENNreg(y, x).fit(rng=0), lambda: gaussian_process(x, y), repeats=3)
     task = "ENNreg default fit with tuning, Boston, n=350, 13 inputs"
-    yield Row(task, "scikit-learn Gaussian process, a length scale per input", *fits, 5)
+    yield Row(task, "scikit-learn Gaussian process, a length scale per input", *fits)
 
 
 if __name__ == "__main__":

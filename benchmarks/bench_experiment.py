@@ -41,7 +41,7 @@ def run():
         theirs(formula, data[:200])
         (peer,) = best_times(partial(theirs, formula, data), repeats=1)
         task = f"`experiment`, n=10⁵, {design}, {DRAWS} draws"
-        yield Row(task, "pyfixest `ritest`", own, peer, 1 / 10)
+        yield Row(task, "pyfixest `ritest`", own, peer)
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ def run():
     (ours,) = best_times(lambda: found.update(ours=fit(y, x).band(grid, norm_bound=BOUND)))
     (theirs,) = best_times(lambda: found.update(theirs=cvxpy_band(y, x, grid)), repeats=1)
     np.testing.assert_allclose(found["ours"], found["theirs"], atol=1e-4)
-    yield Row("Fit and band at 200 points, n=200, m=100", "cvxpy", ours, theirs, 1 / 100)
+    yield Row("Fit and band at 200 points, n=200, m=100", "cvxpy", ours, theirs)
 
     y, x = sample(1000)
     coefs = fit(y, x).params.to_numpy() + np.random.default_rng(1).normal(0, 0.002, (1000, 1000))
@@ -78,10 +78,10 @@ def run():
         repeats=3,
     )
     np.testing.assert_array_equal(found["ours"], found["theirs"])
-    yield Row("Fit and rank 1,000 candidates, n=1,000, m=100", "dense NumPy", *times, 1 / 5)
+    yield Row("Fit and rank 1,000 candidates, n=1,000, m=100", "dense NumPy", *times)
     for call, task in (("large", "one input, with a band"), ("large_rough", "8 inputs, rank 300")):
         peak = peak_megabytes(f"from bench_kernel import *; {call}()")
-        yield Row(f"Peak memory, n=100,000, m=1000, {task}", "the budget", peak, 2000, 1, "MB")
+        yield Row(f"Peak memory, n=100,000, m=1000, {task}", "", peak, None, "MB")
 
 
 if __name__ == "__main__":

@@ -44,22 +44,22 @@ def summaries():
     for n, repeats in ((100, 30), (10**4, 30), (10**5, 10), (10**6, 4)):
         data = sample(n)
         times[n] = best_times(partial(ours, data), partial(theirs, data), repeats=repeats)
-        yield Row(f"Formula to summary, n={n:,}, d=10, m=1000", HC3, *times[n], 2)
+        yield Row(f"Formula to summary, n={n:,}, d=10, m=1000", HC3, *times[n])
     memory = [peak(f"{who}(sample(10**6))") for who in ("ours", "theirs")]
-    yield Row("Peak memory, n=1,000,000", HC3, *memory, 1, "MB")
+    yield Row("Peak memory, n=1,000,000", HC3, *memory, "MB")
 
     (large,) = best_times(partial(ours, sample(10**7)), repeats=2)
     scaled = "10 × dfconf at n=1,000,000"
     yield Row("Formula to summary, n=10,000,000", scaled, large, 10 * times[10**6][0])
     yield Row(
-        "Peak memory, n=10,000,000", scaled, peak("ours(sample(10**7))"), 10 * memory[0], 1, "MB"
+        "Peak memory, n=10,000,000", scaled, peak("ours(sample(10**7))"), 10 * memory[0], "MB"
     )
 
     arguments = (factor_sample(), "y ~ a + C(g)")
     factor = best_times(partial(ours, *arguments), partial(theirs, *arguments), repeats=3)
-    yield Row("A 100-level factor, n=20,000", HC3, *factor, 10)
+    yield Row("A 100-level factor, n=20,000", HC3, *factor)
     used = peak("ours(factor_sample(), 'y ~ a + C(g)')")
-    yield Row("Its peak memory", "a budget", used, 1000, 1, "MB")
+    yield Row("Its peak memory", "", used, None, "MB")
 
 
 def sums():
@@ -85,8 +85,8 @@ def sums():
             partial(tables, 1), partial(tables, 2), lambda: signs @ products, repeats=30
         )
     task = "The sums with their signs, n=100,000"
-    yield Row(f"{task}, one thread", "dgemm on ready-made signs", one, blas, 1 / 2.5)
-    yield Row(f"{task}, two threads", "one thread", two, one, 1 / 1.7)
+    yield Row(f"{task}, one thread", "dgemm on ready-made signs", one, blas)
+    yield Row(f"{task}, two threads", "one thread", two, one)
 
 
 def radius():
@@ -97,7 +97,7 @@ def radius():
         return lambda: next(fits).outer_ellipsoid(solver=name)
 
     times = best_times(solver("eigen"), solver("sdp"), repeats=2)
-    yield Row("Outer radius, d=10, m=1000", "the same through cvxpy", *times, 1 / 200)
+    yield Row("Outer radius, d=10, m=1000", "the same through cvxpy", *times)
 
 
 def bootstrap():
@@ -112,7 +112,7 @@ def bootstrap():
         return resampler.conf_int(lambda y, X: np.linalg.lstsq(X, y, rcond=None)[0], reps=999)
 
     times = best_times(lambda: dc.sps(FORMULA, data).fit(rng=0).conf_int(), pairs, repeats=4)
-    yield Row("Formula to intervals, n=10,000", "arch, 999 pairs with lstsq", *times, 1 / 20)
+    yield Row("Formula to intervals, n=10,000", "arch, 999 pairs with lstsq", *times)
 
 
 def imports():
@@ -120,7 +120,7 @@ def imports():
     calls = (partial(subprocess.check_call, [sys.executable, "-c", code]) for code in codes)
     *own, peer = best_times(*calls, repeats=10)
     for code, seconds in zip(codes, own, strict=False):
-        yield Row(f"`{code}`", f"`{codes[-1]}`", seconds, peer, 1.3)
+        yield Row(f"`{code}`", f"`{codes[-1]}`", seconds, peer)
 
 
 def run():

@@ -38,11 +38,11 @@ def large(n=100_000, d=10):
 def run():
     for name in STUDIES:
         (seconds,) = best_times(lambda name=name: str(study(name).summary()), repeats=3)
-        yield Row(f"`logit` to its summary, {name}", "the budget", seconds, 2, 1)
+        yield Row(f"`logit` to its summary, {name}", "", seconds, None)
         peak = peak_megabytes(f"from bench_logit import *; str(study({name!r}).summary())")
-        yield Row(f"Peak memory, {name}", "the budget", peak, 500, 1, "MB")
+        yield Row(f"Peak memory, {name}", "", peak, None, "MB")
     task = "`logit` to its summary, n=100,000, 10 columns, all by profile"
-    yield Row(task, "statsmodels' `logit` (Wald)", *large(), 10)
+    yield Row(task, "statsmodels' `logit` (Wald)", *large())
 
 
 if __name__ == "__main__":

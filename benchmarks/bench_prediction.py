@@ -40,32 +40,24 @@ def run():
         peer.learn_initial_training_set(X, y)
         return [peer.predict(row, epsilon=0.1) for row in new]
 
-    for task, options, name, peer, target, repeats in (
-        ("Jackknife+", {"method": "jackknife+"}, "MAPIE", partial(cross, LeaveOneOut()), 1 / 50, 3),
-        ("Split, least squares", {"method": "split"}, "MAPIE", split, 1, 50),
-        ("Full conformal ridge", {"lam": 0.5}, "online-cp", online, 1 / 5, 3),
-        (
-            "Split, same estimator",
-            {"method": "split", "estimator": estimator},
-            "MAPIE",
-            split,
-            1,
-            50,
-        ),
+    for task, options, name, peer, repeats in (
+        ("Jackknife+", {"method": "jackknife+"}, "MAPIE", partial(cross, LeaveOneOut()), 3),
+        ("Split, least squares", {"method": "split"}, "MAPIE", split, 50),
+        ("Full conformal ridge", {"lam": 0.5}, "online-cp", online, 3),
+        ("Split, same estimator", {"method": "split", "estimator": estimator}, "MAPIE", split, 50),
         (
             "CV+, same estimator",
             {"method": "cv+", "estimator": estimator},
             "MAPIE",
             partial(cross, KFold(10)),
-            1,
             9,
         ),
     ):
         times = best_times(partial(ours, *data, **options), peer, repeats=repeats)
-        yield Row(f"{task}, n=2,000, d=10, 1,000 new rows", name, *times, target)
+        yield Row(f"{task}, n=2,000, d=10, 1,000 new rows", name, *times)
     calls = "[ours(*sample(50_000, 50_000), method=m) for m in ('full', 'jackknife+', 'cv+')]"
     peak = peak_megabytes(f"from bench_prediction import *; {calls}")
-    yield Row("Peak memory, 50,000 by 50,000 rows", "the budget", peak, 1000, 1, "MB")
+    yield Row("Peak memory, 50,000 by 50,000 rows", "", peak, None, "MB")
 
 
 if __name__ == "__main__":

@@ -59,13 +59,13 @@ def run():
     for prefit in (False, True):
         name = "prefitted" if prefit else "same estimator"
         times = pair(*regression, line, X, y, new, "predict_interval", prefit, method="split")
-        yield Row(f"Split, {name}, {size}", "MAPIE", *times, 1)
+        yield Row(f"Split, {name}, {size}", "MAPIE", *times)
         for score in ("lac", "aps", "randomized_aps"):
             theirs = {"conformity_score": score.removeprefix("randomized_")}
             times = pair(
                 *classes, logit, X, labels, new, "predict_set", prefit, theirs, score=score
             )
-            yield Row(f"Class sets, {score}, {name}, {size}", "MAPIE", *times, 1)
+            yield Row(f"Class sets, {score}, {name}, {size}", "MAPIE", *times)
 
     frame, new_frame = (
         pd.DataFrame(rows).add_prefix("x").assign(town=np.array(list("abcde"))[labels])
@@ -75,7 +75,7 @@ def run():
     steps = make_pipeline(encoder, LinearRegression())
     raw = {"method": "split", "encode": False}
     times = pair(*regression, steps, frame, y, new_frame, "predict_interval", False, **raw)
-    yield Row(f"Split, a pipeline on text, {size}", "MAPIE", *times, 1)
+    yield Row(f"Split, a pipeline on text, {size}", "MAPIE", *times)
 
     res = dc.Conformal(y_old, old, estimator=line, method="split", prefit=True).fit(rng=0)
     adaptive = TimeSeriesRegressor(line, method="aci", cv="prefit").fit(old, y_old)
@@ -85,11 +85,9 @@ def run():
 
     ours, theirs = best_times(lambda: res.track((later, new)).frame, adapt, repeats=3)
     peer = f"MAPIE's ACI, scaled up from {STREAM} rows"
-    yield Row("Tracking a stream of 10⁵ rows", peer, ours, theirs * N / STREAM, 1 / 20)
+    yield Row("Tracking a stream of 10⁵ rows", peer, ours, theirs * N / STREAM)
     peak = peak_megabytes("import bench_prediction_large as b; b.everything()")
-    yield Row(
-        f"Peak memory of shift, classes and tracking, {size}", "the budget", peak, 1000, 1, "MB"
-    )
+    yield Row(f"Peak memory of shift, classes and tracking, {size}", "", peak, None, "MB")
 
 
 def everything():

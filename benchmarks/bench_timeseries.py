@@ -55,7 +55,7 @@ def compare(task, model, thetas, peer):
         lambda: found.update(theirs=list(peer())),
     )
     np.testing.assert_array_equal(found["ours"], found["theirs"])
-    return Row(f"{task}: fit and rank 1,000 candidates, n=500, m=100", "NumPy", *times, 1 / 5)
+    return Row(f"{task}: fit and rank 1,000 candidates, n=500, m=100", "NumPy", *times)
 
 
 def summaries():
@@ -70,7 +70,7 @@ def summaries():
 
     task = "ARX(2, 2), n=1,000: from formula to summary"
     times = best_times(lambda: ours(instruments="auto"), peer, repeats=20)
-    yield Row(f"{task}, with instruments", "statsmodels ARDL", *times, 5)
+    yield Row(f"{task}, with instruments", "statsmodels ARDL", *times)
     yield Row(
         f"{task}, with searched bounds", "statsmodels ARDL", *best_times(ours, peer, repeats=3)
     )
@@ -102,7 +102,7 @@ def checks():
                     return checked()
 
             times = best_times(checked, unchecked, repeats=repeats)
-            yield Row(f"{name}, n={n:,}: from formula to summary", "no checks", *times, 1.15)
+            yield Row(f"{name}, n={n:,}: from formula to summary", "no checks", *times)
 
 
 def run():

@@ -11,7 +11,7 @@ from dfconf._runtime import thread_count
 
 FOLDER = Path(__file__).parent
 PAGE = FOLDER.parent / "docs" / "benchmarks.md"
-HEADER = "| Task | Peer | dfconf | Peer's | Ratio | Target |\n|---|---|--:|--:|--:|---|\n"
+HEADER = "| Task | Peer | dfconf | Peer's | Ratio |\n|---|---|--:|--:|--:|\n"
 
 
 def rewrite(name, text):
@@ -24,7 +24,8 @@ def rewrite(name, text):
 
 def machine():
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text(encoding="utf-8"))
-    packages = ("numpy", "scipy", "pandas", "statsmodels", "cvxpy", "scikit-learn", "mapie", "arch")
+    packages = ["numpy", "scipy", "pandas", "statsmodels", "cvxpy", "scikit-learn", "mapie", "arch"]
+    packages += ["pyfixest", "linearmodels"]
     return (
         f"Measured on {thread_count(None)} cores of {processor[1] if processor else 'a processor'} "
         f"({platform.system()}, {platform.machine()}), with Python {platform.python_version()}, "

@@ -1,4 +1,4 @@
-"""The coverage table of docs/linear.md."""
+"""The coverage table of docs/sps.md."""
 
 import numpy as np
 

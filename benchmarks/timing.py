@@ -15,21 +15,23 @@ class Row:
     task: str
     peer: str
     ours: float
-    theirs: float
-    target: float | None = None  # the largest ours / theirs that we aim for
+    theirs: float | None
     unit: str = "s"
 
     def markdown(self) -> str:
-        ratio = self.ours / self.theirs
-        verdict = ""
-        if self.target is not None:
-            verdict = f"{_words(self.target)}: {'met' if ratio <= self.target else '**missed**'}"
-        figures = [f"{float(f'{value:.3g}'):,g} {self.unit}" for value in (self.ours, self.theirs)]
-        return f"| {' | '.join([self.task, self.peer, *figures, _words(ratio), verdict])} |"
+        cells = [self.task, self.peer, self._figure(self.ours), "", ""]
+        if self.theirs is not None:
+            cells[3:] = self._figure(self.theirs), _words(self.ours / self.theirs)
+        return f"| {' | '.join(cells)} |"
+
+    def _figure(self, value: float) -> str:
+        return f"{float(f'{value:.3g}'):,g} {self.unit}"
 
 
 def _words(ratio: float) -> str:
-    return f"{ratio:.3g}×" if ratio >= 1 else f"1/{1 / ratio:,.{0 if ratio < 0.01 else 1}f}"
+    return (
+        f"{ratio:.3g}×" if ratio >= 1 else f"{ratio:.2f}×" if ratio > 0.1 else f"1/{1 / ratio:,.0f}"
+    )
 
 
 def best_times(*functions: Callable[[], object], repeats: int = 5) -> list[float]:

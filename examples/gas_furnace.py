@@ -12,9 +12,9 @@ orders = dc.select_orders("co2 ~ gas", data, nk=range(6))
 res = dc.arx("co2 ~ gas", orders.held_out, **orders.best, instruments="auto").fit(rng=0)
 print(orders.summary(), res.summary(), res.is_stable(), res.dc_gain(), res.whiteness(), sep="\n")
 
-layout = [["magnitude", "step", "poles"], ["phase", "step", "poles"]]
-figure, axes = plt.subplot_mosaic(layout, figsize=(14, 5), layout="constrained")
+layout = [["magnitude", "step"], ["phase", "poles"]]
+figure, axes = plt.subplot_mosaic(layout, figsize=(12, 7), layout="constrained")
 res.plot_bode(ax=[axes["magnitude"], axes["phase"]])
 res.plot_step(ax=axes["step"])
 res.plot_poles(ax=axes["poles"])
-figure.savefig("gas_furnace.png", dpi=80)
+figure.savefig("gas_furnace.png", dpi=90)

@@ -6,6 +6,7 @@ import inspect
 import pkgutil
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -39,6 +40,7 @@ def test_example_runs_and_reports(script, capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_page_runs_and_its_links_resolve(page):
+    shutil.copytree(ROOT / "examples", "examples")
     text = page.read_text(encoding="utf-8")
     namespace = {"__name__": "__main__"}
     for snippet in SNIPPET.findall(text):
