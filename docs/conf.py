@@ -35,3 +35,12 @@ html_show_sourcelink = html_copy_source = html_show_copyright = False
 # The manual is short, so the side bar lists all its pages.
 html_sidebars = {"**": ["pages"]}
 html_theme_options = {"navbar_center": [], "secondary_sidebar_items": ["page-toc"]}
+
+
+def _is_scikit_learns(app, what, name, member, skip, options):
+    """Their docstrings link into scikit-learn's own manual."""
+    return name.endswith(("_request", "_routing")) or None
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", _is_scikit_learns)

@@ -1,6 +1,7 @@
 """Links each credit such as "Hartigan (1969)" to its entry in references.md, or warns."""
 
 import re
+from itertools import groupby
 from pathlib import Path
 
 _SURNAME = r"(?:(?:van|de|der|den)\s+)*[A-ZÀ-Þ][^\W\d]+(?:[-'][A-Z][^\W\d]+)?"
@@ -48,6 +49,12 @@ def _link(app, tree, page):
             item["ids"].append(key_of(item.astext()))
         return
     known, target = entries(), app.builder.get_relative_uri(page, _PAGE.stem)
+    for paragraph in tree.findall(nodes.paragraph):
+        # Each line of Markdown is a node of its own, and a credit may span two.
+        joined = []
+        for is_text, run in groupby(paragraph.children, lambda node: isinstance(node, nodes.Text)):
+            joined += [nodes.Text("".join(run))] if is_text else run
+        paragraph[:] = joined
     for node in list(tree.findall(nodes.Text)):
         if not isinstance(node.parent, nodes.paragraph):
             continue
