@@ -53,7 +53,7 @@ def hits(res):
     return res.contains(TRUTH), lower <= RESPONSE[0].real <= upper, band, np.isfinite(upper)
 
 
-def coverage(runs=500):
+def coverage(runs=2000):
     print("| Loop | Noise | n | Region | Gain | Whole Bode band | Gain is bounded |")
     print("|---|---|--:|--:|--:|--:|--:|")
     rng = np.random.default_rng(0)

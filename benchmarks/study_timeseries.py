@@ -32,7 +32,7 @@ def models(n):
     }
 
 
-def coverage(runs=500):
+def coverage(runs=2000):
     print("| Model | n | Exact region | Wald's worst interval |\n|---|--:|--:|--:|")
     for n in (15, 100):
         for name, (model, truth, noise) in models(n).items():

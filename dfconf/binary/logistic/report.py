@@ -25,7 +25,7 @@ def ratio_table(ratios: pd.DataFrame, methods: pd.DataFrame, marks: Sequence[str
     )
 
 
-def method_notes(methods: pd.DataFrame, coverage: str, scarce: bool) -> list[str]:
+def method_notes(methods: pd.DataFrame, coverage: str, stretched: bool) -> list[str]:
     notes = []
     if (counted := methods.interval == "conditional").any():
         holds = f"At any sample size, each covers with probability at least {coverage}. "
@@ -40,11 +40,11 @@ def method_notes(methods: pd.DataFrame, coverage: str, scarce: bool) -> list[str
             f"By profile likelihood, which is approximate and needs large n: {listing(names, 12)}, "
             f"because {reason}."
         )
-    if scarce and not counted.all():
+    if stretched and not counted.all():
         notes.append(
-            "One outcome is rare, so each profile interval is stretched to hold that of Firth's "
-            'penalised likelihood. conf_int(kind="conditional") is guaranteed, but may be '
-            "unbounded. A model with fewer finely measured columns leaves it more information."
+            "With a rare outcome or separated data, each profile interval is stretched to hold "
+            'that of the penalised likelihood. conf_int(kind="conditional") is guaranteed, but may '
+            "be unbounded. A model with fewer finely measured columns leaves it more information."
         )
     return notes
 

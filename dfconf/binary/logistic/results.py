@@ -71,7 +71,8 @@ class LogitResults(ProbabilityResults):
         self._profile = Profile(self._rows)
         self._conditioning = Conditioning(self._rows, self._profile, model.options)
         self._by_profile = ByProfile(self._profile)
-        self._fallback = Widened(self._profile) if is_scarce(self._rows) else self._by_profile
+        self._stretched = is_scarce(self._rows) or self._profile.separated
+        self._fallback = Widened(self._profile) if self._stretched else self._by_profile
         estimate, self._estimators = self._estimates()
         names = [model.design.names[j] for j in data.fitted_columns(model.design)]
         super().__init__(model, settings, estimate, names)
@@ -163,7 +164,7 @@ class LogitResults(ProbabilityResults):
             report.ratio_table(ratios, methods, marks),
         ]
         notes = [
-            *report.method_notes(methods, percent(level.confidence), is_scarce(self._rows)),
+            *report.method_notes(methods, percent(level.confidence), self._stretched),
             self._premise.assumption,
         ]
         usual = (methods.estimate == _MAXIMUM).to_numpy()
