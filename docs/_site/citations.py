@@ -53,7 +53,8 @@ def _link(app, tree, page):
         # Each line of Markdown is a node of its own, and a credit may span two.
         joined = []
         for is_text, run in groupby(paragraph.children, lambda node: isinstance(node, nodes.Text)):
-            joined += [nodes.Text("".join(run))] if is_text else run
+            parts = list(run)
+            joined += [nodes.Text("".join(parts))] if is_text else parts
         paragraph[:] = joined
     for node in list(tree.findall(nodes.Text)):
         if not isinstance(node.parent, nodes.paragraph):
