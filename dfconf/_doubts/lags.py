@@ -47,6 +47,7 @@ def unit_codes(design: Design, exog: FloatArray) -> dict[str, FloatArray]:
 def _lags(design: Design) -> Iterator[tuple[str, str]]:
     rows, encoder = examined_rows(design.nobs), design.encoder
     names, columns, responses = list(design.names), design.exog[rows], [design.endog]
+    responses += [] if design.offset is None else [design.observed]
     codes = [design.response, *encoder.formula.factors] if encoder else []
     computed = [code for code in codes if not code.isidentifier()]
     if encoder and computed:

@@ -114,7 +114,7 @@ def design_with_effects(
     """
     main, absorbed = Absorbed.split(formula)
     extras = {**extras, **{f"|{name}": name for term in absorbed.terms for name in term}}
-    design = Design.from_formula(main, data, extras=extras, **options)
+    design = Design.from_formula(main, data, extras=extras, offsets=True, **options)
     if not absorbed.terms or (kept := beside_others(absorbed.codes(design))).all():
         return design, absorbed
     if not kept.any():
@@ -126,5 +126,6 @@ def design_with_effects(
     subset[design.positions[kept]] = True
     # It is made anew, as a level or a knot may belong to the dropped rows alone.
     del design
-    design = Design.from_formula(main, data, extras=extras, **{**options, "subset": subset})
+    options["subset"] = subset
+    design = Design.from_formula(main, data, extras=extras, offsets=True, **options)
     return replace(design, dropped=dropped), replace(absorbed, singletons=int((~kept).sum()))

@@ -49,6 +49,16 @@ class NewRows:
     endog: FloatArray | None = None
     offset: FloatArray | None = None
 
+    @property
+    def shifts(self) -> FloatArray:
+        """The offset of each complete row, which is zero if the formula has none."""
+        return np.zeros(np.count_nonzero(self.complete)) if self.offset is None else self.offset
+
+    @property
+    def unshifted(self) -> NewRows:
+        """For results that are not values of the response, such as p-values."""
+        return replace(self, offset=None)
+
     def spread(self, values: FloatArray) -> FloatArray:
         """Results for the complete rows, with NaN in the others."""
         spread = np.full((len(self.index), *values.shape[1:]), np.nan)

@@ -135,7 +135,7 @@ class RegressionResults(Results):
         """The response less `fittedvalues`."""
         fitted = self.fittedvalues
         # The first rows of a series may be initial values, which have no prediction.
-        return self._design.endog[-len(fitted) :] - fitted
+        return self._design.observed[-len(fitted) :] - fitted
 
     def as_truth(self, params: Theta | None = None) -> FloatArray:
         """What a coverage study takes as true: the mean of each row, by default as fitted."""

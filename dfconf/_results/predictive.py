@@ -33,7 +33,7 @@ class PredictiveModel(Model):
         model
             Of the same class, not yet fitted.
         """
-        return self._with_response(truth + noise)
+        return self._with_response(self.design.net(truth + noise))
 
     def trial(self, trial: Trial) -> Outcomes:
         """One replication of `dfconf.coverage_study`. A row picked at random is the new one."""
@@ -43,6 +43,6 @@ class PredictiveModel(Model):
         results = model.fit(rng=trial.settings.seed, workers=1)
         frame = results.predict_interval(new.data, trial.settings.level.alpha, **strata)
         outcome = Outcome.of(
-            type(self).__name__, results.guarantee.kind, frame.to_numpy()[0], new.endog[0]
+            type(self).__name__, results.guarantee.kind, frame.to_numpy()[0], new.observed[0]
         )
         return {(NEW_ROW, "prediction"): outcome}

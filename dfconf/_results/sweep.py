@@ -32,7 +32,7 @@ def sweep_axes(
     Other columns are held fixed. With ``predict``, the points are moved to those values too.
     """
     grid = design.sweep(x, at)
-    data, heights, along = design.data[rows], design.endog[rows], grid.columns[0]
+    data, heights, along = design.data[rows], design.observed[rows], grid.columns[0]
     held = {name: grid[name].iloc[0] for name in grid.columns[1:]}
     moved = {name: value for name, value in held.items() if data[name].ne(value).any()}
     named = moved if len(moved) <= _MOST_NAMED else at or {}

@@ -94,7 +94,7 @@ class ExperimentResults(BoundedResults):
     @property
     def fittedvalues(self) -> pd.Series:
         """The response less `resid`."""
-        return self._design.endog - self.resid
+        return self._design.observed - self.resid
 
     @property
     def rsquared(self) -> float:

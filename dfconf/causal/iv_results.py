@@ -133,12 +133,12 @@ class IVResults(BoundedResults, RegressionResults):
         """
         design, columns, panel = self._design, self._fit.columns, self._panel
         if new is None:
-            return pd.Series(design.endog - self._fit.resid, index=design.index)
+            return pd.Series(design.observed - self._fit.resid, index=design.index)
         if design.encoder is not None and design.frame is not None:
             terms = self._terms()
             codes = [c for t in design.encoder.formula.terms if ":".join(t) in terms for c in t]
             needed = {
-                *design.encoder.columns_of(codes),
+                *design.encoder.columns_of([*codes, *design.encoder.formula.offsets]),
                 *(n for t in panel.absorbed.terms for n in t),
             }
             new = as_frame(new, "The new data").assign(

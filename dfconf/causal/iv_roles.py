@@ -85,6 +85,9 @@ class Brackets:
         self, design: Design, absorbed: Absorbed, columns: Sequence[Any], reserved: Iterable[Any]
     ) -> Roles:
         assert design.encoder is not None
+        inside = f"{self.response} ~ {self.endogenous} + {self.instruments}"
+        if design.offset is not None and parse(inside, columns).offsets:
+            raise InputError("Write the offset outside the brackets.")
         own, instruments = (
             self._terms(part, columns) for part in (self.endogenous, self.instruments)
         )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -101,11 +100,6 @@ class KernelResults(CurveQueries, RegressionResults):
     def kernel(self) -> kernels.Kernel:
         """The kernel, with its bandwidth filled in."""
         return self._gram.kernel
-
-    @property
-    def resid(self) -> pd.Series:
-        """The response less `fittedvalues`."""
-        return self._design.observed - self.fittedvalues
 
     def predict(self, new: NewData | None = None) -> pd.Series:
         """The estimated function at new rows, or at the rows of the fit.
@@ -299,8 +293,7 @@ class KernelResults(CurveQueries, RegressionResults):
     def _sweep(
         self, x: str | None, at: Held, ax: Axes | None
     ) -> tuple[Axes, pd.DataFrame, FloatArray]:
-        shown = replace(self._design, endog=self._design.observed, extras={})
-        ax, grid = sweep_axes(shown, x, at, self.predict, ax)
+        ax, grid = sweep_axes(self._design, x, at, self.predict, ax)
         return ax, grid, draw_estimate(ax, grid, self.predict(grid), plots.ORANGE)
 
     def _sampled_curves(self, exog: FloatArray, count: int) -> tuple[FloatArray, IntArray]:

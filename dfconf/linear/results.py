@@ -83,7 +83,8 @@ class SPSResults(LeastSquaresResults, RegressionResults):
     def ols(self) -> Any:
         """statsmodels' own OLS or WLS results on the same rows, for its diagnostics.
 
-        With clusters or blocks its covariance is cluster-robust. It has no ridge penalty.
+        With clusters or blocks its covariance is cluster-robust. It has no ridge penalty, and
+        its response is less any offset.
         """
         from statsmodels.regression.linear_model import OLS, WLS
 

@@ -368,6 +368,10 @@ class Steps(FuzzySet):
         """The same steps at the heights ``function(heights)``."""
         return Steps(self._edges, function(self._values))
 
+    def shifted(self, by: float) -> Steps:
+        """The same steps, moved along the line."""
+        return Steps(self._edges + by, self._values)
+
     def evaluate(self, y: FloatArray) -> FloatArray:
         return self._values[self._edges.searchsorted(y, "right")]
 

@@ -53,7 +53,9 @@ class EstimatorModel(Model):
         if raw or cls._labels:
             design = design_of_formula(frame, raw, cls._labels, **reading)
         else:
-            design = Design.from_formula(data=frame, **reading, max_levels=cls._most_levels)
+            design = Design.from_formula(
+                data=frame, **reading, max_levels=cls._most_levels, offsets=True
+            )
         return cls.of(*cls._finished(design, frame, options))
 
     @classmethod
@@ -93,7 +95,8 @@ def design_of_formula(
     named = {key: value for key, value in extras.items() if isinstance(value, str)}
     parsed = parse(formula, list(data.columns), named.values())
     if parsed.offsets:
-        raise InputError(f"This model takes no offset, such as {parsed.offsets[0]}.")
+        remedy = "Make it an ordinary term." if labels else "It needs encode=True."
+        raise InputError(f"This model takes no offset, such as {parsed.offsets[0]}. {remedy}")
     if not parsed.terms:
         raise InputError(f"The formula {formula!r} has no terms.")
     chosen = subset_rows(subset, data.index)

@@ -58,13 +58,14 @@ def contours_over(
         raise InputError("This fit has no groups, so group= has no meaning.")
     ax, grid = sweep_axes(design, x, at, fit.predict, ax, rows=inside, setting=setting)
     rows, batch = fit.new_rows(grid, None if group is None else [group] * len(grid))
-    along, limits = (grid.iloc[:, 0].to_numpy()[rows.complete], fit.bounds(batch, alpha))
+    along, shifts = grid.iloc[:, 0].to_numpy()[rows.complete], rows.shifts
+    limits = fit.bounds(batch, alpha) + shifts[:, None]
     seen = np.concatenate(
         [ax.dataLim.intervaly, limits[np.isfinite(limits)], fit.predict(grid).dropna()]
     )
     margin = np.ptp(seen) or 1.0
     heights = np.linspace(seen.min() - 0.05 * margin, seen.max() + 0.05 * margin, _HEIGHTS)
-    shading = np.column_stack([steps(heights) for _, steps in fit.steps(batch)])
+    shading = np.column_stack([steps(heights - shifts[j]) for j, steps in fit.steps(batch)])
     mesh = ax.pcolormesh(
         along,
         heights,

@@ -71,7 +71,7 @@ def infinite_ends(fit: Calibration, limits: FloatArray, codes: IntArray, alpha: 
 def summary(
     fit: Calibration, coverage: Coverage, alpha: Fraction, new: NewData | None, groups: Any
 ) -> Summary:
-    batch, labels = _rows(fit, new, groups)
+    batch, labels, shifts = _rows(fit, new, groups)
     exog, codes, _ = batch
     guarantee, classical = coverage.at(alpha), fit.classical
     name = NAMES[fit.name]
@@ -92,12 +92,13 @@ def summary(
         notes.append(
             f"Widths are over {len(exog)} rows of the data. Intervals are for a new response at "
             "the x of the row named; pass new= for rows of your own."
+            + " These are shown less their offset."
+            * (fit.design.offset is not None)
         )
     tables = [_facts(fit, alpha), _comparison(kinds)]
     if len(shown):
-        rows = [
-            [labels[j], *numbers([fitted[j], *(e for k in kinds for e in k[3][j])])] for j in shown
-        ]
+        values = np.column_stack([fitted, *(kind[3] for kind in kinds)]) + shifts[:, None]
+        rows = [[labels[j], *numbers(values[j])] for j in shown]
         heads = [[("", 2), *((text, 2) for text in line)] for line in
                  ([kind[0] for kind in kinds], [f"({kind[1]})" for kind in kinds])]  # fmt: skip
         tables.append(Table(rows, ["row", "prediction", *["[lower", "upper]"] * len(kinds)], heads))
@@ -112,18 +113,18 @@ def summary(
     return Summary("Conformal Prediction Results", tables, notes)
 
 
-def _rows(fit: Calibration, new: NewData | None, groups: Any) -> tuple[Batch, Any]:
-    """The new rows, or evenly spaced rows that calibrate, and their labels."""
+def _rows(fit: Calibration, new: NewData | None, groups: Any) -> tuple[Batch, Any, FloatArray]:
+    """The new rows, or evenly spaced rows that calibrate, with their labels and shifts."""
     if new is not None:
         rows, batch = fit.new_rows(new, groups)
         known = batch.codes >= 0
         check_size("The number of new rows", len(known), _MAX_NEW_ROWS, "Use predict_interval.")
-        return batch.take(known), rows.index[rows.complete][known]
+        return batch.take(known), rows.index[rows.complete][known], rows.shifts[known]
     n = len(fit.groups.codes)
     batch, _, labels = fit.scored(
         np.unique(np.linspace(0, n - 1, min(n, _SAMPLED_ROWS)).astype(int))
     )
-    return batch, labels
+    return batch, labels, np.zeros(len(labels))
 
 
 def _facts(fit: Calibration, alpha: Fraction) -> Table:

@@ -188,7 +188,9 @@ class ConformalResults(RegressionResults):
         rows, batch = self._fit.new_rows(row, strata)
         require_one_row(rows, batch.codes)
         ((_, steps),) = self._fit.steps(batch)
-        return Contour(steps, str(self._coverage.of_contour()), self._design.response)
+        return Contour(
+            steps.shifted(rows.shifts[0]), str(self._coverage.of_contour()), self._design.response
+        )
 
     @strata_or_groups
     def pvalue(self, data: NewData, *, strata: PerRow | None = None) -> pd.Series:
@@ -209,7 +211,7 @@ class ConformalResults(RegressionResults):
             raise InputError("pvalue needs new rows: those of the fit have no valid p-value.")
         rows, batch = self._fit.new_rows(data, strata, response=True)
         assert rows.endog is not None
-        series = rows.series(self._fit.pvalues(batch, rows.endog))
+        series = rows.unshifted.series(self._fit.pvalues(batch, rows.endog))
         series.attrs["guarantee"] = str(self._coverage.of_contour())
         return series
 

@@ -112,8 +112,9 @@ class Track(Results):
         if not rows.complete.all():
             rows, codes = self._read(predictors_of(self._design, stream), strata)
         self._warn_of_order(stream, rows.index)
-        trackers, found = self._run(rows.exog, codes, observed[rows.complete])
-        values = rows.spread(found.T).T
+        trackers, found = self._run(rows.exog, codes, observed[rows.complete] - rows.shifts)
+        found[[0, 1, 4]] += rows.shifts
+        values = rows.unshifted.spread(found.T).T
         values[3] = observed
         stretches = (*self._stretches, (rows.index.copy(deep=True), values))
         return Track(

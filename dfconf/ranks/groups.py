@@ -98,6 +98,8 @@ class Signs(Group):
 
 
 class Permutations(Group):
+    """Orders of the rows, drawn from the seed."""
+
     def orders(self, part: slice) -> IntArray:
         """The order of the rows in each of these perturbations."""
         return self.draws.permutations(part.start, part.stop, self.n)

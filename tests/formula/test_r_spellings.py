@@ -34,6 +34,8 @@ def test_coefficients_and_predictions_are_rs(formula):
     theirs = np.sort(numbers(R.coefficients[formula]))
     np.testing.assert_allclose(np.sort(estimate), theirs, rtol=1e-7, atol=1e-9)
     expected = numbers(R.predictions[formula])
+    if design.offset is not None:
+        np.testing.assert_allclose(dc.ols(formula, OLD).fit().predict(SHOWN), expected, rtol=1e-7)
     for part in (slice(None), slice(4, 5), slice(6, 9), slice(7, 11)):
         rows = design.encode(SHOWN[part])
         np.testing.assert_allclose(rows.series(rows.exog @ estimate), expected[part], rtol=1e-7)
