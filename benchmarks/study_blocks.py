@@ -1,4 +1,4 @@
-"""The coverage and width of `ols` and `rlm`, as the tables in docs/linear.md. Takes 20 minutes."""
+"""The coverage and width of `ols` and `rlm`, as the tables in docs/linear.md. Takes 35 minutes."""
 
 import sys
 import warnings
