@@ -1,14 +1,32 @@
 """What the checks of the data add to the time from formula to summary."""
 
+import time
 import warnings
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from timing import Row, best_times, show
+from timing import Row, show
 
 import dfconf as dc
 from dfconf._results import Results
+
+
+def with_and_without(model, repeats):
+    """Both come from the same calls, as the checks can take less than two calls differ by."""
+    found = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        with patch.object(Results, "_doubts", ()):
+            res = model().fit(rng=0)
+        fitted = time.perf_counter()
+        len(res.doubts)
+        checks = time.perf_counter() - fitted
+        str(res.summary())
+        found.append([time.perf_counter() - start - checks, checks])
+    rest, checks = np.min(found, axis=0)
+    return rest + checks, rest
 
 
 def run():
@@ -22,16 +40,8 @@ def run():
     ]:
         data = pd.DataFrame(rng.normal(size=(n, 3)), columns=["y", "x", "z"])
         data["y"] = data.x + (np.exp(data.y) if noise == "skewed" else data.y)
-
-        def checked(model=model, data=data):
-            return str(model("y ~ x + z", data).fit(rng=0).summary())
-
-        def unchecked(checked=checked):
-            with patch.object(Results, "_doubts", ()):
-                return checked()
-
         task = f"{model.__self__.__name__}, n={n:,}, {noise} data"
-        yield Row(task, "no checks", *best_times(checked, unchecked, repeats=40))
+        yield Row(task, "no checks", *with_and_without(partial(model, "y ~ x + z", data), 100))
 
 
 if __name__ == "__main__":

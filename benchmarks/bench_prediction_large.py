@@ -35,7 +35,7 @@ def pair(ours, theirs, estimator, X, y, new, ask, prefit, peer_options=None, **o
 
     from sklearn.model_selection import train_test_split
 
-    return best_times(own, peer, repeats=5)
+    return best_times(own, peer, repeats=20)
 
 
 def run():

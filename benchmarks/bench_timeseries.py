@@ -1,16 +1,15 @@
 """Re-simulation against NumPy and lfilter, and an instrumented ARX summary against ARDL."""
 
 from functools import partial
-from unittest.mock import patch
 
 import numpy as np
+from bench_doubts import with_and_without
 from scipy.signal import lfilter
 from statsmodels.tsa.api import ARDL
 from study_control import record
 from timing import Row, best_times, show
 
 import dfconf as dc
-from dfconf._results import Results
 from dfconf.ranks import Draws
 
 N, M, CANDIDATES = 500, 100, 1000
@@ -93,15 +92,7 @@ def checks():
             ("Box–Jenkins", 3, partial(dc.box_jenkins, "y ~ u - 1", nb=2, nf=2, nd=2)),
             ("GARCH", 3, partial(dc.garch, "r")),
         ):
-
-            def checked(model=model, data=data):
-                return str(model(data).fit(rng=0).summary())
-
-            def unchecked(checked=checked):
-                with patch.object(Results, "_doubts", ()):
-                    return checked()
-
-            times = best_times(checked, unchecked, repeats=repeats)
+            times = with_and_without(partial(model, data), repeats)
             yield Row(f"{name}, n={n:,}: from formula to summary", "no checks", *times)
 
 

@@ -5,6 +5,7 @@ Contrasts are orthonormal rows in the coordinates z, in which the whole design i
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ RIDGE = 1e-12
 NO_INFORMATION = 1e-8
 _SWEEPS, _TRIES_PER_SWEEP, _GROWTH = 4, 16_000, 1.4
 _SPLITS = 200
+_WIDTHS = np.geomspace(1, 30, 200).tolist()
 
 
 class Partition(NamedTuple):
@@ -126,8 +128,10 @@ class HalfWidths:
         # A half's estimate differs from the whole's with this variance, in units of the whole's.
         variances = ((directions @ self._inverses) * directions).sum(axis=2).mean(axis=1) - 1
         lost = variances > 1e6
-        widths = np.geomspace(1, 30, 200)
-        spreads = np.sqrt(np.maximum(variances[~lost], 1e-12))
-        beyond = ndtr(np.outer(widths, ndtri(alpha / 2) / spreads)).sum(axis=1) + lost.sum()
-        enough = beyond <= alpha / 4 * len(variances)
-        return float(widths[enough.argmax()]) if enough.any() else np.inf
+        reach = ndtri(alpha / 2) / np.sqrt(np.maximum(variances[~lost], 1e-12))
+
+        def enough(width: float) -> bool:
+            return ndtr(width * reach).sum() + lost.sum() <= alpha / 4 * len(variances)
+
+        least = bisect_left(_WIDTHS, True, key=enough)
+        return _WIDTHS[least] if least < len(_WIDTHS) else np.inf
