@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
+from dfconf._caching import cached_property
 from dfconf._report.cells import Number, aligned, csv_field, latex, plain
 from dfconf._report.wrapping import MAX_WIDTH, MIN_WIDTH, columns, padded, wrap
 
@@ -64,12 +65,12 @@ class Table:
     @property
     def fits(self) -> bool:
         """Whether the text has room for all the columns side by side."""
-        return _total(self._widths()) <= MAX_WIDTH
+        return _total(self._widths) <= MAX_WIDTH
 
     @property
     def width(self) -> int:
         """The width of the text, which is at most `MAX_WIDTH`."""
-        widest = max(_total(panel._widths()) for panel in self.panels())  # noqa: SLF001
+        widest = max(_total(panel._widths) for panel in self.panels())  # noqa: SLF001
         return min(max(MIN_WIDTH, widest), MAX_WIDTH)
 
     def as_text(self, width: int | None = None) -> str:
@@ -86,7 +87,7 @@ class Table:
         """The table in parts that each fit the width, with the first column repeated."""
         if self.fits:
             return [self]
-        widths, panels = self._widths(), [[0, 1]]
+        widths, panels = self._widths, [[0, 1]]
         for j in range(2, len(widths)):
             if _total([widths[k] for k in (*panels[-1], j)]) > MAX_WIDTH:
                 panels.append([0])
@@ -153,6 +154,7 @@ class Table:
     def _headed(self) -> list[Sequence[object]]:
         return [self.header, *self._cells()] if self.header else self._cells()
 
+    @cached_property
     def _widths(self) -> list[int]:
         """Text gives way, the widest first, until the table fits. Numbers never do."""
         widths, least = [], []
@@ -188,7 +190,7 @@ class Table:
         )
 
     def _lines(self, width: int) -> list[str]:
-        widths = self._widths()
+        widths = list(self._widths)
         spare = max(width - _total(widths), 0)
         growing = [j for j in range(len(widths)) if j not in self.left] or [len(widths) - 1]
         for turn, j in enumerate(growing):
