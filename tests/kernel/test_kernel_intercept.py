@@ -53,12 +53,16 @@ def test_the_band_equals_cvxpy():
     features = np.c_[features, np.ones(3), np.sqrt(1 - np.square(features).sum(axis=1))]
     D, penalty = np.c_[F, np.ones(12)], np.diag([0.2] * 12 + [0])
     P, w, direction, ends = np.linalg.inv(D.T @ D + penalty), cp.Variable(14), cp.Parameter(14), []
+    # The quadratic is written about the estimate, or the solver can fail on its large terms.
+    estimate = P @ (Y @ D)
+    step = w[:13] - estimate
     for signs in Draws(0).signs(8, 12)[1:]:
-        H, g, g0 = D.T * signs @ D + penalty, signs * Y @ D, Y @ D
+        H = D.T * signs @ D + penalty
+        g = signs * Y @ D - H @ estimate
         values, vectors = np.linalg.eigh(D.T @ D + penalty - H.T @ P @ H)
         root = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T
-        gap = cp.sum_squares(root @ w[:13]) - 2 * (g0 - H.T @ P @ g) @ w[:13]
-        limits = [gap <= g @ P @ g - g0 @ P @ g0, cp.norm(w[[*range(12), 13]]) <= 3]
+        gap = cp.sum_squares(root @ step) + 2 * (H.T @ P @ g) @ step
+        limits = [gap <= g @ P @ g, cp.norm(w[[*range(12), 13]]) <= 3]
         problem, row = cp.Problem(cp.Maximize(direction @ w), limits), []
         for direction.value in np.vstack([-features, features]):
             row.append(problem.solve(cp.CLARABEL))
