@@ -41,6 +41,7 @@ class Residuals:
     """Rows in the order of the data. ``values`` are times the ``roots`` of any weights.
 
     The fit is linear in ``exog``; or else it is ``flexible``, and ``exog`` holds its inputs.
+    ``endog`` includes any offset: a file is sorted by, and a count is, the response itself.
     """
 
     endog: FloatArray

@@ -42,7 +42,8 @@ def linear_doubts(
     roots = None if weights is None else np.sqrt(weights[rows])
     values = endog - exog @ estimate if resid is None else resid[rows]
     values = values * (1.0 if roots is None else roots)
-    residuals = Residuals(endog, exog, values, roots, None if clusters is None else clusters[rows])
+    units = None if clusters is None else clusters[rows]
+    residuals = Residuals(design.observed[rows], exog, values, roots, units)
     yield lagged_response(design)
     dependent = None
     if clusters is None:

@@ -288,7 +288,12 @@ class Design:
     @property
     def observed(self) -> FloatArray:
         """The response itself."""
-        return self.endog if self.offset is None else self.endog + self.offset
+        if (offset := self.offset) is None:
+            return self.endog
+        # Taking the offset off and putting it back rounds, which would hide a 0/1 or a count.
+        total, size = self.endog + offset, np.abs(self.endog) + np.abs(offset)
+        whole = np.rint(total)
+        return np.where(np.abs(total - whole) <= np.spacing(size), whole, total)
 
     def net(self, values: FloatArray) -> FloatArray:
         """Values of the response or its mean at the rows in use, on the scale of ``endog``."""

@@ -246,9 +246,9 @@ class ExperimentResults(BoundedResults):
         yield checks.other_arm(self._assignments, controls, name) or checks.imbalance(
             self._scores, name
         )
-        yield checks.two_valued(self._design.endog, self._design.response) or checks.unequal_spread(
-            self._assignments, self._layout.regression.resid
-        )
+        yield checks.two_valued(
+            self._design.observed, self._design.response
+        ) or checks.unequal_spread(self._assignments, self._layout.regression.resid)
 
     def _head(self, level: Level) -> tuple[dict[str, object], dict[str, object]]:
         assignments, left = self._assignments, self._data_facts()

@@ -322,9 +322,8 @@ class KernelResults(CurveQueries, RegressionResults):
         design, factor, rows = self._design, self._gram.factor, examined_rows(self.nobs)
         fitted = self._intercept + factor[rows] @ (self._estimate @ factor)
         endog, exog = design.endog[rows], design.exog[rows]
-        return curve_doubts(
-            design, Residuals.of(endog, exog, endog - fitted, True), self._options.noise
-        )
+        residuals = Residuals.of(design.observed[rows], exog, endog - fitted, True)
+        return curve_doubts(design, residuals, self._options.noise)
 
     @property
     def _stated(self) -> Guarantee:

@@ -94,8 +94,10 @@ class Calibration:
     def find_doubts(self) -> Iterable[Doubt | None]:
         picks = examined_rows(len(self.method.scores))
         (exog, _, _), endog, _ = self.scored(picks)
+        # Held-out rows do not keep their offsets.
+        observed = endog if self.held else self.design.observed[self.folds >= 0][picks]
         residuals = Residuals(
-            endog, numbers_of(exog), self.method.signed_scores(exog, endog, picks)
+            observed, numbers_of(exog), self.method.signed_scores(exog, endog, picks)
         )
         return exchangeability_doubts(self.design, residuals, self.method.scores[picks])
 

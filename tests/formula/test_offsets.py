@@ -75,6 +75,23 @@ def test_a_lag_of_the_response_is_seen_through_an_offset():
     assert "lag" in [d.check for d in dc.ols("y ~ before + offset(z)", data).fit().doubts]
 
 
+def slight_offset():
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 150))
+    return pd.DataFrame({"x": x, "z": 0.3 * z, "t": 1 * (x > 0), "y": 0.3 * (x + z) + noise})
+
+
+@pytest.mark.parametrize("model", [dc.ols, dc.conformal, dc.kernel_ridge])
+def test_a_file_sorted_by_the_response_raises_no_doubt(model):
+    data = slight_offset().sort_values("y", ignore_index=True)
+    assert not model("y ~ x + offset(z)", data).fit(rng=0).doubts
+
+
+@pytest.mark.parametrize("model", [dc.ols, dc.experiment, dc.kernel_ridge])
+def test_a_binary_response_is_seen_through_an_offset(model):
+    data = slight_offset().assign(y=lambda d: 1 * (d.y > 0))
+    assert model("y ~ t + offset(z)", data).fit(rng=0).guarantee.kind == "doubtful"
+
+
 @pytest.mark.parametrize("method", ["full", "split", "jackknife+"])
 def test_conformal_sets_contours_and_plots(method, tmp_path):
     res, net = fits(dc.conformal, method=method)
