@@ -1,6 +1,4 @@
-"""From the state in an older file to today's, one format at a time."""
-
-from collections.abc import Callable
+"""From format 1 to format 2, for every family."""
 
 from dfconf._typing import State
 
@@ -19,7 +17,7 @@ _SKEW = {
 }
 
 
-def _from_format_1(kind: str, old: State) -> State:
+def from_format_1(kind: str, old: State) -> State:
     """Format 2 names the model, has its design and options at the top, and records the doubts."""
     # None asks for the checks to be made at load.
     new = {**old, "doubts": None, "probes": None}
@@ -76,14 +74,3 @@ def _from_format_1(kind: str, old: State) -> State:
             options = {"series": old["series"], "volatility": old["model"]}
             new |= {"model": "GARCH", "design": old["series"]["design"], "options": options}
     return new
-
-
-# Step j takes format j + 1 to the next.
-STEPS: tuple[Callable[[str, State], State], ...] = (_from_format_1,)
-FORMAT = len(STEPS) + 1
-
-
-def migrated(kind: str, state: State, version: int) -> State:
-    for step in STEPS[version - 1 :]:
-        state = step(kind, state)
-    return state

@@ -1,0 +1,24 @@
+"""From the state in an older file to today's, one format at a time."""
+
+from collections.abc import Callable
+
+from dfconf._storage.migrations import binary, design, linear, prediction
+from dfconf._storage.migrations.format_1 import from_format_1
+from dfconf._typing import State
+
+
+def _from_format_2(kind: str, state: State) -> State:
+    for part in (design, linear, binary, prediction):
+        state = part.from_format_2(kind, state)
+    return state
+
+
+# Step j takes format j + 1 to the next.
+STEPS: tuple[Callable[[str, State], State], ...] = (from_format_1, _from_format_2)
+FORMAT = len(STEPS) + 1
+
+
+def migrated(kind: str, state: State, version: int) -> State:
+    for step in STEPS[version - 1 :]:
+        state = step(kind, state)
+    return state
