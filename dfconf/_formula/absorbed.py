@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import patsy
 
 from dfconf._blocks.effects import beside_others, crossed
 from dfconf._checks import listing
-from dfconf._formula.columns import as_frame, clean, codes_of
+from dfconf._formula.columns import as_frame, clean, codes_of, subset_rows
 from dfconf._formula.design import Design
 from dfconf._formula.encoder import column_of, missing_rows
-from dfconf._typing import IntArray
+from dfconf._formula.factors import Factor
+from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
 
+_WITH_SLOPES = re.compile(r"""((?:"[^"]*"|'[^']*'|`[^`]*`|[^\["'`])+)\[(.*)\]""", re.DOTALL)
 _NAME = re.compile(r"""(?:C|factor|as\.factor)\((.*)\)|Q\(["'](.*)["']\)|`(.*)`""")
 
 
@@ -37,21 +40,50 @@ def _column_name(text: str) -> str:
         return _column_name(match[1].strip()) if match[1] else match[2] or match[3]
     if not re.fullmatch(r"[^\W\d][\w.]*", text):
         raise InputError(
-            f"After | come the columns whose effects are absorbed, as in y ~ x | firm + year or "
-            f"y ~ x | firm^year; got {text!r}. Make it a column first."
+            f"After | come the columns whose effects are absorbed, as in y ~ x | firm + year, "
+            f"y ~ x | firm^year or y ~ x | firm[year]; got {text!r}. Make it a column first."
         )
     return text
 
 
+def _entries(piece: str) -> Iterator[tuple[tuple[str, ...], str | None]]:
+    """The factor and the slope of each effect in ``a^b``, ``a[x, z]`` or ``a[[x]]``."""
+    match = _WITH_SLOPES.fullmatch(piece)
+    factor, inside = (match[1], match[2].strip()) if match else (piece, "")
+    term = tuple(map(_column_name, split_outside(factor, "^:")))
+    if inside.startswith("[") and inside.endswith("]"):
+        inside = inside[1:-1]
+    else:
+        yield term, None
+    for name in split_outside(inside, ",") if match else ():
+        yield term, _column_name(name)
+
+
 @dataclass(frozen=True)
 class Absorbed:
-    """The columns of each effect, and the rows dropped for being alone in a level.
+    """The effects of a formula. A design holds their columns among its extras, as ``|name``.
 
-    A design holds the values among its extras, each under ``|`` and its column's name.
+    Attributes
+    ----------
+    terms, slopes
+        For each effect, the columns of its factor, and the column that it multiplies or None. So
+        ``id[t]`` is two effects.
+    singletons
+        The number of rows dropped for being alone in a level.
+    droppable
+        The columns of the design that may be left out. Of a collinear set, the last one here is.
+    left_out
+        Digests of the levels in the rows that the fit dropped, whose labels are not kept.
     """
 
     terms: tuple[tuple[str, ...], ...] = ()
     singletons: int = 0
+    slopes: tuple[str | None, ...] = ()
+    droppable: tuple[int, ...] = ()
+    left_out: IntArray = field(default_factory=lambda: np.empty(0, np.int64), compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "slopes", self.slopes or (None,) * len(self.terms))
 
     @classmethod
     def split(cls, formula: str) -> tuple[str, Absorbed]:
@@ -65,37 +97,70 @@ class Absorbed:
                 "as [x ~ z] in dfconf.iv."
             )
         pieces = split_outside(effects[0], "+") if effects else []
-        terms = (tuple(map(_column_name, split_outside(piece, "^:"))) for piece in pieces)
-        return (main if effects else formula), cls(tuple(dict.fromkeys(terms)))
+        entries = dict.fromkeys(entry for piece in pieces for entry in _entries(piece))
+        terms, slopes = tuple(term for term, _ in entries), tuple(slope for _, slope in entries)
+        return (main if effects else formula), cls(terms, slopes=slopes)
 
     @property
     def names(self) -> list[str]:
-        return ["^".join(term) for term in self.terms]
+        return [
+            "^".join(term) + ("" if slope is None else f"[[{slope}]]")
+            for term, slope in zip(self.terms, self.slopes, strict=True)
+        ]
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of the data that the effects read."""
+        factors = (name for term in self.terms for name in term)
+        return list(dict.fromkeys([*factors, *filter(None, self.slopes)]))
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether the effects absorb the intercept, which slopes alone do not."""
+        return None in self.slopes
+
+    def keeping(self, columns: Collection[int]) -> Absorbed:
+        """The same, but these columns of the design are never dropped, nor make another drop."""
+        return replace(self, droppable=tuple(j for j in self.droppable if j not in columns))
 
     def codes(self, design: Design) -> list[IntArray]:
         """Each effect's level in each row of the design."""
         return [self._joined([design.extras[f"|{name}"] for name in term]) for term in self.terms]
 
-    def new_codes(self, design: Design, new: Any) -> list[IntArray]:
-        """The same for new rows; -1 where a value is missing. An unseen level is an error."""
-        frame, found = as_frame(new, "The new data"), []
-        for label, term, codes in zip(self.names, self.terms, self.codes(design), strict=True):
+    def slope_values(self, design: Design) -> list[FloatArray | None]:
+        """What each effect multiplies in each row of the design; None for a plain effect."""
+        return [
+            None if name is None else _numbers(name, design.extras[f"|{name}"])
+            for name in self.slopes
+        ]
+
+    def at(
+        self, design: Design, new: pd.DataFrame
+    ) -> tuple[BoolArray, list[IntArray], list[FloatArray | None]]:
+        """The new rows whose effects were all estimated, and the codes and slopes of those rows.
+
+        A level that the fit's data never had is an error.
+        """
+        values = {name: clean(column_of(new, name)) for name in self.columns}
+        complete, found = ~missing_rows(values.values(), len(new)), []
+        for term, codes in zip(self.terms, self.codes(design), strict=True):
             first = np.unique(codes, return_index=True)[1]
-            known = pd.MultiIndex.from_arrays(
-                [design.extras[f"|{name}"].iloc[first].astype(object) for name in term]
-            )
-            values = [clean(column_of(frame, name)) for name in term]
-            missing = missing_rows(values, len(frame))
-            asked = pd.MultiIndex.from_arrays([value.data.astype(object) for value in values])
-            places = np.where(missing, -1, known.get_indexer(asked))
-            if (unseen := (places < 0) & ~missing).any():
-                levels = (key[0] if len(key) == 1 else key for key in asked[unseen].unique())
+            known = _keys([design.extras[f"|{name}"].iloc[first] for name in term])
+            asked = _keys([values[name].data for name in term])
+            found.append(known.get_indexer(asked))
+            absent = asked[complete & (found[-1] < 0)].unique()
+            if len(unseen := absent[~np.isin(_digests(term, absent), self.left_out)]):
+                levels = (key[0] if len(key) == 1 else key for key in unseen)
                 raise InputError(
-                    f"{label} has level(s) with no estimated effect: {listing(levels)}. They were "
-                    "not in the fit, or had a single row there."
+                    f"{'^'.join(term)} has level(s) with no estimated effect: {listing(levels)}. "
+                    "They were not in the fit."
                 )
-            found.append(places)
-        return found
+        usable = complete & (np.min(found, axis=0) >= 0)
+        slopes = [
+            None if name is None else _numbers(name, values[name].data[usable])
+            for name in self.slopes
+        ]
+        return usable, [codes[usable] for codes in found], slopes
 
     @staticmethod
     def _joined(columns: list[pd.Series]) -> IntArray:
@@ -103,6 +168,23 @@ class Absorbed:
         for column in columns[1:]:
             codes = np.unique(crossed(codes, codes_of(column)[0]), return_inverse=True)[1]
         return codes
+
+
+def _numbers(name: str, column: pd.Series) -> FloatArray:
+    return Factor(f"The slope's variable {name}", column, column.index).numbers()[:, 0]
+
+
+def _keys(columns: list[pd.Series]) -> pd.MultiIndex:
+    return pd.MultiIndex.from_arrays([column.astype(object) for column in columns])
+
+
+def _digests(term: tuple[str, ...], keys: pd.MultiIndex) -> IntArray:
+    # A missing value turns a column of whole numbers into floats.
+    texts = [
+        "^".join(str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in term + key)
+        for key in keys
+    ]
+    return np.asarray(pd.util.hash_array(np.array(texts, dtype=object))).view(np.int64)
 
 
 def design_with_effects(
@@ -113,19 +195,81 @@ def design_with_effects(
     It keeps its intercept, so that factors are coded as usual; the effects absorb that column.
     """
     main, absorbed = Absorbed.split(formula)
-    extras = {**extras, **{f"|{name}": name for term in absorbed.terms for name in term}}
-    design = Design.from_formula(main, data, extras=extras, offsets=True, **options)
-    if not absorbed.terms or (kept := beside_others(absorbed.codes(design))).all():
+    frame, subset = as_frame(data), options.get("subset")
+    extras = {**extras, **{f"|{name}": name for name in absorbed.columns}}
+    design = Design.from_formula(main, frame, extras=extras, offsets=True, **options)
+    if not absorbed.terms:
         return design, absorbed
-    if not kept.any():
-        raise InputError(
-            f"Every row is alone in its level of {listing(absorbed.names)}, so nothing is left to "
-            "estimate from. Absorb a coarser effect."
-        )
-    dropped, subset = design.dropped + int((~kept).sum()), np.zeros(len(as_frame(data)), dtype=bool)
-    subset[design.positions[kept]] = True
-    # It is made anew, as a level or a knot may belong to the dropped rows alone.
-    del design
-    options["subset"] = subset
-    design = Design.from_formula(main, data, extras=extras, offsets=True, **options)
-    return replace(design, dropped=dropped), replace(absorbed, singletons=int((~kept).sum()))
+    slopes = absorbed.slope_values(design)
+    plain = [c for c, slope in zip(absorbed.codes(design), slopes, strict=True) if slope is None]
+    if plain and not (kept := beside_others(plain)).all():
+        if not kept.any():
+            raise InputError(
+                f"Every row is alone in its level of {listing(absorbed.names)}, so nothing is left "
+                "to estimate from. Absorb a coarser effect."
+            )
+        absorbed = replace(absorbed, singletons=int((~kept).sum()))
+        dropped, options["subset"] = design.dropped, np.zeros(len(frame), dtype=bool)
+        options["subset"][design.positions[kept]] = True
+        # It is made anew, as a level or a knot may belong to the dropped rows alone.
+        del design
+        design = Design.from_formula(main, frame, extras=extras, offsets=True, **options)
+        design = replace(design, dropped=dropped + absorbed.singletons)
+    if design.dropped:
+        absorbed = replace(absorbed, left_out=_left_out(absorbed, frame, subset, design.positions))
+    order = np.argsort(_is_reference(design), kind="stable").tolist()
+    return design, replace(absorbed, droppable=tuple(order))
+
+
+def _left_out(absorbed: Absorbed, frame: pd.DataFrame, subset: Any, used: IntArray) -> IntArray:
+    dropped, chosen = np.zeros(len(frame), dtype=bool), subset_rows(subset, frame.index)
+    dropped[slice(None) if chosen is None else chosen] = True
+    dropped[used] = False
+    found = [
+        _digests(term, _keys([clean(column_of(frame, n)[dropped]).data for n in term]).unique())
+        for term in set(absorbed.terms)
+    ]
+    return np.unique(np.concatenate(found))
+
+
+def _is_reference(design: Design) -> list[bool]:
+    """Which columns stand for a reference level that the formula names, or for False.
+
+    In ``C(t, Treatment(1)):treated`` every period has a column, since ``treated`` is no term of its
+    own. The effects make one of them redundant, and it should be that of the period named.
+    """
+    assert design.encoder is not None
+    coding, flags = design.encoder.coding, []
+    # A factor with a column for each level has a square contrast matrix.
+    whole = {c for b in coding.blocks for c, m in b if m is not None and len(m) == m.shape[1]}
+    beside = {c for b in coding.blocks if whole & dict(b).keys() for c, _ in b}
+    named = {code: _named_reference(design, code) for code in beside & coding.levels.keys()}
+    factors = {":".join(term): term for term in design.encoder.formula.terms}
+    for term, (start, stop) in design.terms.items():
+        codes = [code for code in factors.get(term, ()) if code in named]
+        any_named = any(named[code] is not None for code in codes)
+        marks = [
+            f"{code}[{coding.levels[code][0] if named[code] is None else named[code]}]"
+            for code in codes
+            if any_named or coding.levels[code].dtype == bool
+        ]
+        flags += [any(mark in name for mark in marks) for name in design.names[start:stop]]
+    return flags
+
+
+def _named_reference(design: Design, code: str) -> object:
+    """The label of the reference level that the formula chose for a factor, or None."""
+    assert design.encoder is not None
+    try:
+        values, index = design.encoder.evaluate([code], design.frame, along=True)
+    except InputError:
+        # It reads other rows, so it cannot be evaluated again.
+        return None
+    factor = Factor.of(code, values[code], index, np.ones(len(index), dtype=bool))
+    if (declared := factor.declared) is None:
+        return None
+    labels = factor.labels(design.encoder.coding.levels[code])
+    contrast = declared.contrast() if isinstance(declared.contrast, type) else declared.contrast
+    if isinstance(contrast, patsy.Treatment):
+        return labels[contrast.code_without_intercept(labels).matrix.any(axis=1).argmin()]
+    return None if declared.levels is None and declared.ref is None else labels[0]

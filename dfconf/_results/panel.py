@@ -3,28 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtrit
 
 from dfconf._blocks import Effects, Pieces, Refits, cut_pieces, is_nested
+from dfconf._blocks.effects import degrees_taken, sum_of_effects
 from dfconf._caching import cached_property
 from dfconf._checks import listing
 from dfconf._formula import Design, codes_of
 from dfconf._formula.absorbed import Absorbed
+from dfconf._formula.columns import as_frame
 from dfconf._quadratic import Rows
+from dfconf._quadratic.basis import stack_triangles, triangle_of
 from dfconf._quadratic.classical import Classical
 from dfconf._quadratic.rows import RowSource
 from dfconf._quadratic.sums import PerturbedSums
 from dfconf._results.schemas import CLASSICAL, SUMS
+from dfconf._runtime import batches
 from dfconf._storage import record
+from dfconf._storage.schema import Part
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
 from dfconf.ranks import Level, RankSettings
 
-ABSORBED = record(Absorbed, "terms singletons")
+ABSORBED = Part(asdict, lambda saved, context: Absorbed(**saved))
 PIECES = record(Pieces, "n balanced labels order", sums=SUMS, classical=CLASSICAL)
 # With fewer levels than this, keeping each whole would leave too few independent units.
 _FEWEST_UNITS = 10
@@ -76,13 +82,21 @@ class Panel:
 
     @cached_property
     def effects(self) -> Effects | None:
-        return Effects(self.codes, self.design.weights) if self.codes else None
+        if not self.codes:
+            return None
+        return Effects(self.codes, self.design.weights, self.absorbed.slope_values(self.design))
 
-    @property
+    @cached_property
     def columns(self) -> list[int]:
         """Those of the design that keep a coefficient."""
-        absorbed = self.design.intercept if self.absorbed.terms else None
-        return [j for j in range(len(self.design.names)) if j != absorbed]
+        order = [j for j in self.absorbed.droppable if j in self._candidates]
+        redundant = self._redundant(order)
+        return [j for j in self._candidates if j not in redundant]
+
+    @property
+    def dropped(self) -> list[str]:
+        """The columns that the effects absorb, alone or with other columns."""
+        return [self.design.names[j] for j in self._candidates if j not in self.columns]
 
     @property
     def names(self) -> list[str]:
@@ -90,14 +104,19 @@ class Panel:
 
     @property
     def terms(self) -> dict[str, tuple[int, int]]:
-        place = {j: k for k, j in enumerate(self.columns)}
-        spans = self.design.terms.items()
-        return {term: (place[a], place[a] + b - a) for term, (a, b) in spans if a in place}
+        """Each term's (start, stop) among the `columns`, if it has any."""
+        spans = {t: np.searchsorted(self.columns, span) for t, span in self.design.terms.items()}
+        return {term: (int(a), int(b)) for term, (a, b) in spans.items() if a < b}
 
     @property
     def lost(self) -> int:
         """The degrees of freedom that the effects take, if their levels are all linked."""
-        return sum(self.levels.values()) - max(len(self.levels) - 1, 0)
+        return degrees_taken(self.codes, self.absorbed.slopes)
+
+    @property
+    def lost_to_clusters(self) -> int:
+        """Those that count in a clustered covariance."""
+        return degrees_taken(self.codes, self.absorbed.slopes, self.clusters)
 
     def rows(self, columns: Sequence[int], endog: FloatArray) -> Rows:
         """Some columns of the design and a response, less their effects."""
@@ -107,18 +126,59 @@ class Panel:
             exog = design.exog if whole else design.exog[:, columns]
             return Rows(exog, endog, design.weights, self.clusters)
         if not len(columns):
-            raise InputError("The effects absorb the intercept, and the formula has no other term.")
-        views = [design.exog[:, j] for j in columns]
-        left = self.effects.removed(np.column_stack([*views, endog]), overwrite=True)
-        spreads = np.sqrt(np.einsum("tj,tj->j", left, left)[:-1] / len(left))
-        rounding = [1e-9 * column.std() + 1e-14 * abs(column[0]) for column in views]
-        if (lost := spreads <= rounding).any():
-            names = listing(np.array(design.names)[columns][lost])
             raise InputError(
-                f"The effects of {' + '.join(self.levels)} absorb {names}: nothing of it "
-                "varies within their levels, so it has no coefficient. Drop it."
+                f"The effects of {' + '.join(self.levels)} absorb "
+                f"{listing(self.dropped) if self.dropped else 'the intercept'}, and the formula "
+                "has no other term."
             )
-        return Rows(left[:, :-1], left[:, -1], design.weights, self.clusters)
+        for j in columns:
+            self.require_independent([j])
+        exog = self._left
+        if list(columns) != list(self._candidates):
+            exog = exog[:, [self._candidates[j] for j in columns]]
+        return Rows(exog, self.effects.removed(endog[:, None])[:, 0], design.weights, self.clusters)
+
+    def require_independent(self, columns: Sequence[int]) -> None:
+        """Refuse columns of which the effects, with the earlier ones, leave nothing."""
+        if self.effects is not None and (redundant := self._redundant(columns)):
+            others = " beyond what the other terms explain" if len(columns) > 1 else ""
+            raise InputError(
+                f"The effects of {' + '.join(self.levels)} absorb "
+                f"{listing(self.design.names[j] for j in redundant)}: nothing of it varies within "
+                f"their levels{others}, so it has no coefficient. Drop it."
+            )
+
+    @cached_property
+    def _candidates(self) -> dict[int, int]:
+        """All the columns but an absorbed intercept, and the place of each in `_left`."""
+        absorbed = self.design.intercept if self.absorbed.has_constant else None
+        columns = (j for j in range(len(self.design.names)) if j != absorbed)
+        return {j: place for place, j in enumerate(columns)}
+
+    @cached_property
+    def _left(self) -> FloatArray:
+        assert self.effects is not None
+        views = [self.design.exog[:, j] for j in self._candidates]
+        left = self.effects.removed(np.column_stack(views), overwrite=True)
+        left.setflags(write=False)
+        return left
+
+    @cached_property
+    def _triangle(self) -> FloatArray:
+        """The R factor of `_left`, with each column in units of its own numerical error."""
+        left, views = self._left, [self.design.exog[:, j] for j in self._candidates]
+        parts = batches(len(left), max(4096, 8 * left.shape[1]))
+        triangle = stack_triangles(triangle_of(left[part]) for part in parts)
+        # The projection's error grows with a column's spread, and rounding with its size.
+        peaks = [np.abs(column).max() or 1.0 for column in views]
+        errors = [p * (1e-9 * (v / p).std() + 1e-14) for v, p in zip(views, peaks, strict=True)]
+        return triangle / errors / np.sqrt(len(left))
+
+    def _redundant(self, columns: Sequence[int]) -> list[int]:
+        if not len(columns):
+            return []
+        places = [self._candidates[j] for j in columns]
+        return [columns[k] for k in _spanned(self._triangle[:, places])]
 
     def pieces(
         self,
@@ -145,8 +205,8 @@ class Panel:
         """With the effects counted. Those within clusters cost the clustered covariance nothing."""
         if not self.codes:
             return classical
-        df, crossing = classical.df_resid - self.lost, [int(c.max()) for c in self.crossing]
-        clustered = classical.df_resid / max(classical.df_resid - 1 - sum(crossing), 1)
+        df = classical.df_resid - self.lost
+        clustered = classical.df_resid / max(classical.df_resid - self.lost_to_clusters, 1)
         return replace(
             classical,
             df_resid=df,
@@ -161,15 +221,57 @@ class Panel:
         return Refits(whitened, pieces.labels, self.effects, self.crossing)
 
     def effects_at(self, new: Any, estimates: Sequence[FloatArray]) -> FloatArray:
-        """The sum of the effects' ``estimates`` at new rows, or at those of the fit."""
-        codes = self.codes if new is None else self.absorbed.new_codes(self.design, new)
-        return np.sum(
-            [np.where(own >= 0, e[own], np.nan) for own, e in zip(codes, estimates, strict=True)], 0
-        )
+        """The sum of the effects' ``estimates`` at new rows, or at those of the fit.
+
+        It is NaN where the fit does not determine it.
+        """
+        assert self.effects is not None
+        if new is None:
+            return sum_of_effects(estimates, self.codes, self.effects.slopes)
+        usable, codes, slopes = self.absorbed.at(self.design, as_frame(new, "The new data"))
+        found, determined = np.full(len(usable), np.nan), self.effects.determined(codes, slopes)
+        found[usable] = np.where(determined, sum_of_effects(estimates, codes, slopes), np.nan)
+        return found
+
+    def predict(self, new: Any, columns: Sequence[int], estimate: FloatArray) -> pd.Series:
+        """The mean response with its effects, given the ``estimate`` for these ``columns``."""
+        design = self.design
+        if self.effects is None:
+            rows = design.encode(new)
+            return rows.series(rows.exog[:, columns] @ estimate)
+        estimates = self.effects.estimates(design.endog - design.exog[:, columns] @ estimate)
+        frame = None if new is None else as_frame(new, "The new data")
+        found = self.effects_at(frame, estimates)
+        # A singleton may also be the only row with some level of a factor, which has no column.
+        known = ~np.isnan(found)
+        rows = design.encode(None if frame is None else frame[known])
+        found[known] += rows.spread(rows.exog[:, columns] @ estimate)
+        return pd.Series(found, index=design.index if frame is None else frame.index)
 
     def facts(self) -> dict[str, object]:
         facts: dict[str, object] = {f"Effects of {name}": k for name, k in self.levels.items()}
-        return facts | ({"Singletons dropped": self.absorbed.singletons} if self.levels else {})
+        if self.levels:
+            facts["Singletons dropped"] = self.absorbed.singletons
+        if self.dropped:
+            facts["Dropped as collinear"] = listing(self.dropped, 3)
+        return facts
+
+
+def _spanned(matrix: FloatArray) -> list[int]:
+    """The columns that earlier ones span, if each column has an error of length one."""
+    d, found = matrix.shape[1], []
+    # Each row of the orthonormal basis is the combination of columns in that row of the recipes.
+    basis, recipes = np.zeros((d, len(matrix))), np.eye(d)
+    for j, left in enumerate(matrix.T):
+        for _ in range(2):
+            shares = basis[:j] @ left
+            left = left - shares @ basis[:j]
+            recipes[j] -= shares @ recipes[:j]
+        if (length := np.linalg.norm(left)) <= np.abs(recipes[j]).sum():
+            found.append(j)
+        else:
+            basis[j], recipes[j] = left / length, recipes[j] / length
+    return found
 
 
 def classical_intervals(

@@ -65,7 +65,9 @@ def _columns_read(design: Design, term: str) -> set[str]:
     return set(design.encoder.columns_of(split_outside(term, ":")))
 
 
-def read_assignments(design: Design, column: int, effects: Sequence[IntArray]) -> Assignments:
+def read_assignments(
+    design: Design, column: int, effects: Sequence[IntArray | FloatArray]
+) -> Assignments:
     """Units are numbered by their labels or their content, so the order of rows does not matter."""
     name, dose, extras = design.names[column], design.exog[:, column], design.extras
     zeros = np.zeros(design.nobs, dtype=np.int64)

@@ -30,15 +30,19 @@ class Layout:
         self.effects = dict(
             zip(options.absorbed.names, options.absorbed.codes(design), strict=True)
         )
-        effects = list(self.effects.values())
-        self.assignments = read_assignments(design, options.column, effects)
-        if design.intercept is not None and not effects:
-            effects = [np.zeros(design.nobs, dtype=np.int64)]
+        effects, slopes = list(self.effects.values()), options.absorbed.slope_values(design)
+        keys = {
+            name: codes * 1.0 if slope is None else slope
+            for (name, codes), slope in zip(self.effects.items(), slopes, strict=True)
+        }
+        self.assignments = read_assignments(design, options.column, [*effects, *keys.values()])
+        if design.intercept is not None and not options.absorbed.has_constant:
+            effects, slopes = [*effects, np.zeros(design.nobs, dtype=np.int64)], [*slopes, None]
         others = [
             j for j in range(len(design.names)) if j not in (options.column, design.intercept)
         ]
         self.regression = Regression(
-            design.endog, design.exog[:, options.column], design.exog[:, others], effects
+            design.endog, design.exog[:, options.column], design.exog[:, others], effects, slopes
         )
         if not self.regression.identified:
             raise InputError(
@@ -47,8 +51,7 @@ class Layout:
                 "of the assigned units when their treatment never changes."
             )
         self.controls = {design.names[j]: design.exog[:, j] for j in others}
-        controls = self.controls | {name: codes * 1.0 for name, codes in self.effects.items()}
-        refuse_assigned_controls(self.assignments, controls, self.regression.removed)
+        refuse_assigned_controls(self.assignments, self.controls | keys, self.regression.removed)
 
     @cached_property
     def confounding(self) -> float:

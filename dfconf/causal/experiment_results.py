@@ -12,10 +12,10 @@ import pandas as pd
 
 from dfconf._caching import cached_property
 from dfconf._checks import check_number
-from dfconf._formula.absorbed import Absorbed
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._report import Axes, Summary, facts_table, number, percent, plots, pvalue
 from dfconf._results import KINDS, BoundedResults, Bounds, ClosedForm
+from dfconf._results.panel import ABSORBED
 from dfconf._storage import record
 from dfconf._typing import FloatArray
 from dfconf.causal import experiment_doubts as checks
@@ -54,7 +54,7 @@ class ExperimentResults(BoundedResults):
     """
 
     saved_kind = "causal/experiment"
-    _saved_options = record(Options, "column", absorbed=record(Absorbed, "terms singletons"))
+    _saved_options = record(Options, "column", absorbed=ABSORBED)
     _saved: ClassVar = {
         # Unlike other fits, this one may have no rank that rejects.
         "settings": record(lambda m, q, seed: RankSettings(Level(m, q), Draws(seed)), "m q seed"),
@@ -100,7 +100,7 @@ class ExperimentResults(BoundedResults):
     def rsquared(self) -> float:
         """The share of the response's variation that the regression explains, with its effects."""
         fit, endog = self._layout.regression, self._design.endog
-        total = np.square(endog - endog.mean() * bool(fit.effects)).sum()
+        total = np.square(endog - endog.mean() * fit.has_constant).sum()
         return float(1 - fit.resid @ fit.resid / total) if total else np.nan
 
     @property
@@ -220,8 +220,7 @@ class ExperimentResults(BoundedResults):
 
     @cached_property
     def _bounds(self) -> dict[str, Bounds]:
-        one_effect = len(self._layout.regression.effects) < 2
-        robust = ["cluster"] if self.n_clusters else ["hc3"] * one_effect
+        robust = ["cluster"] if self.n_clusters else ["hc3"] * self._layout.regression.is_one_way
         usual = {k: ClosedForm(KINDS[k], partial(self._usual, k)) for k in (*robust, "asymptotic")}
         return {"randomisation": self._randomisation, **usual}
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
-from dfconf._blocks.effects import Effects, crossed, is_nested
+from dfconf._blocks.effects import Effects, crossed, degrees_taken, is_nested
 from dfconf._checks import check_size
 from dfconf._runtime import batches, ordered_map
 from dfconf._typing import FloatArray, IntArray
@@ -26,19 +26,28 @@ _EXPLAINED = 1e-10
 class Regression:
     """Least squares for the treatment's coefficient, with the controls and effects removed.
 
-    An intercept comes as an effect with one level.
+    An intercept comes as an effect with one level. ``slopes`` are as in `Effects`.
     """
 
     def __init__(
-        self, endog: FloatArray, dose: FloatArray, controls: FloatArray, effects: Sequence[IntArray]
+        self,
+        endog: FloatArray,
+        dose: FloatArray,
+        controls: FloatArray,
+        effects: Sequence[IntArray],
+        slopes: Sequence[FloatArray | None],
     ) -> None:
-        self.effects = list(effects)
+        self.effects, self.slopes = list(effects), list(slopes)
+        self.has_constant = any(slope is None for slope in slopes)
+        # Leverages, and the scores of assignments, then have a closed form.
+        self.is_one_way = len(effects) == self.has_constant
+        self._projection = Effects(effects, None, slopes) if effects else None
         columns = np.column_stack([endog, dose, controls])
-        if effects:
+        if self.has_constant:
             columns -= columns[0].copy()
         lengths = np.linalg.norm(columns, axis=0)
-        if effects:
-            columns = Effects(effects).removed(columns)
+        if self._projection:
+            columns = self._projection.removed(columns)
         kept = np.linalg.norm(columns[:, 2:], axis=0) > _COLLINEAR * lengths[2:]
         scaled = columns[:, 2:][:, kept] / lengths[2:][kept]
         basis, sizes, _ = np.linalg.svd(scaled, full_matrices=False)
@@ -53,15 +62,13 @@ class Regression:
 
     def removed(self, column: FloatArray) -> FloatArray:
         """The residual of another column on the controls and effects."""
-        left = Effects(self.effects).removed(column[:, None])[:, 0] if self.effects else column
+        left = self._projection.removed(column[:, None])[:, 0] if self._projection else column
         return left - self.basis @ (self.basis.T @ left)
 
     def half_width(self, kind: str, alpha: float, clusters: IntArray) -> float:
         """Of the usual interval: "asymptotic", "hc3" (with one effect at most) or "cluster"."""
         n, weights = len(self.dose), self.dose / self.length**2
-        # As in fixest, effects within clusters cost no degrees of freedom.
-        counted = [c for c in self.effects if kind != "cluster" or not is_nested(c, clusters)]
-        levels = sum(int(codes.max()) for codes in counted) + bool(self.effects)
+        levels = degrees_taken(self.effects, self.slopes, clusters if kind == "cluster" else None)
         df = n - 1 - self.basis.shape[1] - levels
         if df < 1:
             return np.inf
@@ -138,19 +145,21 @@ class _Cells:
 
     def __init__(self, fit: Regression, assignments: Assignments) -> None:
         cells = assignments.units
-        for factor in (assignments.periods, *fit.effects):
+        values = [np.unique(s, return_inverse=True)[1] for s in fit.slopes if s is not None]
+        for factor in (assignments.periods, *fit.effects, *values):
             cells = cells if is_nested(cells, factor) else crossed(cells, factor)
         _, first, cells = np.unique(cells, return_index=True, return_inverse=True)
         self.sizes = np.bincount(cells).astype(float)
         self.units, self.periods = assignments.units[first], assignments.periods[first]
-        self.paths = assignments.paths - bool(fit.effects) * assignments.paths.mean()
+        self.paths = assignments.paths - fit.has_constant * assignments.paths.mean()
         columns = (fit.resid, fit.dose, *fit.basis.T)
         self.sums = np.column_stack([np.bincount(cells, column) for column in columns])
         codes = [levels[first] for levels in fit.effects]
-        self.effects = Effects(codes, self.sizes) if len(codes) > 1 else None
+        slopes = [None if slope is None else slope[first] for slope in fit.slopes]
+        self.effects = None if fit.is_one_way else Effects(codes, self.sizes, slopes)
         # One effect needs only the sum over each level, which is several times quicker.
         self.levels = sparse.csr_matrix((0, len(first)))
-        if len(codes) == 1:
+        if codes and fit.is_one_way:
             weights = self.sizes / np.sqrt(np.bincount(codes[0], self.sizes))[codes[0]]
             self.levels = sparse.csr_matrix((weights, (codes[0], np.arange(len(first)))))
 

@@ -181,7 +181,7 @@ def test_predictions_for_missing_and_unseen_levels():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda d: dc.ols("y ~ x + I(firm**2) | firm", d).fit(), r"firm absorb 'I\(firm \*\* 2\)'"),
+        (lambda d: dc.ols("y ~ I(firm**2) | firm", d).fit(), r"firm absorb 'I\(firm \*\* 2\)'"),
         (lambda d: dc.ols("y ~ I(firm + t + 1e6) | firm + t", d).fit(), "absorb 'I"),
         (lambda d: dc.ols("y ~ 1 | firm", d).fit(), "no other term"),
         (lambda d: dc.ols("y ~ x | z", d), "alone in its level"),
