@@ -2,38 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import patsy
 
 from dfconf._checks import check_integer, listing
+from dfconf._formula.contrasts import CONTRASTS, RContrast
+from dfconf._formula.levels import no_level, places_of, r_text, reference_place, text_of
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 
-CONTRASTS = {
-    "contr_treatment": patsy.Treatment,
-    "contr_SAS": patsy.Treatment(-1),
-    "contr_sum": patsy.Sum,
-    "contr_helmert": patsy.Helmert,
-    "contr_poly": patsy.Poly,
-}
+if TYPE_CHECKING:
+    from dfconf._formula.indicators import Indicators
+
 _MAX_BINS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
 class Categories:
-    """A declared categorical. ``labels`` rename the levels, and ``ref`` names the baseline."""
+    """A declared categorical.
+
+    Attributes
+    ----------
+    labels, ref
+        New names for the levels, and the baseline.
+    counted
+        Whether a number in ``ref`` is a position, as in R's ``relevel``.
+    parts
+        The categoricals that this one is made of. They order its levels, the first slowest.
+    indicators, slope
+        For ``i``: the columns to make, and the numbers that multiply them.
+    """
 
     data: Any
     contrast: Any = None
     levels: Any = None
     labels: Any = None
     ref: Any = None
+    counted: bool = False
+    ordered: bool = False
+    parts: tuple[Categories, ...] = ()
+    indicators: Indicators | None = None
+    slope: FloatArray | None = None
 
     def names(self, found: pd.Index) -> dict[Any, Any]:
         """The label of each level. ``found`` are those that occur, in their own order."""
@@ -48,88 +62,126 @@ class Categories:
     def baseline_first(self, found: pd.Index, code: str) -> pd.Index:
         if self.ref is None:
             return found
-        names = list(map(self.names(found).get, found))
-        named = [j for j, name in enumerate(names) if text_of(name) == text_of(self.ref)]
-        # R counts the levels from 1 when it is given a number.
-        if not isinstance(self.ref, str | bool) and self.ref in range(1, len(found) + 1):
+        place = self._baseline(list(map(self.names(found).get, found)), code)
+        return found[[place, *(j for j in range(len(found)) if j != place)]]
+
+    def _baseline(self, names: list[Any], code: str) -> int:
+        if not self.counted:
+            return reference_place(self.ref, names, code, first=1)
+        named = places_of(self.ref, names)
+        if not isinstance(self.ref, str | bool) and self.ref in range(1, len(names) + 1):
             if named and named != [self.ref - 1]:
                 raise InputError(
                     f"In {code}, {self.ref} is both a level and the position of another. Name the "
                     f'level in quotes, as ref="{self.ref}".'
                 )
-            named = [int(self.ref) - 1]
+            return int(self.ref) - 1
         if not named:
-            raise InputError(
-                f"{code} has no level {self.ref!r} in the rows used. It has {listing(names, 20)}."
-            )
-        return found[[named[0], *(j for j in range(len(found)) if j != named[0])]]
+            raise no_level(code, self.ref, names)
+        return named[0]
 
 
-def text_of(level: Any) -> str:
-    """4 and 4.0 are one level."""
-    whole = isinstance(level, float) and level.is_integer()
-    return str(int(level) if whole else level)
-
-
-def _declared(data: Any, **given: Any) -> Categories:
+def declare(data: Any, **given: Any) -> Categories:
     inner = data if isinstance(data, Categories) else Categories(data)
-    if inner.labels is not None and given.get("levels") is not None:
-        raise ValueError("give levels and labels in the same call")
+    if inner.indicators:
+        raise ValueError("i() cannot be used inside another function")
+    if given.get("levels") is not None:
+        if inner.labels is not None:
+            raise ValueError("give levels and labels in the same call")
+        inner = replace(inner, ref=None)
     return replace(inner, **{word: value for word, value in given.items() if value is not None})
 
 
-def categorical(data: Any, contrast: Any = None, levels: Any = None, ref: Any = None) -> Categories:
+def categorical(
+    data: Any,
+    contrast: Any = None,
+    levels: Any = None,
+    ref: Any = None,
+    *,
+    contr: Any = None,
+    base: Any = None,
+) -> Categories:
     """``C``. Text in place of the contrast is the name of one of R's, or else the baseline."""
+    contrast = contr if contrast is None else contrast
     if contrast is sum:
-        contrast = patsy.Sum
+        contrast = CONTRASTS["contr_sum"]
     elif isinstance(contrast, str) and contrast.replace(".", "_") in CONTRASTS:
         contrast = CONTRASTS[contrast.replace(".", "_")]
     elif isinstance(contrast, str | Real):
         contrast, ref = None, contrast
-    return _declared(data, contrast=contrast, levels=levels, ref=ref)
+    if isinstance(levels, Real):
+        raise ValueError("the argument how.many is not supported")
+    if base is not None:
+        if not isinstance(contrast, RContrast | None):
+            raise ValueError("the argument base goes with contr.treatment")
+        contrast = (contrast or CONTRASTS["contr_treatment"])(base=base)
+    counted = None if ref is None else False
+    return declare(data, contrast=contrast, levels=levels, ref=ref, counted=counted)
 
 
 def factor(
-    data: Any, contrast: Any = None, levels: Any = None, labels: Any = None, ordered: bool = False
+    x: Any, contrast: Any = None, levels: Any = None, labels: Any = None, ordered: bool = False
 ) -> Categories:
     """R's ``factor(x, levels, labels)``, which also takes the arguments of ``C``."""
     if np.ndim(contrast) == 1:
+        if levels is not None and labels is not None:
+            raise ValueError("the argument exclude is not supported")
         contrast, levels, labels = None, contrast, labels if levels is None else levels
-    contrast = patsy.Poly if ordered and contrast is None else contrast
-    return _declared(categorical(data, contrast), levels=levels, labels=labels)
+    contrast = CONTRASTS["contr_poly"] if ordered and contrast is None else contrast
+    return declare(categorical(x, contrast), levels=levels, labels=labels, ordered=ordered or None)
 
 
-def ordered(data: Any, levels: Any = None, labels: Any = None) -> Categories:
-    return factor(data, None, levels, labels, ordered=True)
+def ordered(x: Any, levels: Any = None, labels: Any = None) -> Categories:
+    return factor(x, None, levels, labels, ordered=True)
 
 
-def relevel(data: Any, ref: Any) -> Categories:
-    return _declared(data, ref=ref)
+def relevel(x: Any, ref: Any) -> Categories:
+    return declare(x, ref=ref, counted=True)
+
+
+def as_character(x: Any) -> Categories:
+    """Its levels sort as text, so that 10 comes before 2."""
+    return crossed([x], lambda cell: r_text(cell[0]), keep_order=False)
 
 
 def plain(data: Any) -> Any:
-    """The values of what may be a declared categorical."""
+    """The values of what may be a declared categorical, under their labels."""
     if not isinstance(data, Categories):
         return data
-    if data.labels is not None:
-        raise ValueError("a factor with labels cannot be used inside another function")
-    return data.data
+    if declare(data).levels is None:
+        if data.labels is not None:
+            raise ValueError("inside another function, a factor with labels needs its levels too")
+        return data.data
+    names, column = data.names(pd.Index([])), pd.Series(data.data)
+    codes = pd.Index(list(names), dtype=object).get_indexer(column.astype(object))
+    values = pd.Categorical.from_codes(codes, pd.Index(list(names.values())), data.ordered)
+    return pd.Series(values, index=column.index)
 
 
-def interaction(*parts: Any, sep: str = ".", drop: bool = True) -> pd.Categorical:
-    """A level for each combination that occurs. As in R, the first part varies fastest."""
-    coded = [pd.factorize(pd.Series(plain(part)), sort=True) for part in parts]
-    codes = np.column_stack([own for own, _ in coded])
-    cells, inverse = np.unique(codes[:, ::-1], axis=0, return_inverse=True)
-    known = (cells >= 0).all(axis=1)
+def crossed(
+    parts: Sequence[Any], label: Callable[[Sequence[Any]], str], keep_order: bool = True
+) -> Categories:
+    """A level for each combination that occurs, with the first part varying slowest."""
+    columns = [pd.Series(plain(part)) for part in parts]
+    coded = [pd.factorize(column) for column in columns]
+    levels = [found.tolist() for _, found in coded]
+    cells, inverse = np.unique(np.column_stack([c for c, _ in coded]), axis=0, return_inverse=True)
     labels = [
-        sep.join(text_of(levels[j]) for (_, levels), j in zip(coded, cell[::-1], strict=True))
-        for cell in cells[known]
+        label([own[j] for own, j in zip(levels, cell, strict=True)]) if min(cell) >= 0 else None
+        for cell in cells.tolist()
     ]
-    if len(set(labels)) < len(labels):
-        raise ValueError(f"two combinations get the same label with sep={sep!r}; pass another")
-    places = np.where(known, np.cumsum(known) - 1, -1)
-    return pd.Categorical.from_codes(places[inverse.ravel()], pd.Index(labels))
+    if keep_order and pd.Series(labels).dropna().duplicated().any():
+        raise ValueError("two combinations get the same label; pass another sep")
+    data = np.array(labels, dtype=object)[inverse.ravel()]
+    return Categories(data, parts=tuple(map(declare, parts)) if keep_order else ())
+
+
+def interaction(
+    *parts: Any, sep: str = ".", drop: bool = True, lex_order: bool = False
+) -> Categories:
+    """As in R, the first part varies fastest. A model never has a column for an empty cell."""
+    step = 1 if lex_order else -1
+    return crossed(parts[::step], lambda cell: sep.join(map(text_of, cell[::step])))
 
 
 def equal_breaks(x: FloatArray, count: Any) -> FloatArray:
@@ -149,19 +201,23 @@ def cut(
     ordered_result: bool = False,
 ) -> Any:
     """R's ``cut``. A value outside the breaks is missing."""
-    x, edges = np.asarray(x, dtype=float), np.sort(np.asarray(breaks, dtype=float))
+    edges = np.sort(np.asarray(breaks, dtype=float))
     if len(edges) < 2 or not (edges[1:] > edges[:-1]).all():
         raise ValueError(f"the breaks must be two or more different numbers; got {listing(edges)}")
-    codes = edges.searchsorted(x, "left" if right else "right") - 1
+    precision = np.float32 if getattr(x, "dtype", None) == np.float32 else np.float64
+    x, limits = np.asarray(x, dtype=precision), edges.astype(precision)
+    codes = limits.searchsorted(x, "left" if right else "right") - 1
     if include_lowest:
-        codes[x == edges[0 if right else -1]] = 0 if right else len(edges) - 2
+        codes[x == limits[0 if right else -1]] = 0 if right else len(edges) - 2
     codes[codes == len(edges) - 1] = -1
     if labels is False:
         return np.where(codes < 0, np.nan, codes + 1)
     names = _intervals(edges, right, include_lowest, dig_lab) if labels is None else labels
     if np.shape(names) != (len(edges) - 1,):
         raise ValueError(f"labels needs a name for each of the {len(edges) - 1} intervals")
-    return pd.Categorical.from_codes(codes, pd.Index(names), ordered=ordered_result)
+    # Intervals that share a label are one level.
+    merged, distinct = pd.factorize(pd.Index(names))
+    return pd.Categorical.from_codes(np.append(merged, -1)[codes], distinct, ordered=ordered_result)
 
 
 def _intervals(edges: FloatArray, right: bool, closed: bool, least_digits: int) -> list[str]:

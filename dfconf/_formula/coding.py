@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,9 @@ import pandas as pd
 import patsy
 
 from dfconf._checks import check_size, listing
+from dfconf._formula.contrasts import for_levels
 from dfconf._formula.factors import Factor
-from dfconf._typing import FloatArray, State
+from dfconf._typing import BoolArray, FloatArray, State
 from dfconf.exceptions import InputError
 
 MAX_COLUMNS = 10_000
@@ -31,7 +34,8 @@ class Coding:
 
     A block is a run of columns: the row-wise product of its factors, each given by its code and
     its contrast matrix (``None`` for numbers). The ``trimmed`` factors are splines that lose their
-    first column, because the constant in their span is already in the model.
+    first column, because the constant in their span is already in the model. The matrix of an
+    ``i(...)`` has a row for each of its ``levels``, which is zero for a reference.
     """
 
     names: tuple[str, ...]
@@ -54,7 +58,7 @@ class Coding:
             code: factor.levels() for code, factor in factors.items() if not factor.is_numeric
         }
         for code, found in levels.items():
-            if len(found) == 1:
+            if len(found) == 1 and not _picks_columns(factors[code]):
                 raise InputError(
                     f"{code} has only the level {listing(found)} in the rows used, so it has no "
                     "effect to estimate. Drop it from the formula."
@@ -70,37 +74,53 @@ class Coding:
             )  # fmt: skip
         widths = {code: int(np.prod(factor.data.shape[1:])) for code, factor in factors.items()}
         widths |= {code: len(found) for code, found in levels.items()}
+        indicated = {c: f.indicator_columns(levels[c]) for c, f in factors.items() if f.indicators}
+        picked = {c: chosen for c, (_, chosen) in indicated.items() if _picks_columns(factors[c])}
+        for code, chosen in picked.items():
+            widths[code] = int(chosen.sum())
+            if not widths[code]:
+                raise InputError(f"{code} leaves no level to estimate.")
+        contrasted = levels.keys() - picked.keys()
         trimmed = [code for code in factors if trim and _repeats_constant(factors[code], terms)]
         widths |= {code: widths[code] - 1 for code in trimmed}
         for term in terms:
             width = math.prod(widths[code] for code in term)
             check_size(f"The number of columns for {':'.join(term)}", width, MAX_COLUMNS, _REMEDY)
-        fewest = sum(math.prod(widths[code] - (code in levels) for code in term) for term in terms)
+        fewest = sum(
+            math.prod(widths[code] - (code in contrasted) for code in term) for term in terms
+        )
         check_size("Rows × columns of the design", rows * fewest, MAX_CELLS, _REMEDY)
 
         # One stand-in row is all that patsy needs to see.
         sample: dict[str, Any] = {code: np.zeros((1, widths[code])) for code in factors}
-        for code, found in levels.items():
-            declared = factors[code].declared
-            contrast = declared.contrast if declared else None
-            labels = factors[code].labels(found)
+        for code in filter(contrasted.__contains__, levels):
+            declared, labels = factors[code].declared, factors[code].labels(levels[code])
+            contrast = for_levels(declared.contrast, labels, code) if declared else None
+            if code in indicated:
+                contrast, labels = None, list(range(len(labels)))
             sample[code] = patsy.builtins.C(labels[:1], contrast, labels)
         lookups = [patsy.Term([patsy.LookupFactor(code) for code in term]) for term in terms]
         try:
             (info,) = patsy.design_matrix_builders([lookups], lambda: iter([sample]), 0)
+        except InputError:
+            raise
         except (patsy.PatsyError, ValueError, AssertionError) as error:
             cause = getattr(error, "message", None) or "a contrast does not fit its levels"
             raise InputError(f"Cannot code {listing(levels)}: {cause}.") from None
-        blocks = [
-            [
-                (factor.name(), getattr(subterm.contrast_matrices.get(factor), "matrix", None))
-                for factor in subterm.factors
-            ]
-            for subterms in info.term_codings.values()
-            for subterm in subterms
-        ]
+        selections = {code: _selection(chosen) for code, chosen in picked.items()}
+        blocks = []
+        for subterm in chain.from_iterable(info.term_codings.values()):
+            matrices = {f.name(): coded.matrix for f, coded in subterm.contrast_matrices.items()}
+            blocks.append(
+                [(f.name(), (selections | matrices).get(f.name())) for f in subterm.factors]
+            )
+        names = info.column_names
+        for code, (own, chosen) in indicated.items():
+            names = _renamed(names, code, list(compress(own, chosen)))
+        if repeated := [name for name, count in Counter(names).items() if count > 1 and indicated]:
+            raise InputError(f"The formula gives the column(s) {listing(repeated)} twice.")
         spans = {name: (span.start, span.stop) for name, span in info.term_name_slices.items()}
-        return cls(tuple(info.column_names), spans, levels, blocks, trimmed)
+        return cls(tuple(names), spans, levels, blocks, trimmed)
 
     def matrix(self, factors: Mapping[str, Factor], n: int) -> FloatArray:
         check_size("Rows × columns of the design", n * len(self.names), MAX_CELLS, _REMEDY)
@@ -118,6 +138,9 @@ class Coding:
                 # As in patsy's names, the first factor varies fastest.
                 width = part.shape[1] * columns.shape[1]
                 columns = (part[:, :, None] * columns[:, None, :]).reshape(n, width)
+            for code, _ in block:
+                if (slope := factors[code].slope) is not None:
+                    columns = columns * Factor(code, slope, factors[code].index).numbers()
             exog[:, start : start + columns.shape[1]] = columns
             start += columns.shape[1]
         if start != len(self.names):
@@ -132,6 +155,21 @@ class Coding:
             "blocks": self.blocks,
             "trimmed": self.trimmed,
         }
+
+
+def _picks_columns(factor: Factor) -> bool:
+    """Whether it names its own columns, whatever else is in the model. patsy sees it as numbers."""
+    return factor.indicators is not None and not factor.indicators.is_factor
+
+
+def _selection(chosen: BoolArray) -> FloatArray:
+    return (np.arange(len(chosen))[:, None] == np.flatnonzero(chosen)).astype(float)
+
+
+def _renamed(names: Sequence[str], code: str, own: Sequence[str]) -> list[str]:
+    """The names of columns, with a factor's ``own`` in place of those that patsy numbered."""
+    numbered = re.compile(rf"(?<![^:]){re.escape(code)}(?:\[(?:T\.)?(\d+)\])?(?![^:])")
+    return [numbered.sub(lambda match: own[int(match[1] or 0)], name) for name in names]
 
 
 def _repeats_constant(factor: Factor, terms: Sequence[Sequence[str]]) -> bool:

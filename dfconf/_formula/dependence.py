@@ -100,11 +100,12 @@ def _cells(evaluator: Evaluator, code: str) -> _Cells | None:
         return None
     try:
         value = evaluator.factor(code)
-        data = Factor.of(code, value, evaluator.index, np.ones(n, dtype=bool)).data
+        factor = Factor.of(code, value, evaluator.index, np.ones(n, dtype=bool))
     except InputError:
         return None
     missing = np.zeros(n, dtype=bool) if value.missing is None else value.missing
-    return np.asarray(data).reshape(n, -1), missing
+    cells = np.asarray(factor.data).reshape(n, -1)
+    return cells if factor.slope is None else np.column_stack([cells, factor.slope]), missing
 
 
 def _differ(whole: _Cells, part: _Cells, rows: IntArray) -> bool:

@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,9 @@ import patsy
 from dfconf._formula import categories, functions, r_functions
 from dfconf._formula.categories import Categories
 from dfconf._formula.columns import Value, clean, per_row, refuse_numbers_as_text
-from dfconf._formula.dialect import rival_tree, tree
+from dfconf._formula.dialect import argument_name, rival_tree, tree
 from dfconf._formula.environment import is_plain, snapshot
+from dfconf._formula.indicators import indicators
 from dfconf._formula.kernel_basis import KernelBasis
 from dfconf._formula.polynomials import Powers, poly
 from dfconf._formula.splines import ExtendedBS, NaturalSpline, check_basis_size
@@ -60,6 +61,21 @@ def _gaps(data: Any) -> BoolArray:
 
 def _kind(data: Any) -> str:
     return getattr(getattr(data, "dtype", None), "kind", "")
+
+
+def _variable_names(call: ast.Call) -> list[str]:
+    """How the two variables of ``i`` appear in the names of its columns."""
+    given = dict(zip(("factor_var", "var"), call.args, strict=False))
+    given |= {keyword.arg or "": keyword.value for keyword in call.keywords}
+    names = []
+    for node in (given[word] for word in ("factor_var", "var") if word in given):
+        match node:
+            case ast.Call(ast.Name(id="C"), [inner], []):
+                node = inner
+        name = quoted_name(node) if isinstance(node, ast.Call) else None
+        as_in_r = ast.unparse(node).replace(" / ", "/").replace(" ** ", "^").replace("'", '"')
+        names.append(name or as_in_r)
+    return names
 
 
 def _without_absent_levels(learnt: Any, operands: Sequence[Any]) -> Any:
@@ -198,7 +214,7 @@ class Evaluator:
             if keyword.arg is None:
                 pairs += [(word, self._item(item, value)) for word, item in value.data.items()]
             else:
-                pairs.append((keyword.arg, value))
+                pairs.append((argument_name(keyword.arg), value))
         if len(dict(pairs)) < len(pairs):
             raise TypeError("a keyword argument is given twice")
         return dict(pairs)
@@ -263,19 +279,19 @@ class Evaluator:
     def _call(self, node: ast.Call) -> Value:
         if (quoted := quoted_name(node)) is not None:
             return self._lookup(quoted)
+        name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+        function: Any = self._function(name) if isinstance(node.func, ast.Name) else None
+        if function is indicators:
+            function = partial(indicators, _variable_names(node))
         options = self._named(node.keywords)
         operands, keywords = [*self._unpacked(node.args), *options.values()], list(options)
-        function: Any = None
-        name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
-        if isinstance(node.func, ast.Name):
-            function = self._function(name)
-        elif isinstance(node.func, ast.Attribute):
+        if isinstance(node.func, ast.Attribute):
             owner = self._value(node.func.value)
             if owner.missing is None:
                 function = getattr(owner.data, name)
             else:
                 operands.insert(0, owner)
-        else:
+        elif function is None:
             function = self._value(node.func).data
 
         def call(*values: Any) -> Any:
@@ -285,8 +301,9 @@ class Evaluator:
                 return getattr(values[0], name)(*values[1:count], **named)
             return function(*values[:count], **named)
 
-        if any(function is declaring for declaring in functions.DECLARING):
-            return Value(call(*(v.data for v in operands)), operands[0].missing)
+        if any(getattr(function, "func", function) is known for known in functions.DECLARING):
+            missing = _union([value.missing for value in operands])
+            return Value(call(*(v.data for v in operands)), missing)
         if function is functions.center or function is functions.standardize:
             return self._standardized(node, call, operands)
         if function is poly:

@@ -20,6 +20,7 @@ from dfconf._formula.columns import (
     refuse_numbers_as_text,
     warn_of_odd_labels,
 )
+from dfconf._formula.indicators import Indicators
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
 
@@ -32,6 +33,8 @@ class Factor:
     data: Any
     index: pd.Index
     declared: Categories | None = None
+    parts: tuple[Factor, ...] = ()
+    slope: FloatArray | None = None
 
     @classmethod
     def of(cls, code: str, value: Value, index: pd.Index, keep: BoolArray) -> Factor:
@@ -41,9 +44,15 @@ class Factor:
             data = float_array(code, data, finite=False)
         elif not isinstance(data, pd.Series):
             data = clean(pd.Series(data, index=index)).data
+        parts, slope = (declared.parts, declared.slope) if declared else ((), None)
+        factors = tuple(cls.of(code, Value(part), index, keep) for part in parts)
         if not keep.all():
             data, index = data[keep], index[keep]
-        return cls(code, data, index, declared)
+        return cls(code, data, index, declared, factors, None if slope is None else slope[keep])
+
+    @property
+    def indicators(self) -> Indicators | None:
+        return self.declared.indicators if self.declared else None
 
     @property
     def is_numeric(self) -> bool:
@@ -80,7 +89,7 @@ class Factor:
         """The levels that occur, in the order that decides the baseline."""
         if self.data.ndim != 1:
             raise InputError(f"{self.code} needs a single column.")
-        levels = codes_of(self.data)[1]
+        levels = self._found()
         if self.declared is None:
             self.refuse_ambiguous()
             warn_of_odd_labels(levels, self.code)
@@ -88,16 +97,39 @@ class Factor:
             listed = pd.Index(list(self.declared.levels), tupleize_cols=False).unique()
             levels = listed[np.unique(self.codes(listed))]
         elif self.data.dtype.kind == "f":
-            self.numbers()
-        elif self.data.dtype == object:
+            # Units that are never treated often have an infinite relative time.
+            if not self.indicators:
+                self.numbers()
+        elif self.data.dtype == object and not self.parts:
             warn_of_odd_labels(levels, self.code, placeholders=False)
         return self.declared.baseline_first(levels, self.code) if self.declared else levels
+
+    def _found(self) -> pd.Index:
+        if not self.parts:
+            return codes_of(self.data)[1]
+        order = np.lexsort([part.codes(part.levels()) for part in self.parts[::-1]])
+        return pd.Index(self.data.iloc[order].unique().tolist(), tupleize_cols=False)
+
+    def indicator_columns(self, levels: pd.Index) -> tuple[list[str], BoolArray]:
+        """For ``i``: the name of each level's column, and whether it gets one."""
+        if (indicators := self.indicators) is None:
+            raise TypeError(f"{self.code} is no call of i")
+        if len(indicators.choices) == 1:
+            labels = self.labels(levels)
+            names = [indicators.label([label]) for label in labels]
+            return names, indicators.choices[0].chosen(labels, self.code)
+        rows = np.unique(self.codes(levels), return_index=True)[1]
+        chosen = np.ones(len(levels), dtype=bool)
+        for part, choice in zip(self.parts, indicators.choices, strict=True):
+            own = part.levels()
+            chosen &= choice.chosen(part.labels(own), self.code)[part.codes(own)[rows]]
+        return levels.tolist(), chosen
 
     def labels(self, levels: pd.Index) -> list[Any]:
         """What the levels are called in the names of the columns."""
         if self.declared is None or self.declared.labels is None:
             return levels.tolist()
-        return list(map(self.declared.names(codes_of(self.data)[1]).get, levels))
+        return list(map(self.declared.names(self._found()).get, levels))
 
     def codes(self, levels: pd.Index) -> IntArray:
         own_codes, own_levels = pd.factorize(self.data)

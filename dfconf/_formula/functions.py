@@ -10,6 +10,7 @@ import patsy
 import patsy.builtins
 
 from dfconf._formula import categories, r_functions
+from dfconf._formula.indicators import indicators
 from dfconf._formula.kernel_basis import kernel_basis
 from dfconf._typing import FloatArray, State
 
@@ -69,7 +70,8 @@ FUNCTIONS: dict[str, Any] = {
 # These only say how a column is to be coded.
 DECLARING = (
     identity, categories.categorical, categories.factor, categories.ordered, categories.relevel,
+    categories.as_character, categories.interaction, indicators,
 )  # fmt: skip
 
 # patsy's own versions, which a user may have imported, learn NaN from one missing value.
-REPLACED = ((patsy.center, center), (patsy.standardize, standardize))
+REPLACED = ((patsy.center, center), (patsy.standardize, standardize), (list, r_functions.list_of))

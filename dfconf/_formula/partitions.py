@@ -22,7 +22,7 @@ from dfconf._formula.functions import moments_of
 from dfconf._formula.polynomials import Powers
 from dfconf._formula.selection import extra_values, usable_rows
 from dfconf._formula.syntax import Formula, parse
-from dfconf._typing import BoolArray, FloatArray, State
+from dfconf._typing import BoolArray, FloatArray, IntArray, State
 from dfconf.exceptions import InputError
 
 _PROBE_ROWS = 64
@@ -152,8 +152,7 @@ class Recipe:
         if not self.formula.terms:
             raise InputError(f"The formula {self.formula.text!r} has no terms.")
         factors = {
-            code: replace(first, data=_pool([survey.samples[code].data for survey in filled]))
-            for code, first in filled[0].samples.items()
+            code: _pooled([survey.samples[code] for survey in filled]) for code in filled[0].samples
         }
         coding = Coding.choose(self.formula.terms, factors)
         return Design(
@@ -217,12 +216,29 @@ def order_mark(endog: FloatArray) -> int:
 
 
 def _sample(factor: Factor) -> Factor:
-    numeric = factor.is_numeric
-    data = factor.data[:1] if factor.data.ndim == 2 else factor.data.iloc[: 1 if numeric else None]
-    if not numeric:
-        data = data.drop_duplicates().iloc[: MAX_COLUMNS + 1]
-    declared = factor.declared and replace(factor.declared, data=None)
-    return Factor(factor.code, data.copy(), pd.RangeIndex(len(data)), declared)
+    """A row for each level, and for each combination of the parts that order the levels."""
+    if factor.is_numeric or factor.data.ndim == 2:
+        return _at(factor, np.arange(1))
+    repeated = pd.DataFrame(dict(enumerate(_codes_within(factor)))).duplicated()
+    return _at(factor, np.flatnonzero(~repeated)[: MAX_COLUMNS + 1])
+
+
+def _codes_within(factor: Factor) -> list[IntArray]:
+    inner = (codes for part in factor.parts for codes in _codes_within(part))
+    return [pd.factorize(factor.data)[0], *inner]
+
+
+def _at(factor: Factor, rows: IntArray) -> Factor:
+    declared = factor.declared and replace(factor.declared, data=None, parts=(), slope=None)
+    parts = tuple(_at(part, rows) for part in factor.parts)
+    data = factor.data.take(rows, axis=0)
+    return Factor(factor.code, data, pd.RangeIndex(len(rows)), declared, parts)
+
+
+def _pooled(samples: Sequence[Factor]) -> Factor:
+    parts = tuple(map(_pooled, zip(*(sample.parts for sample in samples), strict=True)))
+    data = _pool([sample.data for sample in samples])
+    return replace(samples[0], data=data, index=pd.RangeIndex(len(data)), parts=parts)
 
 
 def _pool(samples: Sequence[Any]) -> Any:

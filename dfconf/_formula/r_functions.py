@@ -13,6 +13,8 @@ from scipy import special
 from dfconf._checks import check_size
 from dfconf._formula import categories
 from dfconf._formula.categories import Categories, plain
+from dfconf._formula.contrasts import CONTRASTS
+from dfconf._formula.indicators import indicators
 from dfconf._formula.polynomials import poly
 from dfconf._formula.splines import ns
 
@@ -22,6 +24,13 @@ _MAX_SEQUENCE = 1_000_000
 def combine(*items: Any) -> Any:
     values = [value for item in items for value in (item if np.ndim(item) else [item])]
     return values if any(isinstance(value, str) for value in values) else np.array(values)
+
+
+def list_of(*items: Any, **named: Any) -> Any:
+    """Python's ``list``, or with names R's."""
+    if items and named:
+        raise ValueError("name every item of the list")
+    return named or list(*items)
 
 
 def seq(start: float, to: float, by: float | None = None, length_out: int | None = None) -> Any:
@@ -66,7 +75,7 @@ def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = True) -
 CONSTANTS: dict[str, Any] = {
     **{"TRUE": True, "FALSE": False, "T": True, "F": False},
     **{"NA": np.nan, "Inf": np.inf, "NULL": None},
-    **categories.CONTRASTS,
+    **CONTRASTS,
 }
 
 # These are only ever called, so a column that is absent is never mistaken for one of them.
@@ -84,11 +93,12 @@ CALLS: dict[str, Callable[..., Any]] = {
     "as_integer": lambda x: np.trunc(as_numeric(x)),
     "as_logical": lambda x: as_numeric(x) != 0,
     "as_factor": categories.factor,
-    "as_character": categories.factor,
+    "as_character": categories.as_character,
     "as_ordered": categories.ordered,
     "ordered": categories.ordered,
     "relevel": categories.relevel,
     "interaction": categories.interaction,
+    "i": indicators,
     "cut": categories.cut,
     "poly": poly,
     "ns": ns,
@@ -112,7 +122,6 @@ _LAG = (
 ADVICE = {
     **dict.fromkeys(("s", "lo", "rcs", "pspline"), _SMOOTH),
     **dict.fromkeys(("lag", "L", "l", "diff", "d"), _LAG),
-    "i": 'Write C(g), or C(g, ref="b") to choose the baseline.',
     "rank": "Write x.rank().",
     "logit": "Write qlogis(p).",
     "offset": "An offset must be a term of its own, as in y ~ x + offset(log(z)).",
