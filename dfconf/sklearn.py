@@ -86,9 +86,13 @@ class _Conformalized(BaseEstimator):
                 )
         if table.ndim > 1:
             validate_data(self, table, reset=reset, skip_check_array=True)
-        # Only text labels count as names.
-        unnamed = isinstance(table, pd.DataFrame) and not hasattr(self, "feature_names_in_")
-        return table.to_numpy() if reset and unnamed else table
+        # Only text labels count as names. Columns with others are matched by position.
+        if reset:
+            self._labels = table.columns if isinstance(table, pd.DataFrame) else None
+        unnamed = self._labels is not None and not hasattr(self, "feature_names_in_")
+        if unnamed and isinstance(table, pd.DataFrame):
+            return table.set_axis(self._labels, axis=1)
+        return table
 
     def _labelled_rows(self, X: Any, y: Any, reset: bool = True) -> tuple[Any, np.ndarray]:
         """Rows are matched by position, as everywhere in scikit-learn."""
@@ -191,7 +195,9 @@ class ConformalRegressor(RegressorMixin, _Conformalized):
         self.likelihood_ratio = likelihood_ratio
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike, *, strata: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, *, strata: ArrayLike | None = None, **params: Any
+    ) -> Self:
         """Fit a copy of the estimator and calibrate it, within each of any ``strata``.
 
         Parameters
@@ -202,11 +208,14 @@ class ConformalRegressor(RegressorMixin, _Conformalized):
             Matched with X by position.
         strata : str or array, optional
             A column of X, or a label for each row.
+        **params
+            None is supported, so ``sample_weight`` is refused.
 
         Returns
         -------
         self
         """
+        _refuse_fit_params(params)
         table, target = self._labelled_rows(X, y)
         check_choice("method", self.method, ("split", "cv+", "jackknife+"))
         shared = (
@@ -330,7 +339,9 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
         self.prefit = prefit
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike, *, strata: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, *, strata: ArrayLike | None = None, **params: Any
+    ) -> Self:
         """Fit a copy of the estimator and calibrate it, within each of any ``strata``.
 
         Parameters
@@ -341,11 +352,14 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
             Matched with X by position.
         strata : str or array, optional
             A column of X, or a label for each row.
+        **params
+            None is supported, so ``sample_weight`` is refused.
 
         Returns
         -------
         self
         """
+        _refuse_fit_params(params)
         table, target = self._labelled_rows(X, y)
         check_classification_targets(target)
         options = {name: getattr(self, name) for name in ("by_class", "calibration_size", "prefit")}
@@ -433,6 +447,15 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
                 table, self._at(alpha), strata=_by_position(strata), nonempty=nonempty
             )
         return members.iloc[:, self._columns].set_axis(self.classes_, axis=1)
+
+
+def _refuse_fit_params(params: dict[str, Any]) -> None:
+    if given := [name for name, value in params.items() if value is not None]:
+        raise InputError(
+            f"fit takes no {listing(given)}: the rows that calibrate must count alike for the "
+            "guarantee. For new rows from another population see likelihood_ratio; to weight the "
+            "training alone, fit the estimator yourself on other rows and pass prefit=True."
+        )
 
 
 def _by_position(strata: Any) -> Any:

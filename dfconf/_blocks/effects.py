@@ -136,7 +136,8 @@ class Effects:
 
     def _orthogonalise(self, entries: list[int]) -> list[tuple[int, int, FloatArray]]:
         """Gram-Schmidt in each level of a factor. Returns what each entry lost to earlier ones."""
-        codes, steps = self.codes[entries[0]], []
+        codes = self.codes[entries[0]]
+        steps: list[tuple[int, int, FloatArray]] = []
         for place, j in enumerate(entries[1:], 1):
             left = self._column(j)
             squares = np.bincount(codes, self._weights * left**2)

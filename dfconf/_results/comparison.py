@@ -89,7 +89,7 @@ def compare(
     fits, headings = _listed(results, names)
     digits = None if digits is None else check_integer("digits", digits, 0, 15)
     columns = [_Column.of(fit, heading, alpha) for fit, heading in zip(fits, headings, strict=True)]
-    label_of = _renamer(rename)
+    columns, label_of = _spelt_alike(columns), _renamer(rename)
     shown: dict[str, list[str]] = {}
     for name in _chosen([name for column in columns for name in column.rows], keep, drop):
         shown.setdefault(label_of(name), []).append(name)
@@ -176,6 +176,29 @@ class _Column:
         return "" if value is None else str(int(value))
 
 
+def _parts(name: str) -> list[str]:
+    """The factors of an interaction. In fixest's ``year::2001:treated``, ``::`` joins no two."""
+    return [part.replace("\0", "::") for part in split_outside(name.replace("::", "\0"), ":")]
+
+
+def _unordered(name: str) -> tuple[str, ...]:
+    return tuple(sorted(_parts(name)))
+
+
+def _spelt_alike(columns: list[_Column]) -> list[_Column]:
+    """``b:a`` becomes ``a:b``, and ``b^a`` becomes ``a^b``, if an earlier fit has it so."""
+    names: dict[tuple[str, ...], str] = {}
+    effects: dict[frozenset[str], str] = {}
+    respelt = []
+    for column in columns:
+        rows = {names.setdefault(_unordered(n), n): row for n, row in column.rows.items()}
+        own = [effects.setdefault(frozenset(name.split("^")), name) for name in column.effects]
+        # One fit has both spellings only if they are names of different columns.
+        rows = rows if len(rows) == len(column.rows) else column.rows
+        respelt.append(replace(column, rows=rows, effects=own))
+    return respelt
+
+
 def _listed(results: Sequence[Any], names: Sequence[str] | None) -> tuple[list[Any], list[str]]:
     fits = list(results)
     if len(fits) == 1 and isinstance(fits[0], Mapping):
@@ -207,7 +230,8 @@ def _matching(option: str, wanted: Names, names: list[str]) -> list[str]:
     for one in [wanted] if isinstance(wanted, str) or not np.iterable(wanted) else wanted:
         if not isinstance(one, str | re.Pattern):
             raise InputError(f"{option} takes names or patterns of coefficients; got {one!r}.")
-        matches = [name for name in names if one == name or one in _terms(name)]
+        key = _unordered(one) if isinstance(one, str) else ()
+        matches = [name for name in names if key in map(_unordered, (name, *_terms(name)))]
         if not matches and (isinstance(one, re.Pattern) or not one.isidentifier()):
             try:
                 matches = [name for name in names if re.search(one, name)]
@@ -237,7 +261,7 @@ def _bare(factor: str) -> str:
 
 def _terms(name: str) -> set[str]:
     """The ways to name the term that a coefficient belongs to."""
-    factors = [_factor_and_level(part)[0] for part in split_outside(name, ":")]
+    factors = [_factor_and_level(part)[0] for part in _parts(name)]
     return {":".join(factors), ":".join(map(_bare, factors))}
 
 
@@ -247,15 +271,17 @@ def _renamer(rename: Mapping[str, str] | Callable[[str], str] | None) -> Callabl
     if not isinstance(rename, Mapping | pd.Series | None):
         raise InputError(f"rename must be a dict from old labels to new ones; got {rename!r}.")
     labels = {} if rename is None else {key: str(label) for key, label in rename.items()}
+    in_any_order = {_unordered(str(key)): label for key, label in labels.items()}
 
     def of_part(part: str) -> str:
         factor, level = _factor_and_level(part)
         return labels.get(part, labels.get(factor, labels.get(_bare(factor), factor)) + level)
 
     def label_of(name: str) -> str:
-        parts = split_outside(name, ":")
+        parts = _parts(name)
         renamed = list(map(of_part, parts))
-        return labels.get(name, name if renamed == parts else ":".join(renamed))
+        by_parts = name if renamed == parts else ":".join(renamed)
+        return labels.get(name, in_any_order.get(_unordered(name), by_parts))
 
     return label_of
 

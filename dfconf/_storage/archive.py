@@ -6,6 +6,7 @@ import os
 import secrets
 import stat
 import zipfile
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -35,9 +36,15 @@ def write(path: str | os.PathLike[str], kind: str, state: State) -> None:
     """Write beside ``path`` and then rename, so that a failure leaves the old file whole."""
     arrays: list[np.ndarray] = []
     content = encode(state, arrays)
+    try:
+        decode(content, arrays)
+    except DAMAGE as error:
+        raise InputError(f"The fit holds a value that could not be read back: {error}") from error
     manifest = {"format": FORMAT, "kind": kind, "arrays": len(arrays), "state": content}
     manifest["digest"] = _digest(content)
     target = Path(path).expanduser().resolve()
+    if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+        raise IsADirectoryError(f"{os.fspath(path)!r} names a folder. Give the name of a file.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {str(target.parent)!r} to save in.")
     draft = target.with_name(f".dfconf-{secrets.token_hex(8)}.tmp")
@@ -56,8 +63,12 @@ def write(path: str | os.PathLike[str], kind: str, state: State) -> None:
         if mode is not None:
             draft.chmod(mode)
         draft.replace(target)
+    except OSError as error:
+        # The draft's name would mean nothing to the user.
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def read(path: str | os.PathLike[str]) -> tuple[str, State]:

@@ -5,6 +5,7 @@ Whatever JSON lacks is an object with one key, which names its type.
 
 import datetime
 import math
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -94,9 +95,11 @@ def _frame(index: pd.Index, names: list[Any], columns: list[Any]) -> pd.DataFram
 
 def _extension(dtype: str, items: list[Any]) -> Any:
     # pandas 2 reads "str" as NumPy's fixed-width text, and pyarrow may be absent.
-    if dtype == "str" or "pyarrow" in dtype:
-        return pd.Series(items, dtype=None if items else object).array
-    return pd.array(items, dtype=dtype)
+    if dtype != "str" and "pyarrow" not in dtype:
+        # pandas cannot read the name of every type that it writes, as with some time zones.
+        with suppress(TypeError, ValueError, NotImplementedError):
+            return pd.array(items, dtype=dtype)
+    return pd.Series(items, dtype=None if items else object).array
 
 
 _DECODERS: dict[str, Any] = {

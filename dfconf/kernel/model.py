@@ -11,7 +11,6 @@ from dfconf import kernels
 from dfconf._checks import check_choice, check_integer, check_number
 from dfconf._formula import Data, Design, EvalEnv, Missing, Subset
 from dfconf._results import RankModel
-from dfconf._spellings import half_ridge
 from dfconf._typing import FloatArray, Self
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.kernel.objectives import Custom, Insensitive, Lasso, Objective, Ridge
@@ -101,7 +100,6 @@ class KernelRidge(_KernelModel):
         missing: Missing = "drop",
         eval_env: EvalEnv = None,
         kernel: KernelLike | None = None,
-        ridge: float | None = None,
         lam: float = 0.1,
         noise: Noise = "symmetric",
         intercept: bool = False,
@@ -115,9 +113,8 @@ class KernelRidge(_KernelModel):
             As in `sps`. The kernel sees the formula's columns without the intercept, unscaled.
         kernel : kernel or callable, optional
             By default the Gaussian, with a bandwidth from x alone.
-        ridge, lam : float
-            ``ridge`` is ``2 * lam``, and scikit-learn's ``alpha``. Tuning it on y
-            voids the guarantee.
+        lam : float
+            Half of scikit-learn's ``alpha``. Tuning it on y voids the guarantee.
         noise : {"symmetric", "exchangeable"} or callable
             Sign changes, permutations, or ``noise(rng, n)``, which draws one element of your own
             group uniformly: an n × n matrix, or a function of a vector.
@@ -149,7 +146,7 @@ class KernelRidge(_KernelModel):
 
     @staticmethod
     def _objective(given: dict[str, Any]) -> Objective:
-        lam = _positive("lam", half_ridge(given["ridge"], given["lam"], 0.1))
+        lam = _positive("lam", given["lam"])
         rank = None if given["max_rank"] is None else check_integer("max_rank", given["max_rank"])
         return Ridge(lam, rank, _switch(given["intercept"]))
 

@@ -21,12 +21,12 @@ from dfconf._typing import FloatArray, IntArray
 from dfconf._usercode import changed_code
 from dfconf.possibility.fuzzy import Steps
 from dfconf.prediction.classical import Classical
-from dfconf.prediction.estimators import warn_of_changed_fit
 from dfconf.prediction.fitting import fit_method
 from dfconf.prediction.groups import Groups
 from dfconf.prediction.held_out import SAVED_HELD_OUT, HeldOut, predictors_of, scored_inputs
 from dfconf.prediction.methods import Method, Split
 from dfconf.prediction.raw import Inputs, RawDesign, inputs_of, numbers_of
+from dfconf.prediction.reopening import warn_of_changed_fit
 from dfconf.prediction.scores import Band, Trainer, ends_at
 from dfconf.prediction.shift import PROBE_ROWS, WeightedScores
 from dfconf.ranks import Draws
@@ -94,8 +94,8 @@ class Calibration:
     def find_doubts(self) -> Iterable[Doubt | None]:
         picks = examined_rows(len(self.method.scores))
         (exog, _, _), endog, _ = self.scored(picks)
-        # Held-out rows do not keep their offsets.
-        observed = endog if self.held else self.design.observed[self.folds >= 0][picks]
+        whole = self.held.observed if self.held else self.design.observed[self.folds >= 0]
+        observed = endog if whole is None else whole[picks]
         residuals = Residuals(
             observed, numbers_of(exog), self.method.signed_scores(exog, endog, picks)
         )

@@ -22,7 +22,7 @@ from dfconf.prediction.designs import EstimatorModel
 from dfconf.prediction.estimators import Classifier
 from dfconf.prediction.fitting import MAX_COLUMNS, split_rows
 from dfconf.prediction.probabilities import MAX_CELLS, classes_of, with_classes_of
-from dfconf.prediction.raw import categories_of
+from dfconf.prediction.raw import column_options
 from dfconf.ranks import Draws
 
 _MANY_CLASSES = 30
@@ -139,7 +139,7 @@ class ConformalClasses(EstimatorModel):
     def _finished(
         cls, design: Design, data: pd.DataFrame | None, options: dict[str, Any]
     ) -> tuple[Design, Any]:
-        checked = ClassOptions.of(**options, categories=categories_of(design))
+        checked = ClassOptions.of(**options, **column_options(design))
         if checked.prefit:
             design = with_classes_of(checked.estimator, design)
         if len(classes := classes_of(design)) < 2:

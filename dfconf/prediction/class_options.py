@@ -9,8 +9,9 @@ from dfconf._checks import check_choice, check_number
 from dfconf._storage import record
 from dfconf.exceptions import InputError
 from dfconf.prediction.designs import check_flag
-from dfconf.prediction.estimators import name_of, saved_estimator, warn_if_frozen
+from dfconf.prediction.estimators import name_of, warn_if_frozen
 from dfconf.prediction.probabilities import checked_classifier
+from dfconf.prediction.recipes import saved_estimator
 
 SCORES = ("lac", "aps", "randomized_aps")
 
@@ -26,6 +27,7 @@ class ClassOptions:
     ridge: float
     group_column: str | None
     categories: dict[str, Any]
+    labels: list[Any] | None
 
     @classmethod
     def of(cls, *, estimator: Any, strata: Any, ridge: Any, **given: Any) -> ClassOptions:
@@ -63,6 +65,6 @@ def _restored(saved_estimator: Any, **parts: Any) -> ClassOptions:
 
 SAVED_CLASS_OPTIONS = record(
     _restored,
-    "score by_class calibration_size prefit encode ridge group_column categories",
+    "score by_class calibration_size prefit encode ridge group_column categories labels",
     **{"estimator=saved_estimator": saved_estimator("estimator")},
 )

@@ -17,7 +17,7 @@ from dfconf._checks import check_alpha, float_array
 from dfconf._formula import Design, NewData, NewRows, PerRow
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._report import Axes, Summary
-from dfconf._results import Model, Results, examined
+from dfconf._results import Model, examined
 from dfconf._results.held_out import refuse_swapped
 from dfconf._typing import FloatArray, IntArray, State
 from dfconf.exceptions import InputError, InputWarning, warn
@@ -28,15 +28,15 @@ from dfconf.prediction.class_calibration import ClassCalibration
 from dfconf.prediction.class_options import SAVED_CLASS_OPTIONS
 from dfconf.prediction.class_scores import class_scores
 from dfconf.prediction.designs import check_flag, labels_in
-from dfconf.prediction.estimators import warn_of_changed_fit
 from dfconf.prediction.groups import require_one_row
 from dfconf.prediction.guarantee import Coverage
 from dfconf.prediction.held_out import HeldOut
 from dfconf.prediction.probabilities import Probabilities, classes_of
 from dfconf.prediction.raw import refuse_unsaved
+from dfconf.prediction.reopening import RefittedResults, warn_of_changed_fit
 
 
-class ConformalClassesResults(Results):
+class ConformalClassesResults(RefittedResults):
     """A fitted classifier with scored rows, which gives sets of classes at any level.
 
     Get one from ``conformal_classes(...).fit()``.
@@ -356,7 +356,9 @@ class ConformalClassesResults(Results):
         return self._fit.find_doubts()
 
     def _verify(self, saved: State) -> None:
-        if not np.allclose(self._scores, saved["scores"], rtol=0, atol=1e-4):
+        # Scores above 1 only break ties, which files of format 2 did not.
+        now, then = np.minimum(self._scores, 1), np.minimum(saved["scores"], 1)
+        if not np.allclose(now, then, rtol=0, atol=1e-4):
             warn_of_changed_fit(self._options.model_name, "sets")
 
 

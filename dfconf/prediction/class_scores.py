@@ -17,6 +17,9 @@ _TIE = 1e-13
 def class_scores(probabilities: FloatArray, score: str) -> FloatArray:
     """``1 - p`` for ``"lac"``; for ``"aps"``, the mass of the classes at least as likely.
 
+    The least likely class of every row has the whole mass, and so has a class that is certain. Such
+    a class scores ``1 + (1 - p)``, or these ties would put impossible classes in every set.
+
     ``"randomized_aps"`` takes a uniform share of the class's own probability off that mass. A
     candidate gets the least that such a score can be, so that prediction draws nothing.
     """
@@ -29,7 +32,9 @@ def class_scores(probabilities: FloatArray, score: str) -> FloatArray:
     masses[:, 1:][np.diff(rising, axis=1) <= _TIE * rising[:, 1:]] = np.inf
     scores = np.empty_like(masses)
     np.put_along_axis(scores, order, np.minimum.accumulate(masses, axis=1), axis=1)
-    return scores if score == "aps" else scores - probabilities
+    if score == "aps":
+        return np.where(scores >= masses[:, :1] - _TIE, 2 - probabilities, scores)
+    return scores - probabilities
 
 
 class ClassRanks:

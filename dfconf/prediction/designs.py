@@ -69,7 +69,7 @@ class EstimatorModel(Model):
     def of(cls, design: Design, options: Any) -> Self:
         """The model on a design and options that are already checked."""
         if not (options.encode or isinstance(design, RawDesign)):
-            design = RawDesign.of(design, options.categories)
+            design = RawDesign.of(design, options.categories, options.labels)
         return super().of(design, options)
 
 
@@ -213,6 +213,7 @@ def design_of_arrays(
     if labelled:
         frame = used.table.copy(deep=False)
         frame.columns = pd.Index(names)
+        parts["labels"] = None if list(table.columns) == list(names) else list(table.columns)
         for name in frame.columns[frame.dtypes == "object"]:
             frame[name] = with_plain_gaps(frame[name])
     else:

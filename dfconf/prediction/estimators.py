@@ -1,22 +1,19 @@
-"""A user's estimator: copied before use, checked after, and saved as a description."""
+"""A user's estimator: copied and seeded before use, and checked after."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+import operator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from importlib import import_module
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from dfconf._checks import float_array
-from dfconf._storage import Part
 from dfconf._typing import FloatArray, IntArray
-from dfconf.exceptions import AssumptionWarning, InputError, InputWarning, warn
+from dfconf.exceptions import AssumptionWarning, InputError, warn
 from dfconf.prediction.raw import Inputs, RawRows
 
 _ENCODED = (
@@ -50,6 +47,12 @@ class Classifier(Protocol):
     def predict_proba(self, X: Any, /) -> Any: ...
 
 
+def offers(estimator: Any, method: str, fitted: bool) -> bool:
+    """Some estimators, such as a stack, show a method of their class only once they are fitted."""
+    owners = (estimator,) if fitted else (estimator, type(estimator))
+    return any(callable(getattr(owner, method, None)) for owner in owners)
+
+
 def checked_copy(
     name: str, estimator: Any, *, fitted: bool = False, predicts: str = "predict"
 ) -> Any:
@@ -57,7 +60,7 @@ def checked_copy(
     if isinstance(estimator, type):
         raise InputError(f"{name} must be an object, not a class: write {estimator.__name__}().")
     for method in (predicts,) if fitted else ("fit", predicts):
-        if not callable(getattr(estimator, method, None)):
+        if not offers(estimator, method, fitted):
             raise InputError(
                 f"{name} needs the methods fit(X, y) and {predicts}(X), but "
                 f"{type(estimator).__name__} has no {method}."
@@ -73,6 +76,43 @@ def _copy_of(name: str, estimator: Any, fitted: bool) -> Any:
         return copy.deepcopy(estimator)
     except TypeError as error:
         raise InputError(f"{name} cannot be copied, so it cannot be used: {error}.") from error
+
+
+def _seeded(value: Any, seed: int) -> Any:
+    """With a seed for each unset ``random_state``, also in splitters and grids. Nothing is changed
+    in place, and what needs no seed comes back itself.
+    """
+    if type(value) in (list, tuple):
+        items = [_seeded(item, seed) for item in value]
+        return value if all(map(operator.is_, items, value)) else type(value)(items)
+    if type(value) is dict:
+        changed = _new_settings(value, seed)
+        return value | changed if changed else value
+    if isinstance(value, type):
+        return value
+    if hasattr(value, "get_params") and hasattr(value, "set_params"):
+        if changed := _new_settings(_own_parameters(value), seed):
+            (value := copy.copy(value)).set_params(**changed)
+    elif getattr(value, "__dict__", {}).get("random_state", seed) is None:
+        (value := copy.copy(value)).random_state = seed
+    return value
+
+
+def _own_parameters(estimator: Any) -> dict[str, Any]:
+    try:
+        return estimator.get_params(deep=False)
+    except TypeError:
+        return estimator.get_params()
+
+
+def _new_settings(settings: dict[Any, Any], seed: int) -> dict[Any, Any]:
+    changed = {}
+    for key, value in settings.items():
+        if value is None and str(key).rpartition("__")[2] == "random_state":
+            changed[key] = seed
+        elif (seeded := _seeded(value, seed)) is not value:
+            changed[key] = seeded
+    return changed
 
 
 def refuse_classifier(name: str, estimator: Any) -> None:
@@ -136,7 +176,7 @@ class Fitted:
     estimator: Any
     columns: IntArray
     width: int = 1
-    labels: list[str] | None = None
+    labels: list[Any] | None = None
     levels: dict[str, pd.CategoricalDtype] = field(default_factory=dict)
 
     @classmethod
@@ -150,21 +190,14 @@ class Fitted:
         seed: int,
         width: int = 1,
     ) -> Fitted:
-        estimator = _copy_of(name, template, False)
-        if hasattr(estimator, "get_params") and hasattr(estimator, "set_params"):
-            unset = [
-                key
-                for key, value in estimator.get_params().items()
-                if key.rpartition("__")[2] == "random_state" and value is None
-            ]
-            estimator.set_params(**dict.fromkeys(unset, seed % 2**31))
+        estimator = _seeded(_copy_of(name, template, False), seed % 2**31)
         fitted = cls(name, estimator, columns, width)
         if isinstance(exog, RawRows) and isinstance(exog.table, pd.DataFrame):
             # Boosting libraries refuse text, and take the same labels as pandas categories.
             levels = _text_levels(exog.table) if library_of(estimator) else {}
             if levels and library_of(estimator) == "xgboost":
                 _innermost(estimator, 0).set_params(enable_categorical=True)
-            fitted = replace(fitted, labels=list(exog.table.columns), levels=levels)
+            fitted = replace(fitted, labels=list(exog.labels or exog.table.columns), levels=levels)
         returned = fitted.call("fit", exog, endog.copy())
         predicts = hasattr(returned, "predict") or hasattr(returned, "predict_proba")
         return replace(fitted, estimator=returned) if predicts else fitted
@@ -174,6 +207,11 @@ class Fitted:
         return f"{self.name} ({type(self.estimator).__name__})"
 
     def call(self, method: str, exog: Inputs, *more: Any) -> Any:
+        if not offers(self.estimator, method, fitted=True):
+            remedy = (
+                " Wrap it in scikit-learn's CalibratedClassifierCV." if "proba" in method else ""
+            )
+            raise InputError(f"The {self.described} has no {method}, even once fitted.{remedy}")
         work, inputs = getattr(self.estimator, method), self._inputs(exog)
         try:
             if method != "fit" and isinstance(inputs, np.ndarray):
@@ -242,122 +280,7 @@ def _text_levels(frame: pd.DataFrame) -> dict[str, pd.CategoricalDtype]:
     return {c.name: c.astype("category").cat.remove_unused_categories().dtype for c in text}
 
 
-_TYPES = {
-    t.__name__: t for t in (bool, int, float, str, object, np.number, np.integer, np.floating)
-}
-
-
-class _IsCode(Exception):
-    pass
-
-
-def to_state(estimator: Any, *, fitted: bool = False) -> Any:
-    """The class and parameters of a library's estimator. Anything else is only named."""
-    if estimator is None:
-        return None
-    try:
-        if not fitted:
-            return {"recipe": _describe(estimator)}
-    except _IsCode:
-        pass
-    return {"code": name_of(estimator)}
-
-
-def from_state(state: Any, name: str, namespace: Mapping[str, Any]) -> Any:
-    if state is None:
-        return None
-    if "recipe" in state:
-        return _build(state["recipe"])
-    if name_of(namespace.get(name)) != state["code"]:
-        raise InputError(
-            f"The fit used {state['code']} as its {name}, which is not saved with it. Pass it "
-            f"again: dfconf.load(path, eval_env={{{name!r}: ...}})."
-        )
-    return namespace[name]
-
-
-def saved_estimator(role: str) -> Part:
-    """For a pair: the estimator, and whether it came fitted, in which case it is only named."""
-    return Part(
-        lambda pair: to_state(pair[0], fitted=pair[1]),
-        lambda saved, context: from_state(saved, role, context.namespace),
-    )
-
-
-def warn_of_changed_fit(model: str, answers: str) -> None:
-    warn(
-        f"Refitting {model} did not repeat the saved scores, so the {answers} differ from those "
-        "before saving. The model or its library has changed, or it draws random numbers without a "
-        "seed.",
-        InputWarning,
-    )
-
-
 def name_of(estimator: Any) -> str:
     if isinstance(estimator, tuple | list):
         return " and ".join(map(name_of, estimator))
     return type(estimator).__name__
-
-
-def _describe(value: Any) -> tuple[Any, ...]:
-    import joblib
-
-    if value is None or isinstance(value, bool | int | float | str | np.number | np.bool_):
-        return ("value", value)
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        return ("value", value)
-    # What encoders and a ColumnTransformer are given: types of numbers, and choices of columns.
-    if isinstance(value, type) and value in _TYPES.values():
-        return ("type", value.__name__)
-    if isinstance(value, type) and issubclass(value, np.number) and value in np.sctypeDict.values():
-        return ("dtype", np.dtype(value).name)
-    if type(value).__name__ == "make_column_selector":
-        return ("selector", _describe(vars(value)))
-    if isinstance(value, pd.Index):
-        return _describe(value.tolist())
-    if isinstance(value, slice):
-        return ("slice", _describe([value.start, value.stop, value.step]))
-    if isinstance(value, joblib.Memory):
-        return ("value", None)
-    if type(value) in (list, tuple):
-        return (type(value).__name__, [_describe(item) for item in value])
-    if type(value) is dict:
-        return ("dict", [_describe(pair) for pair in value.items()])
-    # Only a clone is sure to be determined by its class and parameters.
-    if not isinstance(value, type) and hasattr(value, "get_params"):
-        module, name = type(value).__module__, type(value).__qualname__
-        clonable = hasattr(value, "__sklearn_clone__") or not hasattr(value, "fit")
-        if clonable and module != "__main__" and "<" not in name and "Frozen" not in name:
-            return ("object", (module, name, _describe(value.get_params(deep=False))))
-    raise _IsCode
-
-
-def _build(recipe: tuple[Any, ...]) -> Any:
-    kind, content = recipe
-    if kind == "value":
-        return content
-    if kind == "dtype":
-        return np.dtype(content).type
-    if kind == "type":
-        return _TYPES[content]
-    if kind == "selector":
-        return import_module("sklearn.compose").make_column_selector(**_build(content))
-    if kind == "slice":
-        return slice(*_build(content))
-    if kind != "object":
-        return {"list": list, "tuple": tuple, "dict": dict}[kind](map(_build, content))
-    module, name, parameters = content
-    try:
-        found: Any = reduce(getattr, name.split("."), import_module(module))
-        if not (isinstance(found, type) and hasattr(found, "get_params")):
-            raise TypeError("it is not an estimator")
-        options = _build(parameters)
-        # A pipeline would unpickle its steps from this cache, which changes no result.
-        if isinstance(options.get("memory"), str):
-            options["memory"] = None
-        return found(**options)
-    except (ImportError, AttributeError, TypeError) as error:
-        raise InputError(
-            f"The fit used {module}.{name}, which cannot be made here: {error}. Install the "
-            "version of its library that made the fit."
-        ) from error

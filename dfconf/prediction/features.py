@@ -39,7 +39,8 @@ def _expected_columns(
     if raw and design.frame is None:
         return columns, None
     names = getattr(estimator, "feature_names_in_", None)
-    if names is not None and design.labelled:
+    labels = design.labels if isinstance(design, RawDesign) else None
+    if names is not None and design.labelled and not labels:
         if library_of(estimator) == "lightgbm":
             # LightGBM records its columns with an underscore for each space.
             spelt = {name.replace(" ", "_"): name for name in design.names}
@@ -51,6 +52,8 @@ def _expected_columns(
             f"The {role} was fitted on {count} column(s), but the model gives it {len(ordered)}: "
             f"{listing([design.names[j] for j in ordered], 12)}."
         )
+    if labels:
+        return ordered, labels
     # One that was fitted on an array gets an array.
     on_array = hasattr(estimator, "n_features_in_") and hasattr(estimator, "get_params")
     text = raw and any(dtype.kind not in "biuf" for dtype in design.data[list(design.names)].dtypes)

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from dfconf._formula import Design
+from dfconf._formula.factors import Factor
 from dfconf._results.held_out import labelled_rows, warn_if_trained_on
 from dfconf._storage import Context, Part, record
 from dfconf._typing import FloatArray, IntArray
@@ -26,6 +27,8 @@ class HeldOut:
     groups: pd.Series | None
     group_column: str | None
     ratios: FloatArray | None = None
+    # The response with its offset, for the checks. A file has their outcome, so it lacks this.
+    observed: FloatArray | None = None
 
     @classmethod
     def read(
@@ -45,7 +48,12 @@ class HeldOut:
         dropped = int((~keep).sum())
         ratios = shift.of_new(design, predictors_of(design, data), rows)[inner] if shift else None
         exog, endog = rows.exog[inner], rows.endog[inner]
-        return cls(exog, endog, rows.index[keep], dropped, labels, column, ratios)
+        observed = None
+        if design.encoder and rows.offset is not None:
+            values = design.encoder.evaluate([design.response], data, design.frame)[0]
+            response = Factor.of(design.response, values[design.response], rows.index, keep)
+            observed = response.numeric_response()
+        return cls(exog, endog, rows.index[keep], dropped, labels, column, ratios, observed)
 
     def warn_if_among(self, design: Design, trained: IntArray) -> None:
         if not (isinstance(design, RawDesign) and design.frame is None):

@@ -19,7 +19,7 @@ from dfconf.prediction.designs import EstimatorModel
 from dfconf.prediction.estimators import Estimator
 from dfconf.prediction.fitting import assign_folds, check_design
 from dfconf.prediction.options import Options, are_labels
-from dfconf.prediction.raw import categories_of
+from dfconf.prediction.raw import column_options
 from dfconf.prediction.results import ConformalResults
 from dfconf.prediction.shift import Shift
 from dfconf.ranks import Draws
@@ -66,7 +66,7 @@ class Conformal(EstimatorModel, PredictiveModel):
         estimator: Estimator | tuple[Estimator, Estimator] | None = None,
         kernel: KernelLike | None = None,
         ridge: float | None = None,
-        lam: float = 0.0,
+        lam: float | None = None,
         score: Literal["absolute", "normalized", "quantile"] = "absolute",
         strata: PerRow | None = None,
         groups: PerRow | None = None,
@@ -95,7 +95,7 @@ class Conformal(EstimatorModel, PredictiveModel):
         ridge, lam : float
             Adds ``ridge``, or ``2 * lam``, times the squared norm of the slopes, or of the
             function in the kernel's space, to the sum of squares. It is
-            scikit-learn's ``alpha``.
+            scikit-learn's ``alpha``. Give either.
         score : {"absolute", "normalized", "quantile"}
             The last two let the width follow the noise.
         strata, groups : str or array, optional
@@ -176,7 +176,7 @@ class Conformal(EstimatorModel, PredictiveModel):
 
     @classmethod
     def _checked(cls, design: Design, **given: Any) -> Options:
-        check_design(design, options := Options.of(**given, categories=categories_of(design)))
+        check_design(design, options := Options.of(**given, **column_options(design)))
         return options
 
     def fit(self, *, rng: RngLike = None, workers: int | None = None) -> ConformalResults:

@@ -7,11 +7,11 @@ from typing import Any
 
 from dfconf._checks import check_choice, check_integer, check_number, float_array
 from dfconf._results import KERNEL
-from dfconf._spellings import either, half_ridge
+from dfconf._spellings import either
 from dfconf._storage import Part, record
 from dfconf._storage.schema import own_code
 from dfconf.exceptions import InputError
-from dfconf.prediction import estimators
+from dfconf.prediction import estimators, recipes
 from dfconf.prediction.designs import check_flag
 from dfconf.prediction.ratio import LikelihoodRatio
 from dfconf.prediction.shift import Shift
@@ -39,13 +39,19 @@ class Options:
     group_column: str | None
     encode: bool
     categories: dict[str, Any]
+    labels: list[Any] | None
     likelihood_ratio: Shift | None
 
     @classmethod
     def of(cls, *, strata: Any, groups: Any, folds: Any, ridge: Any, **given: Any) -> Options:
         for name, choices in (("method", METHODS), ("score", SCORES)):
             given[name] = check_choice(name, _SPELLINGS.get(str(given[name]), given[name]), choices)
-        given["lam"] = check_number("lam", half_ridge(ridge, given["lam"], 0.0), 0)
+        penalty = either("ridge", ridge, "lam", given["lam"]) or 0.0
+        given["lam"] = (
+            check_number("lam", penalty, 0)
+            if ridge is None
+            else check_number("ridge", ridge, 0) / 2
+        )
         groups = either("strata", strata, "groups", groups)
         given["prefit"] = check_flag("prefit", given["prefit"])
         _refuse_unused(folds=folds, **given)
@@ -111,11 +117,12 @@ def _restored(**parts: Any) -> Options:
 
 SAVED_OPTIONS = record(
     _restored,
-    "method lam score quantiles folds calibration_size prefit group_column encode categories",
+    "method lam score quantiles folds calibration_size prefit group_column encode categories "
+    "labels",
     kernel=KERNEL,
     likelihood_ratio=record(Shift, "columns estimated", function=_RATIO),
     **{
-        f"{role}=saved_{role}": estimators.saved_estimator(role)
+        f"{role}=saved_{role}": recipes.saved_estimator(role)
         for role in ("estimator", "scale_estimator")
     },
 )

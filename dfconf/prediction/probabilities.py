@@ -14,7 +14,7 @@ from dfconf._checks import check_size, float_array, listing
 from dfconf._formula import Design, clean
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError, InputWarning, warn
-from dfconf.prediction.estimators import Fitted, checked_copy, library_of
+from dfconf.prediction.estimators import Fitted, checked_copy, library_of, offers
 from dfconf.prediction.features import estimator_columns, prefitted
 from dfconf.prediction.logistic import Logistic
 from dfconf.prediction.raw import Inputs, rows_of
@@ -25,7 +25,7 @@ MAX_CELLS = 5e8
 def checked_classifier(estimator: Any, fitted: bool) -> Any:
     if estimator is None:
         return None
-    if not isinstance(estimator, type) and not callable(getattr(estimator, "predict_proba", None)):
+    if not isinstance(estimator, type) and not offers(estimator, "predict_proba", fitted):
         raise InputError(
             f"estimator needs the method predict_proba(X), which {type(estimator).__name__} lacks. "
             "Use a classifier, or wrap one in scikit-learn's CalibratedClassifierCV."

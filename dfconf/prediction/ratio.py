@@ -21,9 +21,10 @@ from dfconf._typing import FloatArray, RngLike, State
 from dfconf.exceptions import InputError
 from dfconf.prediction.class_options import SAVED_CLASS_OPTIONS, ClassOptions
 from dfconf.prediction.designs import check_flag, design_of_formula
-from dfconf.prediction.estimators import Classifier, from_state
+from dfconf.prediction.estimators import Classifier
 from dfconf.prediction.probabilities import Probabilities
-from dfconf.prediction.raw import Inputs, RawDesign, categories_of, inputs_of, like, numbers_of
+from dfconf.prediction.raw import Inputs, RawDesign, column_options, inputs_of, like, numbers_of
+from dfconf.prediction.recipes import from_state
 from dfconf.prediction.shift import effective_size
 from dfconf.ranks import Draws
 
@@ -53,7 +54,7 @@ class LikelihoodRatio:
 
     def __init__(self, design: Design, options: ClassOptions, seed: int) -> None:
         if not (options.encode or isinstance(design, RawDesign)):
-            design = RawDesign.of(design, options.categories)
+            design = RawDesign.of(design, options.categories, options.labels)
         self._design, self._options, self._seed = design, options, seed
         self._counts = np.bincount(design.endog.astype(int))
         shuffled = Draws(seed).permutations(1, 2, design.nobs)[0]
@@ -259,7 +260,7 @@ def estimate_likelihood_ratio(
         )
     options = ClassOptions.of(
         estimator=estimator, strata=None, ridge=ridge, score="lac", by_class=False,
-        calibration_size=None, prefit=False, encode=encode, categories=categories_of(design),
+        calibration_size=None, prefit=False, encode=encode, **column_options(design),
     )  # fmt: skip
     return LikelihoodRatio(design, options, Draws.from_rng(rng).seed)
 

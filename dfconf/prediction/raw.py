@@ -15,6 +15,7 @@ from dfconf._formula import Design, NewRows, as_frame, clean
 from dfconf._formula.columns import per_row
 from dfconf._formula.encoder import column_names, column_of, missing_rows
 from dfconf._formula.factors import Factor
+from dfconf._times import as_times
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
 
@@ -24,16 +25,20 @@ Inputs: TypeAlias = Any
 
 @dataclass(frozen=True, eq=False)
 class RawRows:
-    """A DataFrame, an array or a sparse matrix, indexed by the position of its rows."""
+    """A DataFrame, an array or a sparse matrix, indexed by the position of its rows.
+
+    ``labels`` are those of the user's columns, if the frame has them turned into text.
+    """
 
     table: Any
+    labels: list[Any] | None = None
 
     def __len__(self) -> int:
         return self.table.shape[0]
 
     def __getitem__(self, rows: Any) -> RawRows:
         frame = isinstance(self.table, pd.DataFrame)
-        return RawRows(self.table.iloc[rows] if frame else self.table[rows])
+        return RawRows(self.table.iloc[rows] if frame else self.table[rows], self.labels)
 
     def numbers(self) -> FloatArray:
         """A finite stand-in for the checks of the data. Equal cells get equal numbers."""
@@ -58,7 +63,7 @@ def _stand_in(column: pd.Series) -> FloatArray:
     if column.dtype.kind in "biuf":
         return column.to_numpy(float, na_value=np.nan)
     if column.dtype.kind in "mM":
-        return np.where(column.isna(), np.nan, pd.Index(column).asi8)
+        return np.where(column.isna(), np.nan, as_times(pd.Index(column)).asi8)
     try:
         codes, labels = pd.factorize(column)
     except TypeError:
@@ -97,22 +102,27 @@ class RawDesign(Design):
     """
 
     opaque: Any = None
+    # As in `RawRows`.
+    labels: list[Any] | None = None
 
     @classmethod
-    def of(cls, design: Design, categories: Mapping[str, pd.Index]) -> RawDesign:
+    def of(
+        cls, design: Design, categories: Mapping[str, pd.Index], labels: list[Any] | None
+    ) -> RawDesign:
         """A saved design, whose columns get back the ``categories`` that no row has."""
         assert design.frame is not None
         frame = design.frame.copy()
         for name, levels in categories.items():
             frame[name] = frame[name].cat.set_categories(levels)
-        return cls(**{f.name: getattr(design, f.name) for f in fields(Design)} | {"frame": frame})
+        parts = {f.name: getattr(design, f.name) for f in fields(Design)}
+        return cls(**parts | {"frame": frame}, labels=labels)
 
     @cached_property
     def inputs_as_given(self) -> RawRows:
         if self.frame is None:
             return RawRows(self.opaque)
         columns = self.frame[list(self.names)]
-        return RawRows(columns if self.labelled else columns.to_numpy())
+        return RawRows(columns if self.labelled else columns.to_numpy(), self.labels)
 
     @cached_property
     def intercept(self) -> int | None:
@@ -241,12 +251,13 @@ def numbers_of(inputs: Inputs) -> FloatArray:
     return inputs.numbers() if isinstance(inputs, RawRows) else inputs
 
 
-def categories_of(design: Design) -> dict[str, pd.Index]:
-    """The declared levels of each raw categorical column, which a saved frame would not keep."""
+def column_options(design: Design) -> dict[str, Any]:
+    """What a saved frame would not keep of raw columns: declared levels, and labels but text."""
     if not isinstance(design, RawDesign) or design.frame is None:
-        return {}
+        return {"categories": {}, "labels": None}
     columns = (design.frame[name] for name in design.names)
-    return {c.name: c.cat.categories for c in columns if c.dtype == "category"}
+    categories = {c.name: c.cat.categories for c in columns if c.dtype == "category"}
+    return {"categories": categories, "labels": design.labels}
 
 
 def refuse_unsaved(design: Design) -> None:

@@ -28,12 +28,13 @@ from dfconf.prediction.held_out import HeldOut
 from dfconf.prediction.methods import Method
 from dfconf.prediction.options import SAVED_OPTIONS
 from dfconf.prediction.raw import refuse_unsaved
+from dfconf.prediction.reopening import RefittedResults
 from dfconf.prediction.shift import effective_size
 from dfconf.prediction.stream import Track
 from dfconf.prediction.tracking import Tracker
 
 
-class ConformalResults(RegressionResults):
+class ConformalResults(RefittedResults, RegressionResults):
     """A fitted model with scored rows, which gives prediction sets and contours at any level.
 
     Get one from ``conformal(...).fit()``.
@@ -250,6 +251,7 @@ class ConformalResults(RegressionResults):
         step: float | None = None,
         window: int | None = None,
         strata: PerRow | None = None,
+        check_time: bool = True,
     ) -> Track:
         """Intervals along a stream, each from earlier rows only, that miss α of it in the long run.
 
@@ -271,6 +273,8 @@ class ConformalResults(RegressionResults):
         window : int, default 25 / α
             How many of the latest scores are ranked. It starts with the fit's own.
         strata : str or array, optional
+        check_time : bool
+            Refuse a stream whose index or column of dates is not in order in each stratum.
 
         Returns
         -------
@@ -297,7 +301,7 @@ class ConformalResults(RegressionResults):
             for members in self._fit.groups.members
         ]
         start = Track(self.model, self._seed, self._folds, self._held, trackers, (), self._fit)
-        return start.update(stream, strata=strata)
+        return start.update(stream, strata=strata, check_time=check_time)
 
     @strata_or_groups
     def summary(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,12 +12,13 @@ import pandas as pd
 
 from dfconf._caching import cached_property
 from dfconf._checks import check_integer
-from dfconf._formula import NewData, PerRow
+from dfconf._formula import NewData, NewRows, PerRow, as_frame
 from dfconf._guarantee import Guarantee, percent
 from dfconf._report import Axes, Summary
-from dfconf._results import Model, Results
+from dfconf._results import Model
 from dfconf._results.held_out import refuse_swapped
 from dfconf._storage import PLAIN, Part, record
+from dfconf._times import TIME_TYPES, as_times, dated_columns, label_text
 from dfconf._typing import FloatArray, IntArray, State
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.possibility import Contour
@@ -27,6 +28,7 @@ from dfconf.prediction.groups import require_one_row
 from dfconf.prediction.held_out import HeldOut, predictors_of
 from dfconf.prediction.options import SAVED_OPTIONS
 from dfconf.prediction.raw import refuse_unsaved
+from dfconf.prediction.reopening import RefittedResults
 from dfconf.prediction.scores import Band
 from dfconf.prediction.tracking import Tracker
 
@@ -38,7 +40,7 @@ _NO_LOOKING_AHEAD = "each response is known before the next row's interval is ne
 Stretch = tuple[pd.Index, FloatArray]
 
 
-class Track(Results):
+class Track(RefittedResults):
     """The intervals of a stream, and the state that continues it. Get one from ``results.track``.
 
     No single row has a guarantee. The share of rows covered has one, for every sequence.
@@ -90,7 +92,9 @@ class Track(Results):
         self._trackers, self._stretches = tuple(trackers), tuple(stretches)
         self._scores = self._fit.method.scores
 
-    def update(self, stream: NewData, *, strata: PerRow | None = None) -> Track:
+    def update(
+        self, stream: NewData, *, strata: PerRow | None = None, check_time: bool = True
+    ) -> Track:
         """Continue with later rows. However a stream is cut, its intervals are the same.
 
         Parameters
@@ -98,6 +102,8 @@ class Track(Results):
         stream : DataFrame, dict or (endog, exog)
             Oldest first. A row without a response gets an interval, and changes nothing.
         strata : str or array, optional
+        check_time : bool
+            As in `ConformalResults.track`.
 
         Returns
         -------
@@ -111,7 +117,9 @@ class Track(Results):
         observed = rows.spread(rows.endog)
         if not rows.complete.all():
             rows, codes = self._read(predictors_of(self._design, stream), strata)
-        self._warn_of_order(stream, rows.index)
+        if check_time:
+            _refuse_unsorted(predictors_of(self._design, stream), rows, codes)
+            self._warn_of_overlap(rows.index)
         trackers, found = self._run(rows.exog, codes, observed[rows.complete] - rows.shifts)
         found[[0, 1, 4]] += rows.shifts
         values = rows.unshifted.spread(found.T).T
@@ -226,7 +234,7 @@ class Track(Results):
         rows, codes = self._read(row, strata)
         require_one_row(rows, codes)
         steps = self._trackers[codes[0]].contour(self._fit.method.scorer.band(rows.exog))
-        return Contour(steps, str(self._of_one_row), self._design.response)
+        return Contour(steps.shifted(rows.shifts[0]), str(self._of_one_row), self._design.response)
 
     def summary(self) -> Summary:
         """The coverage reached, beside its bounds, and the widths.
@@ -333,17 +341,7 @@ class Track(Results):
             trackers[code], found[:3, rows] = trackers[code].run(own, endog[rows])
         return trackers, found
 
-    def _warn_of_order(self, stream: Any, index: pd.Index) -> None:
-        clocks = {"The index": index} if _is_time(index) else {}
-        if isinstance(stream, pd.DataFrame) and not clocks:
-            clocks = {repr(name): pd.Index(c) for name, c in stream.items() if _is_time(c)}
-        backward = [n for n, c in clocks.items() if c.is_monotonic_decreasing and c.nunique() > 1]
-        if backward and len(backward) == len(clocks):
-            warn(
-                f"{backward[0]} runs from newest to oldest, so each interval has used later rows. "
-                "Sort the stream by time.",
-                InputWarning,
-            )
+    def _warn_of_overlap(self, index: pd.Index) -> None:
         before = self._stretches[-1][0] if self._stretches else index[:0]
         if _is_time(index) and len(index) and len(before) and before.dtype == index.dtype:
             repeated = index[0] == before[-1] and self._fit.groups.labels is None
@@ -356,6 +354,36 @@ class Track(Results):
 
     def _verify(self, saved: State) -> None:
         self._fit.verify(saved["scores"])
+
+
+def _refuse_unsorted(predictors: Any, rows: NewRows, codes: IntArray) -> None:
+    """An index of times, or else one of the columns of dates, must be in order in each stratum."""
+    index = rows.index
+    levels = [as_times(index.get_level_values(j)) for j in range(index.nlevels)]
+    clocks = [("The index", times) for times in levels if isinstance(times, TIME_TYPES)]
+    tabular = isinstance(predictors, pd.DataFrame | Mapping) or hasattr(predictors, "to_pandas")
+    if tabular and not clocks:
+        dated = dated_columns(as_frame(predictors)).items()
+        # A duration is more often a measurement than a clock.
+        clocks = [(f"The column {n!r}", times) for n, times in dated if times.dtype.kind != "m"]
+    faults = []
+    for what, times in clocks:
+        known = times[rows.complete].notna()
+        times, strata = times[rows.complete][known], codes[known]
+        order = np.argsort(strata, kind="stable")
+        times = times[order]
+        steps = np.diff(times.asi8) * (np.diff(strata[order]) == 0)
+        if (steps < 0).any():
+            row = (steps < 0).argmax()
+            pair = f"{label_text(times[row])} is followed by {label_text(times[row + 1])}"
+            faults.append(f"{what} is not sorted in time: {pair}")
+        elif steps.any():
+            return
+    if faults:
+        raise InputError(
+            f"{faults[0]}, so intervals would use later rows. Put the oldest row first. If the "
+            "rows did arrive in this order, pass check_time=False."
+        )
 
 
 def _is_time(values: pd.Index | pd.Series) -> bool:

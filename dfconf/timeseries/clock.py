@@ -2,88 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
-from warnings import catch_warnings, simplefilter
 
 import numpy as np
 import pandas as pd
 
+from dfconf._times import TIME_TYPES, as_times, dated_columns, label_text
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError, InputWarning, warn
-from dfconf.timeseries.direction import backward_clock
 
-_TIME_NAMES = ("date", "time", "datetime", "timestamp")
-_DATE_LIKE = r"\s*(\d{4}-\d\d|\d{1,4}[-/.]\d\d?[-/.]\d)"
-TIME_TYPES = pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex
 _OPT_OUT = "If the rows really are consecutive steps, pass check_time=False."
 # The New York exchange stayed shut for four weekdays in September 2001.
 _LONGEST_CLOSURE = 4
 
 
-def label_text(label: Any) -> str:
-    return str(label).removesuffix(" 00:00:00")
+def check_clock(frame: pd.DataFrame, holidays: bool) -> None:
+    """Check an index of times, or else the one column of dates, or else an index of numbers.
 
-
-def check_clock(frame: pd.DataFrame, holidays: bool, modelled: Collection[Any]) -> None:
-    """Check the index, and also the one column of dates if the index holds no times.
-
-    With ``holidays``, a series of weekdays may lack a few in a row, as market prices do.
-    Of any other clock only the direction is checked.
+    Of several columns of dates, one must be in order. With ``holidays``, a series of weekdays may
+    lack a few in a row, as market prices do.
     """
     if isinstance(frame.index, pd.MultiIndex):
         raise InputError(
             f"The data has a MultiIndex, so it may hold several series. Select one. {_OPT_OUT}"
         )
-    index = as_times(frame.index)
-    if not isinstance(index, TIME_TYPES):
-        dated = dated_columns(frame)
-        if len(dated) == 1:
-            ((name, times),) = dated.items()
-            return _check(times, f"The column {name!r}", f"sort_values({name!r})", holidays)
+    index = _read_clock(frame.index)
+    columns = {} if isinstance(index, TIME_TYPES) else dated_columns(frame)
+    # One date in every row, such as that of the download, tells nothing.
+    dated = {name: times for name, times in columns.items() if times.nunique() > 1}
+    if len(dated) == 1:
+        return check_column(*dated.popitem(), holidays)
+    if dated and not any(times.dropna().is_monotonic_increasing for times in dated.values()):
+        check_column(*next((name, times.dropna()) for name, times in dated.items()), holidays)
     if isinstance(index, TIME_TYPES) or index.dtype.kind in "iuf":
         _check(index, "The index", "sort_index()", holidays)
-    if not isinstance(index, TIME_TYPES) and (backward := backward_clock(frame, modelled)):
-        what, first, last = backward
+
+
+def check_column(name: Any, values: pd.Index, holidays: bool) -> None:
+    """Check a column that is known to be the clock."""
+    times = _read_clock(values)
+    if not isinstance(times, TIME_TYPES) and times.dtype.kind not in "iuf":
         raise InputError(
-            f"{what} is not sorted in time: it runs backwards, from {label_text(first)} to "
-            f"{label_text(last)}. Put the oldest row first, as with "
-            f"data[::-1].reset_index(drop=True). {_OPT_OUT}"
+            f"The column {name!r} must hold numbers, dates or periods to be the time; it begins "
+            f"with {values[0]!r}. Convert it with pd.to_datetime."
         )
+    _check(times, f"The column {name!r}", f"sort_values({name!r})", holidays)
 
 
-def dated_columns(frame: pd.DataFrame) -> dict[Any, pd.Index]:
-    return {
-        name: times
-        for j, (name, dtype) in enumerate(frame.dtypes.items())
-        if dtype.kind in "mM" or str(name).strip().lower() in _TIME_NAMES
-        if isinstance(times := as_times(pd.Index(frame.iloc[:, j])), TIME_TYPES)
-    }
-
-
-def as_times(index: pd.Index) -> pd.Index:
-    """Dates that were read as text, or as objects, count as times."""
-    if isinstance(index, TIME_TYPES) or index.empty or index.dtype.kind not in "OUMT":
-        return index
-    if index.inferred_type not in ("string", "date", "datetime", "datetime64"):
-        return index
-    if index.inferred_type == "string" and index.str.match(_DATE_LIKE, na=False).mean() < 0.5:
-        return index
-    year_first = str(index[0]).strip()[:4].isdigit()
-    with catch_warnings():
-        # pandas warns when it guesses a format. Only the right guess gives an orderly series.
-        simplefilter("ignore", UserWarning)
-        readings = [
-            pd.to_datetime(index, dayfirst=first, errors="coerce", utc=True).tz_localize(None)
-            for first in ((False,) if year_first else (False, True))
-        ]
-    times = min(readings, key=_disorder)
-    return times if times.notna().mean() >= 0.5 else index
-
-
-def _disorder(times: pd.DatetimeIndex) -> tuple[int, float]:
-    steps = np.abs(np.diff(times.dropna().asi8)) + 1.0
-    return times.isna().sum(), steps.max(initial=1) / steps.min(initial=np.inf)
+def _read_clock(labels: pd.Index) -> pd.Index:
+    """Here other text with a year counts too, if pandas reads all of it: Jan 2000, or 2000Q1."""
+    times = as_times(labels)
+    if times.inferred_type == "string" and times.str.contains(r"\d{4}", na=False).all():
+        with suppress(ValueError):
+            if times.str.contains(r"Q[1-4]").all():
+                return pd.PeriodIndex(times, freq="Q")
+            return pd.to_datetime(times, format="mixed")
+    return times
 
 
 def _check(times: pd.Index, what: str, sorter: str, holidays: bool) -> None:

@@ -58,7 +58,7 @@ class GARCH(RankModel[GARCHResults]):
     def __init__(self, endog: ArrayLike, *, missing: Missing = "raise", **options: Any) -> None:
         given = self._with_defaults(options)
         series = Series.from_arrays(
-            endog, None, given["check_time"], holidays=True, missing=missing
+            endog, None, given["time"], given["check_time"], holidays=True, missing=missing
         )
         self.design, self.options = (
             series.design,
@@ -78,6 +78,7 @@ class GARCH(RankModel[GARCHResults]):
         initial: float | tuple[float, float] | None = None,
         statistic: Literal["score", "robust"] = "score",
         scale: Literal["free", "variance"] = "free",
+        time: str | None = None,
         check_time: bool = True,
     ) -> GARCH:
         """``x = σ ε`` with ``σ²[t] = omega + Σ alpha x²[t-j] + Σ beta σ²[t-j]``, and its region.
@@ -86,7 +87,7 @@ class GARCH(RankModel[GARCHResults]):
         ----------
         formula : str
             The returns, whose mean is taken as zero: ``"r"``, or ``"100 * log(price).diff()"``.
-        data, subset, missing, eval_env, check_time
+        data, subset, missing, eval_env, time, check_time
             As in `arx`. Weekdays may lack market holidays, with a warning.
         order : (int, int)
             The numbers of alphas and of betas.
@@ -128,7 +129,7 @@ class GARCH(RankModel[GARCHResults]):
         options = {"subset": subset, "missing": missing, "eval_env": eval_env}
         given = {"order": order, "initial": initial, "statistic": statistic, "scale": scale}
         frame = series_frame(data)
-        series = Series.from_formula(formula, frame, check_time, holidays=True, **options)
+        series = Series.from_formula(formula, frame, time, check_time, holidays=True, **options)
         if series.inputs:
             raise InputError('garch models the variance of one series: pass just its name, as "r".')
         if series.constant and "~" in formula and formula not in frame.columns:

@@ -41,7 +41,7 @@ class _SystemModel(RankModel[Any]):
         given = self._with_defaults(options)
         extras = per_row_options(given)
         series = Series.from_arrays(
-            endog, exog, given["check_time"], missing=missing, extras=extras
+            endog, exog, given["time"], given["check_time"], missing=missing, extras=extras
         )
         self.design, self.options = series.design, self._system(series, given)
 
@@ -49,7 +49,7 @@ class _SystemModel(RankModel[Any]):
     def _from_call(cls, arguments: dict[str, Any]) -> Self:
         read = {
             name: arguments[name]
-            for name in ("formula", "data", "check_time", "subset", "missing", "eval_env")
+            for name in ("formula", "data", "time", "check_time", "subset", "missing", "eval_env")
         }
         series = Series.from_formula(**read, extras=per_row_options(arguments))
         return cls.of(series.design, cls._system(series, arguments))
@@ -131,6 +131,7 @@ class ARX(_SystemModel):
         controller: Filter | None = None,
         feedforward: Filter | None = None,
         reference: PerRow | None = None,
+        time: str | None = None,
         check_time: bool = True,
     ) -> ARX:
         """``y[t] = const + Σ a_j y[t-j] + Σ b_j u[t-nk-j+1] + w[t]``, with an exact region.
@@ -157,8 +158,11 @@ class ARX(_SystemModel):
             F and L in the known law ``u = L r - F y``, in powers of q⁻¹. L is 1 by default.
         reference : str, array or number
             r. The data is checked against the law.
+        time : str, optional
+            The column that holds the time, as numbers or dates. By default it is an index of
+            times, or else the one column of dates or periods, or else an index of numbers.
         check_time : bool
-            Refuse a time index that is unsorted or has gaps.
+            Refuse times that are unsorted, repeat or have gaps.
 
         Returns
         -------
@@ -238,6 +242,7 @@ class BoxJenkins(_SystemModel):
         controller: Filter | None = None,
         feedforward: Filter | None = None,
         reference: PerRow | None = None,
+        time: str | None = None,
         check_time: bool = True,
     ) -> BoxJenkins:
         """``A y = const + B/F u + C/D w``, with a region that is exact if it starts from rest.
@@ -246,7 +251,7 @@ class BoxJenkins(_SystemModel):
 
         Parameters
         ----------
-        formula, data, subset, missing, eval_env, check_time
+        formula, data, subset, missing, eval_env, time, check_time
             As in `arx`.
         na, nb, nk : int
             The orders of A and B, and the delay, as in `arx`.

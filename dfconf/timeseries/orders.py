@@ -97,13 +97,14 @@ def select_orders(
     subset: Subset = None,
     missing: Missing = "drop",
     eval_env: EvalEnv = None,
+    time: str | None = None,
     check_time: bool = True,
 ) -> OrderSelection:
     """Compare ARX models on the first rows of a record, and hand back the rest for the fit.
 
     Parameters
     ----------
-    formula, data, subset, missing, eval_env, check_time
+    formula, data, subset, missing, eval_env, time, check_time
         As in `arx`.
     na, nb, nk : int, or several
         The values to try. Several inputs first share nb and nk; then each in turn tries its own.
@@ -135,7 +136,7 @@ def select_orders(
     check_choice("criterion", criterion, ("bic", "aic"))
     share, frame = check_number("share", share, 0, 1, strict=True), series_frame(data)
     options: dict[str, Any] = {"subset": subset, "missing": missing, "eval_env": eval_env}
-    series = Series.from_formula(formula, frame, check_time, **options)
+    series = Series.from_formula(formula, frame, time, check_time, **options)
     series.check_inputs()
     tried = {"na": _orders("na", na, 0), "nb": _orders("nb", nb, 1), "nk": _orders("nk", nk, 0)}
     shapes, count = list(product(tried["nb"], tried["nk"])), len(series.inputs)

@@ -198,7 +198,10 @@ class RecordTools(RankResults, RegressionResults):
         pairs = [c.polynomials(self._estimate[None]) for c in self._channels(input).values()]
         if len(pairs) == 1:
             ((top,), (bottom,)) = pairs[0]
-            return dlti(np.trim_zeros(top, "f") if top.any() else [0.0], bottom, dt=step)
+            plant = dlti([1.0], bottom, dt=step)
+            # The constructor would cut leading coefficients below 1e-14, whatever the units.
+            plant.num = np.trim_zeros(top, "f") if top.any() else [0.0]
+            return plant
         # The observer form, in which the inputs share the states.
         width = max(2, *(top.shape[1] for top, _ in pairs))
         tops = np.vstack([padded(top, width) for top, _ in pairs])

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from dfconf._times import TIME_TYPES, as_times, dated_columns
 from dfconf._typing import FloatArray
-from dfconf.timeseries.clock import TIME_TYPES, as_times, dated_columns
 
 MAX_STEPS = 1_000_000
 _SECONDS = ("seconds", "sec", "time_s", "t_s", "time (s)", "time [s]")
 _CLOCKS = ("t", "time", *_SECONDS)
+_NO_TIMES = np.empty(0), ""
 
 
 class Sampling(NamedTuple):
@@ -23,9 +24,8 @@ class Sampling(NamedTuple):
     end: float
 
 
-def sampling_of(frame: pd.DataFrame, modelled: Collection[Any]) -> Sampling | None:
-    """None unless the rows have a clock, and it is even."""
-    times, unit = times_of(frame, modelled)
+def sampling_of(times: FloatArray, unit: str) -> Sampling | None:
+    """None unless there are times, and they are even."""
     steps = np.diff(times)
     if not len(steps) or not 0 < steps.max() <= 1.5 * steps.min():
         return None
@@ -37,7 +37,6 @@ def sampling_of(frame: pd.DataFrame, modelled: Collection[Any]) -> Sampling | No
 
 def times_of(frame: pd.DataFrame, modelled: Collection[Any]) -> tuple[FloatArray, str]:
     """From the index, the one column of dates, or a column named like time; with their unit."""
-    none = np.empty(0), ""
     times = as_times(frame.index) if frame.index.nlevels == 1 else pd.RangeIndex(0)
     if not isinstance(times, TIME_TYPES):
         clocks = list(dated_columns(frame).values()) or [
@@ -48,14 +47,19 @@ def times_of(frame: pd.DataFrame, modelled: Collection[Any]) -> tuple[FloatArray
         if len(clocks) == 1:
             times = clocks[0]
         elif times.dtype.kind != "f" and str(times.name).lower() not in _CLOCKS:
-            return none
+            return _NO_TIMES
+    return in_units(times)
+
+
+def in_units(times: pd.Index) -> tuple[FloatArray, str]:
+    """The times as numbers, and their unit."""
     times = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
     if times.hasnans:
-        return none
+        return _NO_TIMES
     if isinstance(times, TIME_TYPES):
         return times.asi8 * (pd.Timedelta(1, times.unit).value / 1e9), "s"
     if times.dtype.kind not in "iuf":
-        return none
+        return _NO_TIMES
     in_seconds = str(times.name).strip().lower() in _SECONDS
     return times.to_numpy(float), "s" if in_seconds else "unit of time"
 
@@ -63,6 +67,7 @@ def times_of(frame: pd.DataFrame, modelled: Collection[Any]) -> tuple[FloatArray
 def continued(index: pd.Index, steps: int) -> pd.Index:
     """The labels of the next rows; or, if they cannot be told, the horizons 1, 2, ..."""
     ahead = np.arange(1, steps + 1)
+    index = as_times(index) if index.dtype.kind in "mM" else index
     if isinstance(index, pd.PeriodIndex):
         stride = index.asi8[-1] - index.asi8[-2]
         return pd.PeriodIndex([index[-1] + int(j * stride) for j in ahead], name=index.name)

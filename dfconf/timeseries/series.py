@@ -12,11 +12,13 @@ import pandas as pd
 
 from dfconf._checks import listing
 from dfconf._formula import Design, NewData, NewRows, as_frame
+from dfconf._formula.encoder import column_names, column_of
 from dfconf._storage import THE_DESIGN, record
+from dfconf._times import as_times, label_text
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
-from dfconf.timeseries.clock import check_clock, label_text
-from dfconf.timeseries.sampling import Sampling, continued, sampling_of, times_of
+from dfconf.timeseries.clock import check_clock, check_column
+from dfconf.timeseries.sampling import Sampling, continued, in_units, sampling_of, times_of
 
 _NO_TERMS = re.compile(r"~\s*(0|-\s*1)\s*$")
 
@@ -46,17 +48,26 @@ class Stretch:
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """A design without gaps. If ``bare``, its one column only stands in for having none."""
+    """A design without gaps. If ``bare``, its one column only stands in for having none.
+
+    ``clock`` is the column that holds the time, or else whether to look for one and check it.
+    """
 
     design: Design
     bare: bool
-    check_time: bool
+    clock: str | bool
     holidays: bool
     sampling: Sampling | None = None
 
     @classmethod
     def from_formula(
-        cls, formula: Any, data: Any, check_time: bool, holidays: bool = False, **options: Any
+        cls,
+        formula: Any,
+        data: Any,
+        time: str | None,
+        check_time: bool,
+        holidays: bool = False,
+        **options: Any,
     ) -> Series:
         frame = series_frame(data)
         if isinstance(formula, str) and formula in frame.columns:
@@ -67,19 +78,25 @@ class Series:
         bare = isinstance(formula, str) and bool(_NO_TERMS.search(formula))
         text = _NO_TERMS.sub("~ 1", formula) if bare else formula
         design = Design.from_formula(text, frame, **options)
-        series = cls(design, bare, check_time, holidays)
+        series = cls(design, bare, _clock(frame, time, check_time), holidays)
         return series._timed(frame)
 
     @classmethod
     def from_arrays(
-        cls, endog: Any, exog: Any, check_time: bool, holidays: bool = False, **options: Any
+        cls,
+        endog: Any,
+        exog: Any,
+        time: str | None,
+        check_time: bool,
+        holidays: bool = False,
+        **options: Any,
     ) -> Series:
         if np.ndim(endog) == 0:
             raise InputError(f"endog must be a series of numbers; got {endog!r}.")
         columns = np.ones(len(endog)) if exog is None else exog
         design = Design.from_arrays(endog, columns, **options)
         frame = _frame_of(columns, endog)
-        series = cls(design, exog is None, check_time, holidays)
+        series = cls(design, exog is None, _clock(frame, time, check_time), holidays)
         return series._timed(frame)
 
     @property
@@ -157,7 +174,7 @@ class Series:
         """The inputs of rows that come right after the record, with NaN where they are unknown."""
         design = self.design
         frame = series_frame(new) if design.formula else _frame_of(new, new)
-        if self.check_time and len(frame):
+        if self.clock and len(frame):
             self._checked(frame, np.arange(len(frame)))
             self._check_follows(frame)
         past = 0
@@ -173,7 +190,7 @@ class Series:
         return rows.spread(rows.exog)[past:, self.inputs], labels
 
     def _check_follows(self, frame: pd.DataFrame) -> None:
-        (times, unit), sampling = times_of(frame, self._modelled(frame)), self.sampling
+        (times, unit), sampling = self._times(frame), self.sampling
         labels, past = frame.index, self.design.index
         if sampling and unit == sampling.unit:
             follows = 0.5 < (times[0] - sampling.end) / sampling.step < 1.5
@@ -191,7 +208,18 @@ class Series:
         positions = self.design.positions
         self._checked(frame, positions)
         rows = frame.iloc[positions[0] : positions[-1] + 1]
-        return replace(self, sampling=sampling_of(rows, self._modelled(frame)))
+        return replace(self, sampling=sampling_of(*self._times(rows)))
+
+    def _times(self, frame: pd.DataFrame) -> tuple[FloatArray, str]:
+        if (named := self._named_clock(frame)) is not None:
+            return in_units(as_times(named))
+        return times_of(frame, self._modelled(frame))
+
+    def _named_clock(self, frame: pd.DataFrame) -> pd.Index | None:
+        """New data need not have it."""
+        if isinstance(self.clock, str) and self.clock in column_names(frame):
+            return pd.Index(column_of(frame, self.clock))
+        return None
 
     def _modelled(self, frame: pd.DataFrame) -> list[Any]:
         design = self.design
@@ -220,15 +248,18 @@ class Series:
                 "Dropping it would join rows that are not neighbours in time. Fill it, or use an "
                 "unbroken stretch."
             )
-        if self.check_time and len(positions):
+        if self.clock and len(positions):
             rows = frame.iloc[positions[0] : positions[-1] + 1]
-            check_clock(rows, self.holidays, self._modelled(frame))
+            if (named := self._named_clock(rows)) is None:
+                check_clock(rows, self.holidays)
+            else:
+                check_column(self.clock, named, self.holidays)
         return self
 
 
 SAVED_SERIES = record(
     Series,
-    "bare check_time holidays",
+    "bare check_time=clock holidays",
     design=THE_DESIGN,
     sampling=record(Sampling, "step unit end"),
 )
@@ -236,6 +267,15 @@ SAVED_SERIES = record(
 
 def series_frame(data: Any) -> pd.DataFrame:
     return as_frame(data.to_frame() if isinstance(data, pd.Series) else data)
+
+
+def _clock(frame: pd.DataFrame, time: str | None, check_time: bool) -> str | bool:
+    if time is None:
+        return bool(check_time)
+    if not isinstance(time, str) or not check_time:
+        raise InputError("time takes the name of a column, which is then checked.")
+    column_of(frame, time)
+    return time
 
 
 def _frame_of(exog: Any, endog: Any) -> pd.DataFrame:

@@ -237,3 +237,17 @@ def test_any_summary_fits_and_keeps_its_words_whole(words, count):
     assert max(map(len, text.splitlines())) <= 100
     assert set(re.findall("[wz]+", text)) == {word for part in words for word in part}
     assert all(str(cell) in text for cell in rows[0][1:])
+
+
+def test_an_interaction_has_one_row_in_any_order():
+    k = np.arange(48)
+    data = pd.DataFrame({"post": k % 2, "treat": k // 2 % 2, "a": k % 3, "b": k // 24})
+    data["y"] = np.sin(k * k)
+    fits = [dc.ols(f"y ~ {f}", data).fit() for f in ("post*treat | a^b", "treat*post | b^a")]
+    for name in ("post:treat", "treat:post"):
+        rows = dc.compare(*fits, keep=name, rename={name: "DiD"}).tables[0].data
+        assert rows[1][0] == "DiD" and rows[1][1] == rows[1][2] != ""
+        assert [row for row in rows if row[0].endswith("effects")] == [
+            ["a^b effects", "Yes", "Yes"]
+        ]
+    assert "treat:post" not in str(dc.compare(*fits))

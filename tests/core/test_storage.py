@@ -194,3 +194,19 @@ def test_an_edited_manifest_is_refused(old, new, tmp_path):
             copy.writestr(name, content.replace(old.encode(), new.encode()) if edited else content)
     with pytest.raises(dc.InputError, match="damaged"):
         dc.load(tmp_path / "new")
+
+
+@pytest.mark.parametrize("name", ["", "/", "/new/"])
+def test_a_folder_is_refused_by_its_own_name(name, tmp_path):
+    res = dc.ols("y ~ 1", {"y": np.arange(20.0)}).fit()
+    with pytest.raises(IsADirectoryError, match="names a folder"):
+        res.save(f"{tmp_path}{name}")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("zone", ["UTC+01:30", "dateutil/Europe/Paris", "Asia/Tokyo"])
+def test_times_in_any_zone_are_read_back(zone, tmp_path):
+    index = pd.date_range("2021-03-20", periods=20, tz=zone)
+    res = dc.ols("y ~ 1", pd.DataFrame({"y": np.arange(20.0)}, index)).fit()
+    res.save(tmp_path / "fit")
+    assert list(dc.load(tmp_path / "fit").resid.index) == list(index)

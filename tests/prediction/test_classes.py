@@ -42,7 +42,8 @@ def test_the_contour_and_the_set_follow_the_definition(seed, score, by_class, st
 
     def scores(rows):
         p = own.predict_proba(rows[["x", "z"]])
-        return 1 - p if score == "lac" else (p[:, None] * (p[:, None] >= p[:, :, None])).sum(axis=2)
+        mass = (p[:, None] * (p[:, None] >= p[:, :, None])).sum(axis=2)
+        return 1 - p if score == "lac" else np.where(mass == 1, 2 - p, mass)
 
     held, expected = scores(data)[data.y.to_numpy()[:, None] == NAMES], np.empty((6, 4))
     for (t, k), s in np.ndenumerate(scores(new)):
@@ -88,7 +89,7 @@ def test_the_randomized_sets_are_mapies_for_the_same_draws(tmp_path):
     options = {"estimator": own, "prefit": True}
     res, plain = (fit(data, score=score, **options) for score in ("randomized_aps", "aps"))
     chances = own.predict_proba(data[["x", "z"]])[data.y.to_numpy()[:, None] == NAMES]
-    shares = ((plain.scores - res.scores) / chances).to_numpy()
+    shares = ((plain.scores.clip(upper=1) - res.scores) / chances).to_numpy()
     assert kstest(shares, "uniform").pvalue > 0.01
 
     class SameDraws(APSConformityScore):

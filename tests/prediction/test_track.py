@@ -154,7 +154,7 @@ def test_it_takes_arrays_and_raw_columns():
 def test_a_stream_out_of_order_is_noticed():
     res, days = fit(), pd.date_range("2020", periods=50)
     for stream in (sample(50).set_axis(days), sample(50).assign(day=days)):
-        with pytest.warns(dc.InputWarning, match="newest to oldest"):
+        with pytest.raises(dc.InputError, match="not sorted in time"):
             res.track(stream[::-1])
     with pytest.warns(dc.InputWarning, match="only the rows that are new"):
         res.track(stream := sample(50).set_axis(days)).update(stream)
@@ -186,3 +186,25 @@ def test_a_trend_points_to_track():
 def test_bad_requests(stream, options, message):
     with pytest.raises(dc.InputError, match=message):
         fit().track(stream, **options)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [lambda d: d, lambda d: d.to_period("D"), lambda d: d.strftime("%d/%m/%Y"), lambda d: d.date],
+)
+def test_a_stream_out_of_order_is_refused(written):
+    days = pd.date_range("2020", periods=50)
+    res, stream = fit(), sample(50).assign(when=written(days))
+    res.track(stream)
+    for rows in (stream[::-1], stream.sample(frac=1, random_state=0)):
+        for form in (rows, rows.to_dict("list"), rows.set_index("when")):
+            with pytest.raises(dc.InputError, match="not sorted in time"):
+                res.track(form)
+        assert len(res.track(rows, check_time=False)) == 50
+
+
+def test_each_stratum_has_its_own_order():
+    data = sample(100).assign(part=np.repeat(["a", "b"], 50))
+    res = dc.conformal("y ~ x", data, strata="part").fit()
+    stream = data.assign(when=np.tile(pd.date_range("2020", periods=50), 2))
+    assert len(res.track(stream)) == 100

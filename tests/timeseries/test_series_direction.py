@@ -1,4 +1,7 @@
-"""A series saved newest first is refused, whatever its clock, and no other is."""
+"""The clock of a series is its index, a column of dates, or the column that time= names."""
+
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,37 +12,21 @@ import dfconf as dc
 N = 40
 MONTHS = pd.date_range("1998-05-01", periods=N, freq="MS")
 DAYS = pd.date_range("2021-02-20", periods=N)
-MINUTES = pd.date_range("2021-02-20 23:40", periods=N, freq="min")
 QUARTERS = pd.period_range("1995Q2", periods=N, freq="Q")
-MONTH_FORMS = ["%b %Y", "%B %Y", "%b-%y", "%Y %b", "%YM%m", "%m/%Y", "%Y-%m", "%Y%m", "%b", "%Y"]
-DAY_FORMS = ["%d %b %Y", "%B %d, %Y", "%d/%m/%Y", "%m/%d/%y", "%Y%m%d", "%G-W%V", "%b %d", "%a"]
+DAY_FORMS = ["%d/%m/%Y", "%m/%d/%y", "%Y-%m-%d", "%d.%m.%Y"]
 CLOCKS = {
-    "year and month": {"year": MONTHS.year, "month": MONTHS.month},
-    "year and month name": {"Year": MONTHS.year, "Month": MONTHS.month_name()},
-    "fiscal year": {"fiscal_year": MONTHS.year + (MONTHS.month > 6), "month": MONTHS.month},
-    "years": {"YEAR": 1950 + np.arange(N)},
-    "repeated years": {"year": MONTHS.year},
-    "nullable years": {"yr": pd.array([None, *MONTHS.year[1:]], dtype="Int64")},
-    "years as levels": {"year": pd.Categorical(MONTHS.year)},
-    "two-digit years": {"yr": MONTHS.year % 100},
-    "unnamed years": {"vuosi": 1950 + np.arange(N)},
-    "decimal years": {"time": 1950 + np.arange(N) / 12},
-    "month and day": {"year": DAYS.year, "month": DAYS.month, "day": DAYS.day},
-    "hours": {"hour": 9 + np.arange(N) % 8},
-    "yyyymm": {"ym": 100 * MONTHS.year + MONTHS.month},
-    "yyyymmdd": {"date": DAYS.strftime("%Y%m%d").astype(int)},
-    "unix": {"timestamp": 1_600_000_000 + 60 * np.arange(N)},
-    "seconds": {"Time (s)": 0.1 * np.arange(N)},
-    "counter": {"t": np.arange(N)},
     "periods": {"when": QUARTERS},
-    "2000Q1": {"when": QUARTERS.astype(str)},
-    "Q1 2000": {"when": QUARTERS.strftime("Q%q %Y")},
+    "period objects": {"when": QUARTERS.astype(object)},
     "two dates": {"start": DAYS, "end": DAYS + pd.Timedelta("1D")},
+    "beside one date": {"when": DAYS, "downloaded": DAYS[-1]},
     "date objects": {"when": DAYS.date},
-    "date and time": {"Date": MINUTES.strftime("%d %b %Y"), "Time": MINUTES.strftime("%H:%M")},
-    "time of day": {"at": MINUTES.strftime("%I:%M %p")},
-    **{form: {"when": MONTHS.strftime(form)} for form in MONTH_FORMS},
+    "categories": {"when": pd.Categorical(DAYS)},
+    "months": {"when": MONTHS.strftime("%Y-%m")},
     **{form: {"when": DAYS.strftime(form)} for form in DAY_FORMS},
+    **{
+        kind: {"when": pd.array(DAYS, dtype=f"{kind}[pyarrow]")}
+        for kind in ("timestamp[us]", "timestamp[ns, tz=UTC]", "date32")
+    },
 }
 MODELS = [
     lambda data, **options: dc.arx("y ~ u", data, **options),
@@ -55,33 +42,62 @@ def fits():
 
 
 @pytest.mark.parametrize("clock", CLOCKS.values(), ids=CLOCKS)
-def test_newest_first_is_refused(clock, fits):
+def test_rows_out_of_order_are_refused(clock, fits):
     data = PLAIN.assign(**clock)
     backwards = data[::-1].reset_index(drop=True)
+    shuffled = data.sample(frac=1, random_state=0, ignore_index=True)
     for model, fit in zip(MODELS, fits, strict=True):
         model(data)
         model(backwards, check_time=False)
         assert fit.predict(data).equals(fit.predict(PLAIN))
-        for call in (model, fit.predict):
+        for call, rows in product((model, fit.predict), (backwards, shuffled)):
             with pytest.raises(dc.InputError, match="not sorted in time"):
-                call(backwards)
+                call(rows)
 
 
 def test_the_clock_may_be_the_index_or_among_the_arrays():
-    with pytest.raises(dc.InputError, match=r"index .* from Aug 2001 to May 1998"):
+    with pytest.raises(dc.InputError, match="index is not sorted"):
         dc.GARCH(PLAIN.y.set_axis(MONTHS.strftime("%b %Y"))[::-1])
-    with pytest.raises(dc.InputError, match="'year'"):
-        dc.ARX(PLAIN.y, PLAIN[["u"]].assign(year=2000 - np.arange(N)))
+    with pytest.raises(dc.InputError, match="'year' is not sorted"):
+        dc.ARX(PLAIN.y, PLAIN[["u"]].assign(year=2000 - np.arange(N)), time="year")
 
 
-def test_a_row_counter_does_not_overrule_the_calendar():
-    with pytest.raises(dc.InputError, match="'year'"):
-        dc.arx("y ~ u", PLAIN.assign(t=np.arange(N), year=2000 - np.arange(N)))
+@pytest.mark.parametrize("times", [1950 + np.arange(N), QUARTERS.astype(str), DAYS])
+def test_a_named_column_is_the_clock(times, tmp_path):
+    data = PLAIN.assign(when=times, due=DAYS[::-1])
+    for model in (*MODELS, partial(dc.select_orders, "y ~ u", na=1, nb=1, nk=1)):
+        model(data, time="when")
+        with pytest.raises(dc.InputError, match="'when' is not sorted"):
+            model(data[::-1].reset_index(drop=True), time="when")
+    MODELS[0](data, time="when").fit(m=20).save(tmp_path / "fit")
+    with pytest.raises(dc.InputError, match="'when' has a gap"):
+        dc.load(tmp_path / "fit").predict(data.drop(5).reset_index(drop=True))
+    with pytest.raises(dc.InputError, match="Did you mean when"):
+        MODELS[0](data, time="wehn")
+
+
+def test_arrow_timestamps_give_the_sampling_time_and_the_next_labels():
+    data = PLAIN.assign(when=pd.array(DAYS, dtype="timestamp[us][pyarrow]"))
+    for frame in (data, data.set_index("when")):
+        res = dc.arx("y ~ 1", frame).fit(m=20)
+        assert res.sampling_time == 86_400
+    assert res.forecast(1).index[0] == DAYS[-1] + pd.Timedelta("1D")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_tiny_numerator_keeps_its_gain():
+    data = PLAIN.assign(y=PLAIN.y + PLAIN.u.rolling(3).sum().shift(1))
+    usual, tiny = (
+        dc.arx("y ~ u", data.assign(u=unit * data.u), nb=3).fit(m=20) for unit in (1, 1e15)
+    )
+    assert 1e15 * tiny.to_control().dcgain() == pytest.approx(usual.to_control().dcgain())
+    np.testing.assert_allclose(1e15 * tiny.to_lti().num, usual.to_lti().num)
 
 
 @pytest.mark.parametrize(
     "columns",
     [
+        {"count": np.linspace(2100, 2021, N).round(), "year": 2000 - np.arange(N)},
         {"u": 2000 - np.arange(N)},
         {"y": 2000 - np.arange(N)},
         {"level": np.linspace(2000, 1900, N), "stock": 500 - np.arange(N)},

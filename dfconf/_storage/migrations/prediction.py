@@ -4,4 +4,11 @@ from dfconf._typing import State
 
 
 def from_format_2(kind: str, state: State) -> State:
-    return state
+    """Options record the labels of raw columns, if these are not text."""
+    if not kind.startswith("conformal/"):
+        return state
+    options = state["options"] | {"labels": None}
+    if (shift := options.get("likelihood_ratio")) and "estimated" in shift["function"]:
+        ratio = from_format_2(kind, shift["function"]["estimated"])
+        options["likelihood_ratio"] = shift | {"function": {"estimated": ratio}}
+    return state | {"options": options}
