@@ -7,12 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from dfconf._caching import cached_property
 from dfconf._runtime import batches, progress
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
 
 # What is left of an effect leaks into the scores, so the projection runs down to rounding.
 _TOLERANCE, _MOST_STEPS = 1e-12, 20_000
+# Two sweeps leave less than this share of a column that the largest factor absorbs.
+_SWEPT = 1e-22
 _CHUNK_CELLS = 2**16
 # A slope's variable with less than this share of its length left in a level adds nothing there.
 _SPANNED = 1e-12
@@ -89,8 +92,10 @@ class Effects:
 
     def removed(self, columns: FloatArray, overwrite: bool = False) -> FloatArray:
         """The residuals of each column."""
-        left = self._centered(np.ascontiguousarray(columns) if overwrite else columns.copy())
-        if self._others:
+        left = np.ascontiguousarray(columns) if overwrite else columns.copy()
+        if not self._others:
+            self._center(left)
+        else:
             self._subtract(left, self._others, self._solve(left))
             self._subtract(left, self._largest, self._means(left))
         return left
@@ -99,7 +104,7 @@ class Effects:
         """Each level's effect or slope. Only sums of them may be determined: see `determined`."""
         column, found = column[:, None], {}
         if self._others:
-            rest = self._solve(self._centered(column.copy()))
+            rest = self._solve(column.copy())
             found = self._split(rest, self._others)
             column = column - self._rest @ rest
         found |= self._split(self._means(column), self._largest)
@@ -171,11 +176,10 @@ class Effects:
     def _weighted(self, dummies: sparse.csr_matrix) -> sparse.csr_matrix:
         return dummies if self.weights is None else dummies.multiply(self.weights[:, None]).tocsr()
 
-    def _centered(self, left: FloatArray) -> FloatArray:
+    def _center(self, left: FloatArray) -> None:
         # The second sweep takes out what rounding left of a large mean.
         for _ in range(2):
             self._subtract(left, self._largest, self._means(left))
-        return left
 
     def _subtract(self, left: FloatArray, entries: Sequence[int], effects: FloatArray) -> None:
         """In place and in chunks, so that no second copy of the columns is made."""
@@ -188,14 +192,23 @@ class Effects:
     def _means(self, columns: FloatArray) -> FloatArray:
         return self._totals[:, None] * (self._weighted(self._first).T @ columns)
 
-    def _solve(self, centered: FloatArray) -> FloatArray:
-        """The other factors' effects on columns whose means in the largest are zero."""
+    @cached_property
+    def _equations(self) -> tuple[sparse.csr_matrix, ...]:
+        """For the other factors, the parts of the normal equations that no column changes."""
         rest = self._weighted(self._rest).T.tocsr()
         own, shared = rest @ self._rest, (self._first.T @ rest.T).tocsr()
-        scaled = shared.multiply(self._totals[:, None]).tocsr().T
-        scales = _inverse(own.diagonal())[:, None]
-        residual = rest @ centered
-        goal = _TOLERANCE**2 * np.einsum("t,tj,tj->j", self._weights, centered, centered)
+        return rest, own, shared, shared.multiply(self._totals[:, None]).tocsr().T
+
+    def _squares(self, columns: FloatArray) -> FloatArray:
+        return np.einsum("t,tj,tj->j", self._weights, columns, columns)
+
+    def _solve(self, columns: FloatArray) -> FloatArray:
+        """The other factors' effects. The largest factor is removed from ``columns`` in place."""
+        rest, own, shared, scaled = self._equations
+        goal = _SWEPT**2 * self._squares(columns)
+        self._center(columns)
+        goal += _TOLERANCE**2 * self._squares(columns)
+        scales, residual = _inverse(own.diagonal())[:, None], rest @ columns
         solution, step = np.zeros_like(residual), scales * residual
         size = (residual * step).sum(axis=0)
         with progress(None, "Absorbing effects") as advance:

@@ -186,3 +186,15 @@ def test_predictions_for_the_rows_that_the_fit_dropped_are_nan():
     assert res.predict(data.astype({"id": float})).isna().equals(found.isna())
     with pytest.raises(dc.InputError, match="no estimated effect: 98"):
         res.predict(data.assign(id=98))
+
+
+@given(
+    st.integers(0, 999),
+    st.sampled_from(["id + t", "id[t] + t", "t + id[[t]] + id", "id[t, u] + t[u]"]),
+)
+def test_absorbed_terms_are_found_whatever_the_rows_and_weights(seed, effects):
+    data = unbalanced().sample(frac=0.95, random_state=seed).assign(w=lambda d: d.u**2 + 0.1)
+    design, absorbed = design_with_effects(
+        f"y ~ tr + post + I(0.1 * id + t / 3) + x | {effects}", data, {"weights": "w"}
+    )
+    assert Panel.of(design, absorbed).names == ["x"]
