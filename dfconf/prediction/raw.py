@@ -15,7 +15,7 @@ from dfconf._formula import Design, NewRows, as_frame, clean
 from dfconf._formula.columns import per_row
 from dfconf._formula.encoder import column_names, column_of, missing_rows
 from dfconf._formula.factors import Factor
-from dfconf._times import as_times
+from dfconf._formula.times import as_times
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
 

@@ -13,12 +13,12 @@ import pandas as pd
 from dfconf._caching import cached_property
 from dfconf._checks import check_integer
 from dfconf._formula import NewData, NewRows, PerRow, as_frame
+from dfconf._formula.times import TIME_TYPES, as_times, dated_columns, label_text
 from dfconf._guarantee import Guarantee, percent
 from dfconf._report import Axes, Summary
 from dfconf._results import Model
 from dfconf._results.held_out import refuse_swapped
 from dfconf._storage import PLAIN, Part, record
-from dfconf._times import TIME_TYPES, as_times, dated_columns, label_text
 from dfconf._typing import FloatArray, IntArray, State
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.possibility import Contour
