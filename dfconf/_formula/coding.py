@@ -24,6 +24,7 @@ MAX_COLUMNS = 10_000
 MAX_LEVELS = 2500
 MAX_CELLS = 500_000_000
 _ID_LEVELS = 1000
+_CELLS_AT_ONCE = 4_000_000
 _WHOLE_BASIS = re.compile(r"(patsy\.)?(cr|cc|te)\(")
 _REMEDY = "Use fewer columns; a factor gives one for each of its levels."
 
@@ -130,22 +131,35 @@ class Coding:
         }
         values |= {code: values[code][:, 1:] for code in self.trimmed}
         exog = np.empty((n, len(self.names)), order="F")
-        start = 0
+        slopes = {
+            code: Factor(code, factor.slope, factor.index).numbers()
+            for code, factor in factors.items()
+            if factor.slope is not None
+        }
+        # A few rows at a time, so that no product takes as much memory as the matrix itself.
+        step = max(_CELLS_AT_ONCE // max(len(self.names), 1), 1)
+        for first in range(0, n, step):
+            rows = slice(first, first + step)
+            self._fill(exog[rows], *({c: v[rows] for c, v in d.items()} for d in (values, slopes)))
+        return exog
+
+    def _fill(
+        self, exog: FloatArray, values: Mapping[str, Any], slopes: Mapping[str, FloatArray]
+    ) -> None:
+        start, n = 0, len(exog)
         for block in self.blocks:
             parts = [values[code] if rows is None else rows[values[code]] for code, rows in block]
+            parts += [slopes[code] for code, _ in block if code in slopes]
             columns = parts[0] if parts else np.ones((n, 1))
             for part in parts[1:]:
                 # As in patsy's names, the first factor varies fastest.
                 width = part.shape[1] * columns.shape[1]
                 columns = (part[:, :, None] * columns[:, None, :]).reshape(n, width)
-            for code, _ in block:
-                if (slope := factors[code].slope) is not None:
-                    columns = columns * Factor(code, slope, factors[code].index).numbers()
-            exog[:, start : start + columns.shape[1]] = columns
+            if start + columns.shape[1] <= exog.shape[1]:
+                exog[:, start : start + columns.shape[1]] = columns
             start += columns.shape[1]
         if start != len(self.names):
             raise InputError("A matrix in the formula has another width than it had in the fit.")
-        return exog
 
     def to_state(self) -> State:
         return {

@@ -5,7 +5,6 @@ from __future__ import annotations
 import html
 import re
 import unicodedata
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +12,9 @@ import numpy as np
 import pandas as pd
 
 from dfconf._checks import listing
+from dfconf._formula.frames import as_frame as as_frame
+from dfconf._formula.frames import as_series, holds_integers, without_arrow
+from dfconf._formula.frames import is_dask as is_dask
 from dfconf._typing import BoolArray, IntArray
 from dfconf.exceptions import InputError, InputWarning, warn
 
@@ -30,54 +32,38 @@ _NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """Anything that a formula computes. Where ``missing`` is set, ``data`` holds only a filler."""
+    """Anything that a formula computes. Where ``missing`` is set, ``data`` holds only a filler.
+
+    ``single`` marks a column that was in single precision, in which pandas would compare it.
+    """
 
     data: Any
     missing: BoolArray | None = None
+    single: bool = False
+
+    def as_stored(self) -> Value:
+        return Value(self.data.astype(np.float32), self.missing) if self.single else self
 
     def with_gaps(self) -> Any:
         """The data with real missing values, for functions that look for them."""
         if self.missing is None or not self.missing.any():
             return self.data
-        if isinstance(self.data, pd.Series):
-            return self.data.mask(self.missing)
-        if isinstance(self.data, np.ndarray):
+        if isinstance(self.data, np.ndarray) and self.data.ndim == 2:
             return np.where(self.missing, np.nan, self.data.T).T
-        return self.data
-
-
-def is_dask(data: Any) -> bool:
-    return hasattr(data, "__dask_graph__") and hasattr(data, "npartitions")
-
-
-def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
-    """A pandas frame from a frame of another library, a dict, a record array or one row."""
-    if isinstance(data, pd.DataFrame):
-        if isinstance(data.columns, pd.MultiIndex):
-            raise InputError(f"{name} has several header rows. Give each column one name.")
-        return data
-    if is_dask(data):
-        raise InputError(f"{name} must be in memory here: call .compute() on the Dask frame.")
-    if hasattr(data, "to_pandas"):
-        frame = as_frame(data.to_pandas(), name)
-        # Other libraries list unordered levels as they met them, which would move the baseline.
-        unordered = [c for c, t in frame.dtypes.items() if getattr(t, "ordered", None) is False]
-        return frame.astype(dict.fromkeys(unordered, object))
-    if isinstance(data, pd.Series):
-        return data.to_frame().T.infer_objects()
-    if isinstance(data, Mapping) and all(np.ndim(v) == 0 for v in data.values()):
-        data = [data]
-    records = isinstance(data, list) and all(isinstance(row, Mapping) for row in data)
-    if not (records or isinstance(data, Mapping) or getattr(data, "dtype", np.dtype(float)).names):
-        raise InputError(f"{name} must be a DataFrame or a dict; got {type(data).__name__}.")
-    try:
-        return pd.DataFrame(data)
-    except ValueError as error:
-        raise InputError(f"{name} cannot be made a DataFrame: {error}.") from None
+        if not isinstance(self.data, pd.Series | np.ndarray | pd.Categorical):
+            return self.data
+        column = pd.Series(self.data)
+        if column.dtype.kind in "iu" and np.abs(column).max() > 2**53:
+            column = column.convert_dtypes()
+        return column.mask(self.missing)
 
 
 def clean(column: pd.Series) -> Value:
-    """A column as float64, int64, bool, text, categories or dates, and where it is missing."""
+    """A column as float64, integers, bool, text, categories or dates, and where it is missing.
+
+    Integers may be ids, so they stay exact: as int64, uint64 or, if need be, Python's own.
+    """
+    column = without_arrow(column)
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
     if column.dtype == np.float64:
@@ -88,7 +74,7 @@ def clean(column: pd.Series) -> Value:
         return Value(column, missing)
     if kind not in "biufc":
         column = column.astype(object).mask(missing, None)
-        found = pd.api.types.infer_dtype(column, skipna=True)
+        found = pd.api.types.infer_dtype(column[~missing])
         if found in ("date", "datetime", "datetime64"):
             return Value(pd.to_datetime(column, utc=found != "date"), missing)
         if found not in _NUMBER_TYPES and found != "boolean":
@@ -96,13 +82,43 @@ def clean(column: pd.Series) -> Value:
         kind = {"boolean": "b", "integer": "i"}.get(found, "f")
     if kind == "c":
         raise InputError(f"{column.name!r} holds complex numbers.")
-    if kind == "f" or (kind != "b" and column[~missing].astype(float).abs().max() >= 2.0**63):
+    if kind == "f":
         numbers = column.to_numpy(dtype=np.float64, na_value=np.nan)
         missing = np.isnan(numbers)
     else:
-        numbers = np.zeros(len(column), dtype=bool if kind == "b" else np.int64)
-        numbers[~missing] = column[~missing].to_numpy(dtype=numbers.dtype)
-    return Value(pd.Series(numbers, index=column.index, name=column.name), missing)
+        present = column[~missing]
+        numbers = np.zeros(len(column), dtype=bool if kind == "b" else _integer_type(present))
+        numbers[~missing] = present.to_numpy(dtype=numbers.dtype)
+    single = getattr(column.dtype, "numpy_dtype", column.dtype) == np.float32
+    cleaned = pd.Series(numbers, index=column.index, name=column.name, dtype=numbers.dtype)
+    return Value(cleaned, missing, bool(single))
+
+
+def _integer_type(column: pd.Series) -> type:
+    low, high = (int(column.min()), int(column.max())) if len(column) else (0, 0)
+    if low >= -(2**63) and high < 2**63:
+        return np.int64
+    return np.uint64 if low >= 0 and high < 2**64 else object
+
+
+def is_wide(data: Any) -> bool:
+    """Whether it is a column of integers that int64 cannot hold."""
+    if not isinstance(data, pd.Series) or data.dtype.kind not in "uO" or not len(data):
+        return False
+    first = data.iloc[0] if data.dtype == object else None
+    return data.dtype.kind == "u" or (type(first) is int and holds_integers(data))
+
+
+def refuse_rounded_ids(value: Value, name: str) -> None:
+    """Floats this large skip whole numbers, so different ids may already have become one."""
+    if getattr(value.data, "dtype", np.dtype(object)).kind != "f":
+        return
+    sizes = np.abs(np.asarray(value.data))
+    if (np.isfinite(sizes) & (sizes > 2.0 ** (24 if value.single else 53))).any():
+        raise InputError(
+            f"{name} labels rows with floats so large that different ids may have been rounded to "
+            'one. Load it as integers or text, as with dtype="Int64" or dtype=str in read_csv.'
+        )
 
 
 def _as_seen(label: str) -> str:
@@ -196,7 +212,7 @@ def per_row(values: Any, index: pd.Index, rows: IntArray | None, name: str) -> p
                 f"{name} needs one value for each of the {len(index)} rows; got the shape "
                 f"{np.shape(values)}."
             )
-        values = pd.Series(values, index=index)
+        values = as_series(values).set_axis(index)
     if values.index.equals(index):
         return values if rows is None else values.iloc[rows]
     if values.index.equals(chosen):
@@ -223,7 +239,7 @@ def subset_rows(subset: Any, index: pd.Index) -> IntArray | None:
         return pd.Series(np.arange(len(index)), index=index).loc[subset].to_numpy()
     if np.ndim(subset) != 1:
         raise InputError("subset must be a boolean mask, such as data.x > 0, or row labels.")
-    if pd.api.types.infer_dtype(pd.Series(subset), skipna=True) == "boolean":
+    if pd.api.types.infer_dtype(as_series(subset), skipna=True) == "boolean":
         return np.flatnonzero(clean(per_row(subset, index, None, "subset")).data)
     labels = pd.Index(subset)
     if not labels.is_unique:

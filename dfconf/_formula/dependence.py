@@ -87,7 +87,9 @@ def _telling_parts(evaluator: Evaluator) -> list[IntArray]:
 
 def _restricted(evaluator: Evaluator, rows: IntArray) -> Evaluator:
     columns = {
-        name: Value(v.data.take(rows, axis=0), None if v.missing is None else v.missing[rows])
+        name: Value(
+            v.data.take(rows, axis=0), None if v.missing is None else v.missing[rows], v.single
+        )
         for name, v in evaluator.columns.items()
     }
     return replace(evaluator, columns=columns, index=evaluator.index[rows])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -132,10 +132,13 @@ class Design:
         max_levels: int = MAX_LEVELS,
         offsets: bool = False,
         penalised: bool = False,
+        check: Callable[[Formula, Coding, int], None] | None = None,
     ) -> Design:
         """A model that carries ``offsets`` through to all its results says so; others refuse them.
 
         A ``penalised`` model can take collinear columns, so its splines are left whole.
+        ``check`` sees the columns and the number of rows before the matrix is built, so that a
+        model can refuse a size at once.
         """
         frame, namespace = as_frame(data), caller_namespace(eval_env)
         extras = {name: one_column(name, given, frame) for name, given in (extras or {}).items()}
@@ -166,6 +169,8 @@ class Design:
         if not parsed.terms:
             raise InputError(f"The formula {formula!r} has no terms.")
         coding = Coding.choose(parsed.terms, factors, len(endog), max_levels, trim=not penalised)
+        if check:
+            check(parsed, coding, len(endog))
         exog = coding.matrix(factors, len(endog))
         encoder = Encoder(parsed, tuple(columns), variables, evaluator.memory, coding)
         columns |= {extras[name]: v for name, v in beside.items() if isinstance(extras[name], str)}
@@ -173,8 +178,8 @@ class Design:
         plain = {name: j for j, name in enumerate(coding.names) if name in factors}
         used = {
             name: pd.Series(exog[:, plain[name]], index=outcome.index, name=name, copy=False)
-            if name in plain and v.data.dtype == np.float64 and factors[name].is_numeric
-            else _kept(v, keep)
+            if name in plain and _is_double(v) and factors[name].is_numeric
+            else _kept(v.as_stored(), keep)
             for name, v in columns.items()
             if v.data.ndim == 1
         }
@@ -454,6 +459,10 @@ def _read_response(
     if kind == "binary":
         return factor.binary_response(positive)
     return factor.numeric_response(), None
+
+
+def _is_double(value: Value) -> bool:
+    return value.data.dtype == np.float64 and not value.single
 
 
 def _kept(value: Value, keep: BoolArray) -> pd.Series:

@@ -142,13 +142,19 @@ def _spread_rows(frame: pd.DataFrame) -> pd.DataFrame:
 
 @dataclass(eq=False)
 class Encoder:
-    """The right-hand side of a fitted formula."""
+    """The right-hand side of a fitted formula.
+
+    One from an older file may have ``readings``, the code to run in place of what was typed, and
+    ``plain_comparisons`` (see `Evaluator`).
+    """
 
     formula: Formula
     columns: tuple[str, ...]
     variables: dict[str, Any]
     memory: dict[str, State]
     coding: Coding
+    readings: Mapping[str, str] = field(default_factory=dict)
+    plain_comparisons: bool = False
     _trained: dict[str, Any] = field(default_factory=dict, repr=False)
     _verdicts: dict[tuple[str, bool], bool] = field(default_factory=dict, repr=False)
 
@@ -171,11 +177,12 @@ class Encoder:
             raise InputError(f"The new data lacks the column(s) {listing(absent)}.")
         evaluator, values = self._evaluator(needed, frame), {}
         for code in codes:
-            if not code.isidentifier() and self._is_dependent(code, fitted, along):
+            read = self.readings.get(code, code)
+            if not code.isidentifier() and self._is_dependent(read, fitted, along):
                 raise dependent_term(code)
             evaluator.opaque = False
-            values[code] = evaluator.factor(code)
-            if evaluator.opaque and not along and self._moves_among(code, frame, fitted):
+            values[code] = evaluator.factor(read)
+            if evaluator.opaque and not along and self._moves_among(read, frame, fitted):
                 raise dependent_term(code)
         if constant := [code for code, value in values.items() if value.missing is None]:
             raise InputError(f"{constant[0]} reads no column, so it has no value on new data.")
@@ -183,7 +190,14 @@ class Encoder:
 
     def _evaluator(self, names: Iterable[str], frame: pd.DataFrame) -> Evaluator:
         columns = {name: clean(column_of(frame, name)) for name in names}
-        return Evaluator(columns, frame.index, self.variables, self.memory, None, self._trained)
+        return Evaluator(
+            columns,
+            frame.index,
+            self.variables,
+            self.memory,
+            trained=self._trained,
+            plain_comparisons=self.plain_comparisons,
+        )
 
     def _is_dependent(self, code: str, fitted: pd.DataFrame | None, along: bool) -> bool:
         """What the code and the rows of the fit show. It is worked out once."""
@@ -205,7 +219,8 @@ class Encoder:
         if not names or not len(new):
             return False
         rows, old = _spread_rows(new), 0
-        pooled = pd.concat([column_of(rows, name) for name in names], axis=1, keys=names)
+        columns = (clean(column_of(rows, name)).as_stored().with_gaps() for name in names)
+        pooled = pd.concat(columns, axis=1, keys=names)
         if fitted is not None and set(names) <= set(fitted.columns):
             pooled = pd.concat([_spread_rows(fitted)[names], pooled])
             old = len(pooled) - len(rows)
@@ -237,18 +252,26 @@ class Encoder:
             "variables": variables_to_state(self.variables),
             "memory": self.memory,
             "coding": self.coding.to_state(),
+            "readings": dict(self.readings),
+            "plain_comparisons": self.plain_comparisons,
         }
 
     @classmethod
     def from_state(cls, state: State, namespace: Mapping[str, Any]) -> Encoder:
-        formula = Formula(
-            state["formula"], state["response"], state["terms"], state.get("offsets", ())
-        )
+        formula = Formula(state["formula"], state["response"], state["terms"], state["offsets"])
         variables = variables_from_state(state["variables"])
         for name in state["variables"]["code"]:
             variables[name] = namespace[name] if name in namespace else _Absent(name)
         coding = Coding(**state["coding"])
-        return cls(formula, state["columns"], variables, state["memory"], coding)
+        return cls(
+            formula,
+            state["columns"],
+            variables,
+            state["memory"],
+            coding,
+            state["readings"],
+            state["plain_comparisons"],
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Modules and local functions cannot be pickled, and must not stop the rest.

@@ -18,9 +18,18 @@ import numpy as np
 import pandas as pd
 import patsy
 
+from dfconf._checks import listing
 from dfconf._formula import categories, functions, r_functions
+from dfconf._formula.calls import cause_of, refuse_output
 from dfconf._formula.categories import Categories
-from dfconf._formula.columns import Value, clean, per_row, refuse_numbers_as_text
+from dfconf._formula.columns import (
+    Value,
+    clean,
+    is_wide,
+    per_row,
+    refuse_numbers_as_text,
+    refuse_rounded_ids,
+)
 from dfconf._formula.dialect import argument_name, rival_tree, tree
 from dfconf._formula.environment import is_plain, snapshot
 from dfconf._formula.indicators import indicators
@@ -47,6 +56,8 @@ ACROSS_ROWS = frozenset({
 _SEES_GAPS = ACROSS_ROWS | {
     "combine_first", "fillna", "is_na", "isna", "isnan", "isnull", "nan_to_num", "notna", "notnull",
 }  # fmt: skip
+_COMPARING = frozenset({"between", "cut", "eq", "ge", "gt", "is_in", "isin", "le", "lt", "ne"})
+_ORDERING = ast.Lt | ast.LtE | ast.Gt | ast.GtE
 
 
 def _union(masks: Sequence[BoolArray | None]) -> BoolArray | None:
@@ -61,6 +72,21 @@ def _gaps(data: Any) -> BoolArray:
 
 def _kind(data: Any) -> str:
     return getattr(getattr(data, "dtype", None), "kind", "")
+
+
+def _compares(node: ast.AST) -> bool:
+    name = getattr(node, "func", None)
+    return (
+        isinstance(node, ast.Compare)
+        or getattr(name, "attr", getattr(name, "id", "")) in _COMPARING
+    )
+
+
+def _plain(value: Value) -> Value:
+    if not isinstance(value.data, Categories):
+        return value
+    data = categories.plain(value.data)
+    return Value(data, _union([value.missing, _gaps(data)]))
 
 
 def _variable_names(call: ast.Call) -> list[str]:
@@ -94,7 +120,8 @@ class Evaluator:
 
     While ``learn_from`` marks rows, transforms and reductions learn from those rows into
     ``memory``, under their code. Otherwise they apply what is there. ``opaque`` turns true once
-    code has run that may have read other rows.
+    code has run that may have read other rows. With ``plain_comparisons``, which older files have,
+    all are made in double precision, NaN compares as False, and ``%in%`` keeps gaps.
     """
 
     columns: Mapping[str, Value]
@@ -104,6 +131,8 @@ class Evaluator:
     learn_from: BoolArray | None = None
     trained: dict[str, Any] = field(default_factory=dict)
     opaque: bool = False
+    plain_comparisons: bool = False
+    _comparing: bool = field(default=False, init=False)
 
     def factor(self, code: str) -> Value:
         if code in self.columns and code.isidentifier():
@@ -117,8 +146,7 @@ class Evaluator:
         except InputError:
             raise
         except Exception as error:
-            cause = str(getattr(error, "message", error)).rstrip(".")
-            raise InputError(f"Cannot evaluate {code}: {cause}.") from error
+            raise InputError(f"Cannot evaluate {code}: {cause_of(error)}.") from error
         data = value.data.data if isinstance(value.data, Categories) else value.data
         if not self._has_rows(data):
             raise InputError(f"{code} is not a column: it does not give one value for each row.")
@@ -147,8 +175,10 @@ class Evaluator:
         return isinstance(items, list | tuple) and any(map(self._has_rows, items))
 
     def _lookup(self, name: str) -> Value:
+        """Code gets copies, so that whatever it does, the user's data stay as they are."""
         if name in self.columns:
-            return self.columns[name]
+            value = self.columns[name].as_stored() if self._comparing else self.columns[name]
+            return replace(value, data=value.data.copy())
         for scope in (self.variables, functions.FUNCTIONS):
             if name in scope:
                 return Value(scope[name])
@@ -165,6 +195,15 @@ class Evaluator:
         raise InputError(f"The formula calls {name}(), which is not defined. {hint}")
 
     def _value(self, node: ast.expr) -> Value:
+        """As in pandas, a comparison reads a column in the precision in which it is stored."""
+        outer = self._comparing
+        self._comparing = not self.plain_comparisons and (outer or _compares(node))
+        try:
+            return self._computed(node)
+        finally:
+            self._comparing = outer
+
+    def _computed(self, node: ast.expr) -> Value:
         match node:
             case ast.Constant(value=constant):
                 return Value(constant)
@@ -173,11 +212,16 @@ class Evaluator:
             case ast.Call():
                 return self._call(node)
             case ast.Attribute(value=owner, attr=name):
-                return self._apply(node, operator.attrgetter(name), [self._value(owner)])
+                value = self._value(owner)
+                value = self._with_known_levels(owner, value) if name == "cat" else value
+                return self._apply(node, operator.attrgetter(name), [value])
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
                 type(op) in _OPERATORS
             ):
-                return self._operate(node, op, [self._value(left), self._value(right)])
+                operands = [self._value(left), self._value(right)]
+                if isinstance(op, _ORDERING):
+                    operands = list(map(self._with_known_levels, (left, right), operands))
+                return self._operate(node, op, operands)
             case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
                 return self._operate(node, op, [self._value(operand)])
             case ast.Compare(left, [ast.In()], [ast.List() | ast.Tuple()]) if (
@@ -192,6 +236,26 @@ class Evaluator:
                 sequence = (list if isinstance(node, ast.List) else tuple)(p.data for p in parts)
                 return Value(sequence, _union([part.missing for part in parts]))
         return self._python(node)
+
+    def _with_known_levels(self, node: ast.expr, value: Value) -> Value:
+        """A column whose order of levels matters keeps that of the fit, however it comes later."""
+        is_column = isinstance(node, ast.Name) or (isinstance(node, ast.Call) and quoted_name(node))
+        if not is_column or not isinstance(value.data, pd.Series):
+            return value
+        key, column = f"the levels of {ast.unparse(node)}", value.data
+        if self.learn_from is not None and isinstance(column.dtype, pd.CategoricalDtype):
+            levels, ordered = column.cat.categories, column.cat.ordered
+            self.memory[key] = {"levels": levels, "ordered": ordered, "fixed": True}
+        if self.learn_from is not None or key not in self.memory:
+            return value
+        levels, ordered = self.memory[key]["levels"], self.memory[key]["ordered"]
+        codes = levels.get_indexer(column.astype(object))
+        if (unseen := (codes < 0) & ~np.asarray(value.missing)).any():
+            raise InputError(
+                f"{column.name} has the unknown level(s) {listing(column[unseen].unique())}."
+            )
+        known = pd.Categorical.from_codes(codes, levels, ordered)
+        return Value(pd.Series(known, index=column.index, name=column.name), value.missing)
 
     def _unpacked(self, nodes: Sequence[ast.expr]) -> list[Value]:
         """The values of arguments or items, with each ``*sequence`` spread out."""
@@ -235,7 +299,8 @@ class Evaluator:
             per_row_list = names and isinstance(result, list) and len(result) == len(self.index)
             return pd.Series(result, index=self.index) if per_row_list else result
 
-        return self._apply(node, run, [self.columns[name] for name in names])
+        self._comparing |= not self.plain_comparisons and any(map(_compares, ast.walk(node)))
+        return self._apply(node, run, list(map(self._lookup, names)))
 
     def _operate(self, node: ast.expr, op: ast.AST, operands: list[Value]) -> Value:
         logical = isinstance(op, ast.BitAnd | ast.BitOr | ast.Invert)
@@ -244,6 +309,8 @@ class Evaluator:
                 f"In {ast.unparse(node)}, &, | and ~ need conditions, as in "
                 "I((x > 0) & (z == 1)). For fixed effects add C(g); for clusters pass groups=."
             )
+        if isinstance(node, ast.Compare):
+            operands = list(map(_plain, operands))
         if any(isinstance(v.data, Categories) for v in operands):
             raise InputError(f"In {ast.unparse(node)}, use the column itself, without C or factor.")
         if not any(isinstance(v.data, str) for v in operands):
@@ -264,6 +331,16 @@ class Evaluator:
                 for v in operands
             ]
         result = self._apply(node, _OPERATORS[type(op)], operands, arithmetic=True)
+        if (
+            isinstance(node, ast.Compare)
+            and self._has_rows(result.data)
+            and not self.plain_comparisons
+        ):
+            # As in R, whether log(-1) > 0 is unknown.
+            undefined = [
+                _gaps(v.data) for v in operands if _kind(v.data) == "f" or v.data is np.nan
+            ]
+            return Value(result.data, _union([result.missing, *undefined]))
         if logical and len(operands) == 2 and all(v.missing is not None for v in operands):
             # One known side can settle the answer: False for &, True for |.
             settles = isinstance(op, ast.BitOr)
@@ -273,7 +350,11 @@ class Evaluator:
 
     def _refuse_text(self, operands: Sequence[Value]) -> None:
         for value in operands:
-            if isinstance(value.data, pd.Series) and value.data.dtype == object:
+            if (
+                isinstance(value.data, pd.Series)
+                and value.data.dtype == object
+                and not is_wide(value.data)
+            ):
                 refuse_numbers_as_text(value.data, str(value.data.name))
 
     def _call(self, node: ast.Call) -> Value:
@@ -289,6 +370,7 @@ class Evaluator:
             owner = self._value(node.func.value)
             if owner.missing is None:
                 function = getattr(owner.data, name)
+                function = r_functions.log if function is np.log else function
             else:
                 operands.insert(0, owner)
         elif function is None:
@@ -302,9 +384,13 @@ class Evaluator:
             return function(*values[:count], **named)
 
         if any(getattr(function, "func", function) is known for known in functions.DECLARING):
-            missing = _union([value.missing for value in operands])
-            return Value(call(*(v.data for v in operands)), missing)
-        if function is functions.center or function is functions.standardize:
+            return self._declared(node, call, operands, function is functions.identity)
+        refuse_output(function, name, len(operands) - len(keywords), keywords)
+        if function is not r_functions.CALLS["as_numeric"] and name != "as_integer":
+            operands = list(map(_plain, operands))
+        if function in (functions.center, functions.standardize, functions.scale):
+            if keywords[:1] != ["x"] and "x" in keywords:
+                raise ValueError("give x first")
             return self._standardized(node, call, operands)
         if function is poly:
             self._refuse_text(operands)
@@ -315,27 +401,58 @@ class Evaluator:
             return Value(self._polynomial(ast.unparse(node), asked, missing), missing)
         if function is categories.cut:
             self._count_to_breaks(ast.unparse(node), operands, keywords)
-        if function is np.log and name == "log" and len(operands) == 2:
-            self._refuse_text(operands)
-            return self._apply(node, r_functions.log, operands, arithmetic=True)
+            bins = self._apply(node, call, operands)
+            if getattr(getattr(bins.data, "dtype", None), "ordered", False):
+                return Value(categories.ordered(bins.data), bins.missing)
+            return bins
         if hasattr(function, "__patsy_stateful_transform__"):
             return self._transformed(node, function, operands, keywords)
+        if function is r_functions.ifelse:
+            return self._either(*call(*operands))
         if function is np.where and len(operands) == 3 and operands[0].missing is not None:
-            test, *branches = operands
-            masks = [False if v.missing is None else v.missing for v in branches]
-            missing = test.missing | np.where(test.data, *masks)
-            gaps_kept = [v.with_gaps() if _kind(v.data) == "f" else v.data for v in branches]
-            chosen = np.where(test.data, *gaps_kept)
-            constants = [v.missing is None and np.all(pd.isna(v.data)) for v in branches]
-            return Value(chosen, missing | np.where(test.data, *constants))
-        sees_gaps = name in _SEES_GAPS
-        if isinstance(function, np.ufunc):
+            return self._either(*operands)
+        arithmetic = isinstance(function, np.ufunc) or function in r_functions.ARITHMETIC
+        if arithmetic:
             self._refuse_text(operands)
-        if sees_gaps:
+            operands = [
+                Value(v.data.astype(float), v.missing) if is_wide(v.data) else v for v in operands
+            ]
+        skips_gaps = function in (r_functions.pmax, r_functions.pmin) and "na_rm" in options
+        is_in = function is r_functions.is_in and not self.plain_comparisons
+        if sees_gaps := name in _SEES_GAPS or skips_gaps or is_in:
             known = np.zeros(len(self.index), dtype=bool)
             operands = [v if v.missing is None else Value(v.with_gaps(), known) for v in operands]
-        arithmetic = isinstance(function, np.ufunc)
         return self._apply(node, call, operands, arithmetic=arithmetic, sees_gaps=sees_gaps)
+
+    def _declared(
+        self, node: ast.Call, call: Callable[..., Any], operands: list[Value], unchanged: bool
+    ) -> Value:
+        declared = call(*(value.data for value in operands))
+        if not unchanged and self.learn_from is not None:
+            for value in operands:
+                if self._has_rows(value.data) and getattr(declared, "slope", None) is None:
+                    refuse_rounded_ids(value, ast.unparse(node))
+        return Value(declared, _union([value.missing for value in operands]))
+
+    def _either(self, test: Value, *branches: Value) -> Value:
+        """``ifelse``: a row is missing only if its test is, or the branch that it takes."""
+        if _kind(test.data) == "O":
+            raise ValueError("the test must be a condition")
+        absent = [v.missing is None and bool(np.all(pd.isna(v.data))) for v in branches]
+        masks = [
+            gone if v.missing is None else v.missing
+            for v, gone in zip(branches, absent, strict=True)
+        ]
+        values = [v.with_gaps() if _kind(v.data) == "f" else v.data for v in branches]
+        # NA would turn the other branch's integers or booleans into floats.
+        if absent.count(True) == 1 and not self.plain_comparisons:
+            values = [values[absent.index(False)]] * 2
+        chosen = np.where(test.data, *values)
+        missing = _union([test.missing, *(v.missing for v in branches)])
+        if missing is None:
+            return Value(chosen[()])
+        missing = np.broadcast_to(np.where(test.data, *masks), missing.shape)
+        return Value(chosen, _union([test.missing, missing.copy()]))
 
     def _apply(
         self,
@@ -378,7 +495,7 @@ class Evaluator:
 
     def _without_overflow(self, function: Callable[..., Any], values: list[Any]) -> Any:
         """Integer arithmetic wraps around in silence, so floats are asked for a second opinion."""
-        integers = [self._has_rows(v) and _kind(v) == "i" for v in values]
+        integers = [self._has_rows(v) and _kind(v) in ("i", "u") for v in values]
         rounded: Any = None
         if any(integers):
             with suppress(Exception):
@@ -392,6 +509,9 @@ class Evaluator:
             exact = function(*values)
             # Past 2^53 it is the floats that lose the last digits.
             long = any(i and np.abs(v).max() > 2**53 for v, i in zip(values, integers, strict=True))
+            # A remainder is exact, although of a long id the floats' is far from it.
+            if function is operator.mod and long:
+                return exact
             if np.allclose(exact, rounded, rtol=1e-9, atol=1e4 * long, equal_nan=True):
                 return exact
         return rounded
@@ -407,6 +527,8 @@ class Evaluator:
 
     def _count_to_breaks(self, key: str, operands: list[Value], keywords: list[str]) -> None:
         """In ``cut(x, 3)``, put the breaks that were learnt in place of their number."""
+        if "x" in keywords[1:]:
+            raise ValueError("give x first")
         at = keywords.index("breaks") - len(keywords) if "breaks" in keywords else 1
         self._refuse_text(operands[:1])
         if len(operands) < 2 or np.ndim(operands[at].data):

@@ -17,6 +17,7 @@ from dfconf._formula.columns import (
     clean,
     codes_of,
     is_date,
+    is_wide,
     refuse_numbers_as_text,
     warn_of_odd_labels,
 )
@@ -44,6 +45,8 @@ class Factor:
             data = float_array(code, data, finite=False)
         elif not isinstance(data, pd.Series):
             data = clean(pd.Series(data, index=index)).data
+        if declared is None and is_wide(data):
+            data = data.astype(np.float64)
         parts, slope = (declared.parts, declared.slope) if declared else ((), None)
         factors = tuple(cls.of(code, Value(part), index, keep) for part in parts)
         if not keep.all():

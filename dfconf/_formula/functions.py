@@ -39,11 +39,31 @@ def standardize(
 ) -> Any:
     if not {center, rescale, scale} <= {True, False}:
         raise ValueError("center and scale are True or False. For your own, write I((x - 5) / 2)")
-    rescale = rescale and scale
-    spread = np.sqrt(moments["squares"] / (moments["count"] - ddof)) if rescale else 1.0
+    spread = np.sqrt(moments["squares"] / (moments["count"] - ddof)) if rescale and scale else 1.0
+    return _divided(x - moments["mean"] if center else x, spread)
+
+
+def scale(
+    moments: State,
+    x: Any,
+    center: Any = True,
+    scale: Any = True,
+    ddof: int = 1,
+    rescale: bool = True,
+) -> Any:
+    """R's, which divides by the root mean square about the centre that it uses, even zero."""
+    middle = moments["mean"] if center is True else np.asarray(center, dtype=float)
+    spread = 1.0 if scale is False or not rescale else np.asarray(scale, dtype=float)
+    if scale is True and rescale:
+        squares = moments["squares"] + moments["count"] * (moments["mean"] - middle) ** 2
+        spread = np.sqrt(squares / (moments["count"] - ddof))
+    return _divided(x - middle, spread)
+
+
+def _divided(x: Any, spread: Any) -> Any:
     if np.any(spread == 0):
         raise ValueError("a constant column cannot be standardized")
-    return (x - moments["mean"] if center else x) / spread
+    return x / spread
 
 
 # These two mean the same whatever else bears their names.
@@ -63,7 +83,7 @@ FUNCTIONS: dict[str, Any] = {
     "factor": categories.factor,
     "center": center,
     "standardize": standardize,
-    "scale": standardize,
+    "scale": scale,
     "kernel_basis": kernel_basis,
 }
 
@@ -73,5 +93,10 @@ DECLARING = (
     categories.as_character, categories.interaction, indicators,
 )  # fmt: skip
 
-# patsy's own versions, which a user may have imported, learn NaN from one missing value.
-REPLACED = ((patsy.center, center), (patsy.standardize, standardize), (list, r_functions.list_of))
+# patsy's own versions, which a user may have imported, learn NaN from one missing value. Python's
+# functions are given those of R's arguments that they lack.
+REPLACED = (
+    (patsy.center, center), (patsy.standardize, standardize), (np.log, r_functions.log),
+    (list, r_functions.list_of), (round, r_functions.rounded), (range, r_functions.range_of),
+    (max, r_functions.largest), (min, r_functions.least), (sum, r_functions.total),
+)  # fmt: skip

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from dfconf._formula.coding import MAX_COLUMNS, Coding
-from dfconf._formula.columns import Value, clean, codes_of
+from dfconf._formula.columns import Value, clean, codes_of, is_wide
 from dfconf._formula.dependence import names_other_rows, reads_other_rows
 from dfconf._formula.design import Design
 from dfconf._formula.encoder import Encoder, column_of, gather, hinting
@@ -21,7 +21,7 @@ from dfconf._formula.factors import Factor, total_offset
 from dfconf._formula.functions import moments_of
 from dfconf._formula.polynomials import Powers
 from dfconf._formula.selection import extra_values, usable_rows
-from dfconf._formula.syntax import Formula, parse
+from dfconf._formula.syntax import Formula, names_in, parse
 from dfconf._typing import BoolArray, FloatArray, IntArray, State
 from dfconf.exceptions import InputError
 
@@ -33,6 +33,15 @@ def _unlearnable(code: str) -> InputError:
         f"{code} depends on other rows, and cannot be learnt partition by partition; center(x) and "
         "standardize(x) can, if not nested. Compute it as a column of the Dask frame first."
     )
+
+
+def _common_levels(key: str, pieces: Sequence[State]) -> State:
+    if not all(piece["levels"].equals(pieces[0]["levels"]) for piece in pieces):
+        raise InputError(
+            f"The formula depends on the order of {key}, which differ between partitions. Give the "
+            "column a pd.CategoricalDtype that lists them all."
+        )
+    return pieces[0]
 
 
 class _MomentLearner(Evaluator):
@@ -108,7 +117,7 @@ class Recipe:
 
     @property
     def may_learn(self) -> bool:
-        return any("(" in code for code in self.codes)
+        return not all(code.isidentifier() for code in self.codes)
 
     def moments(self, part: pd.DataFrame) -> dict[str, State]:
         if part.empty:
@@ -119,7 +128,7 @@ class Recipe:
         if learner.memory and not learner.learn_from.all():
             self._evaluate(learner, part)
         for code, learnt in learner.memory.items():
-            if "count" not in learnt:
+            if not learnt.keys() & {"count", "levels"}:
                 raise _unlearnable(code)
         return learner.memory
 
@@ -127,6 +136,9 @@ class Recipe:
         memory = {}
         for code in dict.fromkeys(code for part in parts for code in part):
             pieces = [part[code] for part in parts if code in part]
+            if "levels" in pieces[0]:
+                memory[code] = _common_levels(code, pieces)
+                continue
             count = sum(piece["count"] for piece in pieces)
             mean = sum(piece["count"] * piece["mean"] for piece in pieces) / max(count, 1)
             squares = sum(p["squares"] + p["count"] * (p["mean"] - mean) ** 2 for p in pieces)
@@ -134,6 +146,10 @@ class Recipe:
         return replace(self, memory=memory)
 
     def survey(self, part: pd.DataFrame) -> Survey:
+        known = {*self.columns, *self.variables}
+        for name in set(part.index.names) - known:
+            if any(name in names_in(code, self.columns)[0] for code in self.codes):
+                raise InputError(f"{name} is the index of the Dask frame. Call .reset_index().")
         factors, extras = self._factors(part) if len(part) else ({}, {})
         if not factors:
             return Survey(0, len(part), {}, None)
@@ -247,6 +263,8 @@ def _pool(samples: Sequence[Any]) -> Any:
     if all(isinstance(sample.dtype, pd.CategoricalDtype) for sample in samples):
         pooled = pd.concat([sample.astype(object) for sample in samples], ignore_index=True)
         return pooled.astype(pd.CategoricalDtype(_categories([s.cat.categories for s in samples])))
+    if any(map(is_wide, samples)):
+        samples = [sample.astype(object) for sample in samples]
     return pd.concat(samples, ignore_index=True)
 
 

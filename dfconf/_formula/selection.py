@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dfconf._checks import check_choice, listing
-from dfconf._formula.columns import Value, clean, per_row, warn_of_odd_labels
+from dfconf._formula.columns import Value, clean, per_row, refuse_rounded_ids, warn_of_odd_labels
 from dfconf._formula.dialect import tree
 from dfconf._formula.encoder import column_names, column_of, missing_rows
 from dfconf._formula.factors import Factor
@@ -43,13 +43,17 @@ def extra_values(
     extras: Mapping[str, Any], frame: pd.DataFrame, rows: IntArray | None
 ) -> dict[str, Value]:
     """Weights, groups and the like, each given as a column's name or as values."""
-    return {
+    values = {
         name: clean(
             per_row(column_of(frame, v) if isinstance(v, str) else v, frame.index, rows, name)
         )
         for name, v in extras.items()
         if v is not None
     }
+    for name, value in values.items():
+        if name in ("groups", "strata") or name.startswith("|"):
+            refuse_rounded_ids(value, name.lstrip("|"))
+    return values
 
 
 def usable_rows(

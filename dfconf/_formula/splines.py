@@ -11,6 +11,14 @@ from dfconf._formula.coding import MAX_CELLS, MAX_COLUMNS
 from dfconf._typing import FloatArray, State
 
 
+def _quantile_knots(x: FloatArray, count: int, lower: float, upper: float) -> FloatArray:
+    """As in R, a knot that ties put on the boundary moves an eighth of the way to the next."""
+    knots = np.quantile(x, np.linspace(0, 1, count + 2)[1:-1])
+    knots[knots == lower] += (knots[knots > lower].min(initial=upper) - lower) / 8
+    knots[knots == upper] -= (upper - knots[knots < upper].max(initial=lower)) / 8
+    return knots
+
+
 class ExtendedBS:
     """patsy's ``bs``, with the end polynomials continued past the outer knots, as R does.
 
@@ -30,8 +38,12 @@ class ExtendedBS:
         Boundary_knots: Any = None,
     ) -> None:
         include_intercept = include_intercept or intercept
+        if np.ndim(lower_bound):
+            Boundary_knots = lower_bound  # R's sixth argument
         if Boundary_knots is not None:
             lower_bound, upper_bound = sorted(Boundary_knots)
+        lower = np.min(x) if lower_bound is None else lower_bound
+        upper = np.max(x) if upper_bound is None else upper_bound
         if np.shape(x)[1:] not in ((), (1,)):
             raise ValueError("bs takes one column")
         if df is None and knots is None:
@@ -44,11 +56,9 @@ class ExtendedBS:
                 raise ValueError(f"df={df} is too small for degree={degree}; {df - count} is least")
             if knots is None:
                 inside = x if Boundary_knots is None else x[(x >= lower_bound) & (x <= upper_bound)]
-                knots = np.quantile(inside, np.linspace(0, 1, count + 2)[1:-1])
+                knots = _quantile_knots(inside, count, lower, upper)
             elif len(knots) != count:
                 raise ValueError(f"df={df} means {count} knots, but there are {len(knots)}")
-        lower = np.min(x) if lower_bound is None else lower_bound
-        upper = np.max(x) if upper_bound is None else upper_bound
         inner = np.sort(np.asarray(knots, dtype=float))
         if inner.ndim != 1 or (np.diff([lower, *inner, upper]) < 0).any():
             raise ValueError(f"the knots must lie between the bounds {lower:g} and {upper:g}")
@@ -86,10 +96,7 @@ class NaturalSpline:
         )
         if knots is None:
             count = 0 if df is None else check_integer("df", df, 1 + intercept) - 1 - intercept
-            knots = np.quantile(x[(lower <= x) & (x <= upper)], np.linspace(0, 1, count + 2)[1:-1])
-            # R moves a knot that ties put on the boundary an eighth of the way to the next.
-            knots[knots == lower] += (knots[knots > lower].min(initial=upper) - lower) / 8
-            knots[knots == upper] -= (upper - knots[knots < upper].max(initial=lower)) / 8
+            knots = _quantile_knots(x[(lower <= x) & (x <= upper)], count, lower, upper)
         inner = np.sort(np.atleast_1d(knots).astype(float))
         if not (lower < upper and ((lower < inner) & (inner < upper)).all()):
             raise ValueError(f"the knots must lie between the bounds {lower:g} and {upper:g}")

@@ -49,7 +49,7 @@ def test_toy_values(df):
     "right",
     [
         "x * g", "0 + g:x", "C(k, Sum) + x", "C(g, Treatment('b')):C(h) + 0", "C(k, Poly)",
-        "(x + z + h)**2", "g / x", "bs(x, df=5):h", "cr(x, df=3) - 1", "bs(k, df=6)",
+        "(x + z + h)**2", "g / x", "bs(x, df=5):h", "cr(x, df=3) - 1", "bs(k, knots=[1.5, 2])",
         "te(cr(x, df=3), cc(z, df=3)) - 1", "bs(x, knots=[0], degree=0)", "bs(x, 4, degree=1)",
         "standardize(x, ddof=1) + center(z)", "I(x > 0) + np.exp(z)",
         "C(g, levels=['c', 'b', 'a'])",
@@ -218,7 +218,7 @@ def test_absent_levels_are_removed(df):
         ("y ~ g * h", {"h": list("uvuvuuvu")}, {}, r"zero in every row: 'g\[T.c\]:h\[T.v\]'"),
         ("y ~ C(x)", {}, {}, "8 usable rows for 8 coefficients"),
         ("y ~ g", {"g": "a"}, {}, "only the level 'a'"),
-        ("y ~ C(g, Treatment('z'))", {}, {}, "Cannot code"),
+        ("y ~ C(g, Treatment('z'))", {}, {}, "no level 'z'"),
         ("y ~ x", {"x": [np.inf, *range(7)]}, {}, "x is infinite.*: 0"),
         ("y ~ np.log(x - 1)", {}, {}, r"np.log\(x - 1\) is infinite.*: 0"),
         ("y ~ center(sqrt(x - 3))", {}, {}, "undefined in 2 row.*: 0, 1"),

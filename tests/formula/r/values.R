@@ -1,5 +1,5 @@
 # Writes data.csv and values.csv: what R's lm gives for each line of formulas.txt.
-# Run in this folder with `Rscript values.R`. The files here are from R 4.6.1.
+# Run in this folder with `Rscript values.R`. The files here are from R 4.5.3.
 library(splines)
 set.seed(1)
 n <- 48
@@ -23,7 +23,16 @@ learnt <- c(
   "y ~ cut(x, breaks = 3) * b" = "y ~ cut(x, edges) * b",
   "y ~ cut(x, quantile(x), include.lowest = TRUE)" = "y ~ cut(x, quantile(old$x), include.lowest = TRUE)",
   "y ~ I((x - mean(x)) / sd(x))" = "y ~ I((x - mean(old$x)) / sd(old$x))",
-  "y ~ I(x > median(x, na.rm = TRUE))" = "y ~ I(x > median(old$x))"
+  "y ~ I(x > median(x, na.rm = TRUE))" = "y ~ I(x > median(old$x))",
+  "y ~ I(x - mean(x, 0.2)) + I(z / var(x, z))" = "y ~ I(x - mean(old$x, 0.2)) + I(z / var(old$x, old$z))",
+  "y ~ I(gap - mean(gap, na.rm = TRUE))" = "y ~ I(gap - mean(old$gap, na.rm = TRUE))",
+  "y ~ I(x / max(x, 20)) + I(z - min(z, na.rm = TRUE)) + I(k / sum(k, x))" =
+    "y ~ I(x / 20) + I(z - min(old$z)) + I(k / sum(old$k, old$x))",
+  "y ~ ns(x, knots = 5, Boundary.knots = range(x))" = "y ~ ns(x, knots = 5, Boundary.knots = range(old$x))",
+  setNames(
+    sprintf("y ~ I(x - quantile(old$x, 0.33, type = %d))", 1:9),
+    sprintf("y ~ I(x - quantile(x, 0.33, names = FALSE, type = %d))", 1:9)
+  )
 )
 plain <- readLines("formulas.txt")
 formulas <- c(setNames(plain, plain), learnt)
