@@ -31,6 +31,15 @@ def widths():
         print(f"{ratios.median():.2f} |", flush=True)
 
 
+def agreement():
+    """The saddlepoint against the exact law, where both can be had."""
+    print("| Data | Largest gap between ends, over the width |\n|---|--:|")
+    for name in STUDIES:
+        exact, near = (study(name, effort=effort).conf_int() for effort in (1, 1e-9))
+        gaps = (near - exact).abs().max(axis=1) / exact.diff(axis=1)[1]
+        print(f"| {name} | {gaps.max():.3f} |", flush=True)
+
+
 def outcome(y, X, slope):
     """Whether x's interval is guaranteed; and for it and the profile's, coverage and rejection."""
     res = dc.Logit(y, X).fit()
@@ -67,4 +76,5 @@ def coverage(runs=500):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", dc.DoubtWarning)
     widths()
+    agreement()
     coverage()

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import pandas as pd
 
 from dfconf._checks import listing
-from dfconf.exceptions import InputError, InputWarning, warn
+from dfconf.exceptions import InputError
 
-# Words for the absence of the event. Where one sorts last, the order is probably an accident.
-_ABSENCE = re.compile(
-    r"controls?|ctrl|placebo|healthy|normal|well|benign|negative|absent|false|fail(ed|ure)?|"
-    r"none|never|neither|other|censored|reject(ed)?|denied|declined|legit(imate)?|genuine|"
-    r"n|no|(no|not|non|without)[ _.-].*"
-)
-_NEGATION = r"(un|in|im|ir|dis|non?|not)[ _.-]?"
+# Pairs of words that say themselves which is Y = 1: the second.
+_KNOWN_PAIRS = [
+    ("no", "yes"),
+    ("n", "y"),
+    ("false", "true"),
+    ("f", "t"),
+    ("fail", "pass"),
+    ("failure", "success"),
+    ("negative", "positive"),
+    ("neg", "pos"),
+    ("absent", "present"),
+]
 
 
 def refuse_proportions(levels: pd.Index, code: str) -> None:
@@ -39,22 +43,18 @@ def refuse_other_than_two(levels: pd.Index, code: str) -> None:
 
 
 def sorted_pair(levels: pd.Index, code: str) -> pd.Index:
-    """Two labels in sort order, whatever their letter case. Numbers in text sort as numbers."""
-    if not all(isinstance(level, str) for level in levels):
+    """Two labels whose order is evident, with the positive one last. Others are refused."""
+    if not any(isinstance(level, str) for level in levels):
         return levels
-    numbers = pd.to_numeric(levels, errors="coerce")
-    keys = list(map(_folded, levels)) if numbers.hasnans else list(numbers)
-    levels = levels[::-1] if keys[0] > keys[1] else levels
-    first, last = map(_folded, levels)
-    denies = re.fullmatch(_NEGATION + re.escape(first), last)
-    if first == last or denies or (_ABSENCE.fullmatch(last) and not _ABSENCE.fullmatch(first)):
-        warn(
-            f"The positive class of {code} is {levels[1]!r}, because it sorts after {levels[0]!r}. "
-            f"Pass positive={levels[0]!r} if you mean the other, or positive={levels[1]!r} to "
-            "confirm.",
-            InputWarning,
-        )
-    return levels
+    numbers, words = pd.to_numeric(levels, errors="coerce"), tuple(map(_folded, levels))
+    if not numbers.hasnans and numbers[0] != numbers[1]:
+        return levels[numbers.argsort()]
+    if words in _KNOWN_PAIRS or words[::-1] in _KNOWN_PAIRS:
+        return levels if words in _KNOWN_PAIRS else levels[::-1]
+    raise InputError(
+        f"The response {code} has the labels {listing(levels)}, and it is ambiguous which is the "
+        f"event, Y = 1. Pass positive={levels[0]!r} or positive={levels[1]!r}."
+    )
 
 
 def chosen_pair(levels: pd.Index, positive: Any, code: str) -> pd.Index:

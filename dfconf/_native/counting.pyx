@@ -1,7 +1,6 @@
-"""Counting label vectors by their sums, and drawing labels with given totals.
+"""The inner loops of a conditional law in the Fourier domain, and labels with given totals.
 
-A tally is a sorted array of distinct keys, each a packed vector of sums, and the number of label
-vectors that have each.
+A complex array has a column for each frequency.
 """
 
 import numpy as np
@@ -9,69 +8,65 @@ import numpy as np
 from libc.math cimport INFINITY, exp, fabs, fmax, log1p
 from libc.stdint cimport int64_t
 
-
-cdef inline Py_ssize_t first_at_least(const int64_t[::1] keys, int64_t value) noexcept nogil:
-    cdef Py_ssize_t low = 0, high = keys.shape[0], middle
-    while low < high:
-        middle = (low + high) // 2
-        if keys[middle] < value:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+from dfconf._native.dispatch cimport cloned
 
 
-def extended(
-    const int64_t[::1] keys, const double[::1] counts, int64_t step, int64_t low, int64_t high
+cdef cloned add_products(
+    double* out, const double* a, const double* b, Py_ssize_t size
+) noexcept nogil:
+    """For ``size`` complex numbers, each a pair of doubles."""
+    cdef Py_ssize_t f
+    cdef double real, imaginary
+    for f in range(size):
+        real = a[2 * f] * b[2 * f] - a[2 * f + 1] * b[2 * f + 1]
+        imaginary = a[2 * f] * b[2 * f + 1] + a[2 * f + 1] * b[2 * f]
+        out[2 * f] += real
+        out[2 * f + 1] += imaginary
+    return 0
+
+
+def multiplied(
+    polynomial, const double[::1] weights, turns, Py_ssize_t first, Py_ssize_t size
 ):
-    """The tally after one more label, which adds ``step`` if it is 1. Keys stay in [low, high)."""
-    cdef Py_ssize_t i = first_at_least(keys, low), i_stop = first_at_least(keys, high)
-    cdef Py_ssize_t j = first_at_least(keys, low - step), j_stop = first_at_least(keys, high - step)
-    cdef Py_ssize_t size = 0, most = i_stop - i + j_stop - j
-    new_keys, new_counts = np.empty(most, dtype=np.int64), np.empty(most)
-    cdef int64_t[::1] out_keys = new_keys
-    cdef double[::1] out_counts = new_counts
-    cdef int64_t without, with_it
-    cdef Py_ssize_t first, second
+    """``size`` coefficients, from ``first`` on, of the product with Σ weights[j] (turns · x)^j."""
+    product = np.zeros((size, len(turns)), dtype=complex)
+    cdef const double[:, ::1] old = polynomial.view(float)
+    cdef const double[::1] turn = turns.view(float)
+    cdef double[:, ::1] new = product.view(float)
+    cdef double[::1] power = np.ones(len(turns), dtype=complex).view(float)
+    cdef double[::1] term = np.empty(turn.shape[0])
+    cdef Py_ssize_t j, k, f, width = turn.shape[0] // 2
+    cdef double real
     with nogil:
-        while i < i_stop and j < j_stop:
-            without, with_it = keys[i], keys[j] + step
-            first, second = without <= with_it, with_it <= without
-            out_keys[size] = min(without, with_it)
-            out_counts[size] = first * counts[i] + second * counts[j]
-            i, j, size = i + first, j + second, size + 1
-        while i < i_stop:
-            out_keys[size], out_counts[size] = keys[i], counts[i]
-            i, size = i + 1, size + 1
-        while j < j_stop:
-            out_keys[size], out_counts[size] = keys[j] + step, counts[j]
-            j, size = j + 1, size + 1
-    return new_keys[:size], new_counts[:size]
+        for j in range(weights.shape[0]):
+            for f in range(width):
+                term[2 * f] = weights[j] * power[2 * f]
+                term[2 * f + 1] = weights[j] * power[2 * f + 1]
+                real = power[2 * f] * turn[2 * f] - power[2 * f + 1] * turn[2 * f + 1]
+                power[2 * f + 1] = power[2 * f] * turn[2 * f + 1] + power[2 * f + 1] * turn[2 * f]
+                power[2 * f] = real
+            for k in range(max(first - j, 0), min(first + size - j, old.shape[0])):
+                add_products(&new[k + j - first, 0], &old[k, 0], &term[0], width)
+    return product
 
 
-def joined(
-    const int64_t[::1] left_keys,
-    const double[::1] left_counts,
-    const int64_t[::1] right_keys,
-    const double[::1] right_counts,
-    int64_t low,
-    Py_ssize_t size,
+def along_edges(
+    values,
+    factors,
+    const int64_t[::1] sources,
+    const int64_t[::1] targets,
+    const int64_t[::1] choices,
+    Py_ssize_t nodes,
 ):
-    """For each of ``size`` keys from ``low`` on, the number of pairs that add up to it."""
-    totals = np.zeros(size)
-    cdef double[::1] out = totals
-    cdef Py_ssize_t i, j, start = right_keys.shape[0]
-    cdef int64_t least
+    """Each edge adds its source's values, times its choice's factors, to its target."""
+    reached = np.zeros((nodes, values.shape[1]), dtype=complex)
+    cdef const double[:, ::1] old = values.view(float), by = factors.view(float)
+    cdef double[:, ::1] new = reached.view(float)
+    cdef Py_ssize_t e, width = values.shape[1]
     with nogil:
-        for i in range(left_keys.shape[0]):
-            least = low - left_keys[i]
-            while start > 0 and right_keys[start - 1] >= least:
-                start -= 1
-            j = start
-            while j < right_keys.shape[0] and right_keys[j] - least < size:
-                out[right_keys[j] - least] += left_counts[i] * right_counts[j]
-                j += 1
-    return totals
+        for e in range(sources.shape[0]):
+            add_products(&new[targets[e], 0], &old[sources[e], 0], &by[choices[e], 0], width)
+    return reached
 
 
 cdef inline double log_sum(double a, double b) noexcept nogil:

@@ -24,5 +24,6 @@ def searched_band(family: Family, search: Search, exog: FloatArray) -> FloatArra
         return limits
     for side, sign in enumerate((-1, 1)):
         points, endless = search.farthest(sign * exog)
-        limits[:, side] = np.where(endless, side, family.cdf((points * exog).sum(axis=1)))
+        index = (points * exog).sum(axis=1) + family.offset
+        limits[:, side] = np.where(endless, side, family.cdf(index))
     return limits

@@ -17,18 +17,21 @@ _TINY = 1e-15
 
 
 class Logit:
-    """A link: the probability is ``cdf(exog @ θ)``."""
+    """A link: the probability is ``cdf(exog @ θ + offset)``."""
 
     name = "logit"
     cdf = staticmethod(special.expit)
     log_cdf = staticmethod(special.log_expit)
+
+    def __init__(self, offset: FloatArray | float = 0.0) -> None:
+        self.offset = offset
 
     def probabilities(
         self, exog: FloatArray, thetas: FloatArray, strict: bool = True
     ) -> FloatArray:
         """A row for each row of ``thetas``."""
         with np.errstate(over="ignore", invalid="ignore"):
-            return self.cdf(thetas @ exog.T)
+            return self.cdf(thetas @ exog.T + self.offset)
 
     def slopes(self, margin: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The first derivative of ``log_cdf``, and minus the second."""

@@ -87,7 +87,7 @@ class Classification(BinaryModel[ClassificationResults]):
         k : int, optional
             For "neighbors"; by default √n.
         positive : optional
-            The label that is Y = 1; by default the later in sort order, whatever its letter case.
+            The label that is Y = 1; needed unless the labels say so, as 0/1 and no/yes do.
         standardize : bool, optional
             Whether the kernel or the neighbours see each column with mean 0 and variance 1. By
             default they do not, and there is a warning if one column drowns another.

@@ -7,7 +7,7 @@ from abc import abstractmethod
 import pandas as pd
 
 from dfconf._caching import cached_property
-from dfconf._formula import Design, Held, NewData
+from dfconf._formula import Design, Held, NewData, NewRows
 from dfconf._guarantee import Guarantee
 from dfconf._report import Axes, percent, plots
 from dfconf._results import (
@@ -52,8 +52,9 @@ class ProbabilityResults(SearchedResults, CurveQueries, BinaryResults):
         -------
         Series
         """
-        rows = self._design.encode(new)
-        return rows.series(self._family.probabilities(rows.exog, self._center[None])[0])
+        rows = self._encoded(new)
+        family = self._family_at(rows)
+        return rows.unshifted.series(family.probabilities(rows.exog, self._center[None])[0])
 
     def predict_class(self, new: NewData | None = None) -> pd.Series:
         """The likelier label of each row.
@@ -107,9 +108,9 @@ class ProbabilityResults(SearchedResults, CurveQueries, BinaryResults):
         DataFrame
             The lower and the upper end for each row.
         """
-        rows, level = self._design.encode(new), self._level(alpha)
-        limits = searched_band(self._family, self._searched.search(level), rows.exog)
-        return rows.bounds(limits, KINDS["search"].claim(self._premise, level.confidence))
+        rows, level = self._encoded(new), self._level(alpha)
+        limits = searched_band(self._family_at(rows), self._searched.search(level), rows.exog)
+        return rows.unshifted.bounds(limits, KINDS["search"].claim(self._premise, level.confidence))
 
     def plot_band(
         self,
@@ -142,6 +143,8 @@ class ProbabilityResults(SearchedResults, CurveQueries, BinaryResults):
         return plots.legend(ax, **plots.BELOW)
 
     def _sampled_curves(self, exog: FloatArray, count: int) -> tuple[FloatArray, IntArray]:
+        if self._encoded(None).offset is not None:
+            raise InputError("Candidates are not drawn for a model with an offset. Use plot_band.")
         steps = self._settings.draws.normals(0, count, len(self._names))
         thetas = self._center + 1.4 * steps @ self._spread.root.T
         return self._family.probabilities(exog, thetas, False), self._explored_ranks(thetas)
@@ -166,12 +169,20 @@ class ProbabilityResults(SearchedResults, CurveQueries, BinaryResults):
         """The design whose response is drawn under the curves."""
         return self._design
 
+    def _encoded(self, new: NewData | None) -> NewRows:
+        return self._design.encode(new)
+
+    def _family_at(self, rows: NewRows) -> Family:
+        """With the offset of these rows, in a model that takes one."""
+        return self._family
+
     @property
     def _fitted(self) -> FloatArray:
-        return self._family.probabilities(self._design.exog, self._center[None])[0]
+        return self.predict().to_numpy()
 
     def _statistic(self, strict: bool = True) -> FusedStatistic:
-        return OnParameters(self._on_labels, self._family, self._design.exog, strict)
+        rows = self._encoded(None)
+        return OnParameters(self._on_labels, self._family_at(rows), rows.exog, strict)
 
     @cached_property
     def _lenient_test(self) -> RankTest:

@@ -3,6 +3,6 @@ import dfconf as dc
 CASES = {
     "classification": (dc.classification, "label ~ x", {}),
     "logit": (dc.logit, "label ~ treated + g", {}),
-    "logit by profile": (dc.logit, "label ~ x + z", {}),
+    "logit by saddlepoint": (dc.logit, "label ~ x + z", {}),
     "ls_svc": (dc.ls_svc, "label ~ x + z", {}),
 }

@@ -21,7 +21,8 @@ def fit(model, labels, dtype=None, formula="y ~ x", **options):
 @both_models
 @pytest.mark.parametrize("dtype", [None, "category"])
 @pytest.mark.parametrize(
-    "labels", [("no", "Yes"), ("fail", "Pass"), ("No", "yes"), ("-1", "+1"), ("2", "10")]
+    "labels",
+    [("no", "Yes"), ("fail", "Pass"), ("No", "yes"), ("-1", "+1"), ("2", "10"), ("FALSE", "true")],
 )
 def test_spelling_does_not_decide_the_positive_class(model, labels, dtype):
     res = fit(model, labels, dtype)
@@ -29,16 +30,18 @@ def test_spelling_does_not_decide_the_positive_class(model, labels, dtype):
     assert res.params.equals(fit(model, (0, 1)).params)
 
 
-@both_models
+@pytest.mark.parametrize("model", [dc.classification, dc.ls_svc, dc.logit])
 @pytest.mark.parametrize(
-    "labels", [("control", "case"), ("Unemployed", "employed"), ("not ill", "ill")]
+    "labels", [("control", "case"), ("alive", "dead"), ("Female", "Male"), ("F", "M"), ("a", "A")]
 )
-def test_an_unlikely_order_is_kept_with_a_warning(model, labels):
-    with pytest.warns(dc.InputWarning, match=f"positive='{labels[1]}'"):
-        res = fit(model, labels)
-    assert res.classes == labels[::-1] and res.params["x"] < 0
-    assert fit(model, labels, positive=labels[0]).params.equals(res.params)
-    assert fit(model, labels, pd.CategoricalDtype(labels, ordered=True)).classes == labels
+def test_labels_that_do_not_say_which_is_the_event_are_refused(model, labels):
+    for dtype in (None, "category"):
+        with pytest.raises(dc.InputError, match=f"ambiguous.*positive='{labels[1]}'"):
+            fit(model, labels, dtype)
+    expected = fit(model, (0, 1)).params
+    assert fit(model, labels, positive=labels[1]).params.equals(expected)
+    assert fit(model, labels, pd.CategoricalDtype(labels, ordered=True)).params.equals(expected)
+    assert fit(model, labels, formula=f"C(y, levels={list(labels)}) ~ x").params.equals(expected)
 
 
 @both_models

@@ -143,7 +143,6 @@ def test_a_coverage_study(model):
         dc.ennreg,
         dc.garch,
         lambda formula, data: dc.conformal(formula, data, encode=False),
-        lambda formula, data: dc.logit(formula, data.assign(y=data.y > 50)),
         lambda formula, data: dc.arx(formula, data, na=1, nb=1),
         lambda formula, data: dc.box_jenkins(formula, data, nb=1, nf=1),
         lambda formula, data: dc.classification(formula, data.assign(y=data.y > 50)),

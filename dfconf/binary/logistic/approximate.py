@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
+
 import numpy as np
 from scipy import optimize, special
 
 from dfconf._results import KINDS, Bounds
+from dfconf._results.kinds import IntervalKind
 from dfconf._runtime import progress, serial_blas
 from dfconf._typing import FloatArray
+from dfconf.binary.logistic.conditioning import split
+from dfconf.binary.logistic.lattice import grid_of, has_constant
 from dfconf.binary.logistic.patterns import Patterns
 from dfconf.binary.logistic.profile import Profile
+from dfconf.binary.logistic.saddlepoint import Tail
 from dfconf.ranks import Level
-
-_EVENTS_EACH, _MOST_EVENTS = 5, 50
-
-
-def is_scarce(rows: Patterns) -> bool:
-    """Whether one outcome is too rare for the plain profile to be trusted."""
-    events = int(rows.events.sum())
-    rarer = min(events, int(rows.trials.sum()) - events)
-    return rarer < min(_EVENTS_EACH * rows.exog.shape[1], _MOST_EVENTS)
 
 
 class ByProfile(Bounds):
@@ -61,12 +58,8 @@ class ByProfile(Bounds):
         return self._profile.interval(contrast, alpha)
 
 
-class Widened(ByProfile):
-    """The profile interval, stretched to hold that of the penalised likelihood.
-
-    With few events conditioning collapses in the samples that are nearly separated. In just those
-    the plain profile lies too far from zero.
-    """
+class ByTails(ByProfile):
+    """Bounds with a test of their own on each side."""
 
     def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
         tails = np.empty((len(contrasts), 2))
@@ -82,6 +75,45 @@ class Widened(ByProfile):
         pairs = zip(contrasts, values, strict=True)
         return np.array([self._tails(*pair)[(side + 1) // 2] for pair in pairs])
 
+    @abstractmethod
+    def _tails(self, contrast: FloatArray, value: float) -> FloatArray:
+        """The p-values against a larger and a smaller value."""
+
+
+class BySaddlepoint(ByTails):
+    """It needs a finite maximum. Several contrasts at once get the likelihood-ratio test."""
+
+    kind = IntervalKind("Saddlepoint", needs="large n")
+
+    def __init__(self, profile: Profile, rows: Patterns) -> None:
+        super().__init__(profile)
+        self._rows = rows
+        self._sides: dict[bytes, list[Tail]] = {}
+
+    def _tails(self, contrast: FloatArray, value: float) -> FloatArray:
+        with serial_blas:
+            lower, upper = self._sides_of(contrast)
+            return np.array([lower.probability(-value), upper.probability(value)])
+
+    def _interval(self, contrast: FloatArray, alpha: float) -> tuple[float, float]:
+        lower, upper = self._sides_of(contrast)
+        return -lower.limit(alpha / 2), upper.limit(alpha / 2)
+
+    def _sides_of(self, contrast: FloatArray) -> list[Tail]:
+        if (key := contrast.tobytes()) not in self._sides:
+            tested, others = split(self._rows.exog, contrast[None])
+            grid = grid_of(tested[:, 0], others, has_constant(self._rows, others))
+            step = grid[1] if grid else 0.0
+            self._sides[key] = [Tail(self._profile, side * contrast, step) for side in (-1, 1)]
+        return self._sides[key]
+
+
+class Widened(ByTails):
+    """The profile interval, stretched to hold that of the penalised likelihood.
+
+    Separated data have no saddlepoint, and their plain profile lies too far from zero.
+    """
+
     def joint_pvalue(self, contrasts: FloatArray, values: FloatArray, m: int) -> float:
         with serial_blas:
             deviance = self._profile.penalized_deviance(contrasts, values)
@@ -90,7 +122,7 @@ class Widened(ByProfile):
         )
 
     def _tails(self, contrast: FloatArray, value: float) -> FloatArray:
-        """The p-values against a larger and a smaller value: of each, the larger of the two."""
+        """On each side, the larger of the plain and the penalised p-value."""
         with serial_blas:
             half = self._profile.pvalue(contrast[None], np.array([value])) / 2
             plain = special.ndtri(half) * np.sign(contrast @ self._profile.maximum - value or 1)

@@ -1,4 +1,4 @@
-"""The intervals of a logit: conditional ones, and the choice between those and the profile's."""
+"""The intervals of a logit: conditional ones, and the choice between those and approximate ones."""
 
 from __future__ import annotations
 
@@ -53,12 +53,12 @@ class MidP(Conditional):
 
 
 class Chosen(Bounds):
-    """Conditional where that keeps enough of the information, and by profile elsewhere."""
+    """Conditional where that keeps enough of the information, and approximate elsewhere."""
 
-    kind = IntervalKind("Conditional or profile", "guaranteed", "each by itself")
+    kind = IntervalKind("Conditional or approximate", "guaranteed", "each by itself")
 
-    def __init__(self, conditioning: Conditioning, profile: Bounds) -> None:
-        self._conditioning, self._profile = conditioning, profile
+    def __init__(self, conditioning: Conditioning, fallback: Bounds) -> None:
+        self._conditioning, self._fallback = conditioning, fallback
 
     def promises(self, contrasts: FloatArray) -> list[Kind]:
         return ["guaranteed" if exact else "approximate" for exact in self._counted(contrasts)]
@@ -86,7 +86,7 @@ class Chosen(Bounds):
         exact = self._counted(contrasts)
         counted = ask(Conditional(self._conditioning), exact)
         found = np.empty((len(contrasts), *counted.shape[1:]))
-        found[exact], found[~exact] = counted, ask(self._profile, ~exact)
+        found[exact], found[~exact] = counted, ask(self._fallback, ~exact)
         return found
 
     def _counted(self, contrasts: FloatArray) -> BoolArray:

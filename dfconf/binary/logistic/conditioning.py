@@ -1,25 +1,24 @@
 """Which contrasts can be tested given the other sums, and those tests (Cox, 1970).
 
-Whether one can is decided from the columns, the given sums and the counts, never from the
+Whether one can is decided from the columns, the given sums and the trials, never from the
 statistic. So a test is valid given that it was chosen.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from itertools import count
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
 
 from dfconf._native.ranking import rank_rows
-from dfconf._runtime import progress
+from dfconf._runtime import progress, serial_blas
 from dfconf._typing import FloatArray, IntArray
-from dfconf.binary.logistic.blocks import MOST_VALUES, Block
-from dfconf.binary.logistic.grids import on_grid
-from dfconf.binary.logistic.law import Law, convolved
-from dfconf.binary.logistic.partition import COARSE, Partition
+from dfconf.binary.logistic.counts import Binomials
+from dfconf.binary.logistic.fourier import Joint, cheapest
+from dfconf.binary.logistic.joint import draw_given_totals
+from dfconf.binary.logistic.lattice import Lattice, grid_of, lattice_of
+from dfconf.binary.logistic.law import Law
 from dfconf.binary.logistic.patterns import Patterns
 from dfconf.binary.logistic.profile import Profile
 from dfconf.ranks import Draws
@@ -28,32 +27,17 @@ COLLAPSES = "conditioning on the other columns leaves too little information"
 TOO_SLOW = "counting would take too long"
 TOO_FINE = "its column is measured too finely to count"
 
-# Work is in states of a tally; one takes some nanoseconds.
-_WORK, _WORK_SHARED_BY = 1.2e8, 6
-_MOST_PATTERNS, _MOST_CONVOLVED, _MOST_DRAWN = 5000, 30_000, 2e7
-_FEW_TRIALS = 30
+# The work allowed for each of up to six coefficients, in the units of `fourier`.
+_WORK, _WORK_SHARED_BY = 6e7, 6
+# The intercept's network has a dimension more. The second tilt must not be what gives way.
+_FREE_TOTAL_FACTOR, _SECOND_TILT_FACTOR = 2.5, 16
+_MOST_PATTERNS, _MOST_DRAWN, _FIRST_STREAM = 5000, 2e7, 2**32
+# A column that must be rounded gets this many steps over the range of its sum.
+_MOST_STEPS, _MOST_STEPS_IF_FEW, _FEW_TRIALS, _MOST_SLACK = 30_000, 125_000, 30, 0.1
 # With less of the information, the interval would be over 1.6 times as wide as the profile's.
 _LEAST_KEPT = 0.4
-_HANDFUL, _MOST_SLACK = 30, 0.1
-_PILOT, _FIRST_STREAM = 200, 2**32
-
-
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """The blocks for some contrasts, or the ``reason`` why there are none."""
-
-    reason: str = ""
-    blocks: list[tuple[IntArray, Block]] = field(default_factory=list)
-    partition: Partition | None = None
-    information: FloatArray = field(default_factory=lambda: np.zeros((1, 1)))
-    step: float = 1.0
-    slack: float = 0.0
-    # Whether anything is given beyond the margins of a table.
-    adjusted: bool = False
-
-    @property
-    def work(self) -> float:
-        return sum(block.work for _, block in self.blocks)
+# A column with more values than the first counts as finely measured.
+_COARSE, _HANDFUL = 8, 30
 
 
 @dataclass(frozen=True)
@@ -62,161 +46,213 @@ class Verdict:
 
     law: Law | None
     reason: str
-    blocks: int = 0
     kept: float = np.nan
 
 
 class Conditioning:
     def __init__(self, rows: Patterns, profile: Profile, effort: float) -> None:
         self._rows, self._profile, self._effort = rows, profile, effort
-        # Less effort makes the blocks smaller; only more moves the limits.
-        self._room = max(effort, 1.0)
+        self._budget = effort * _WORK * min(1.0, _WORK_SHARED_BY / rows.exog.shape[1])
+        self._too_many = len(rows) > _MOST_PATTERNS * max(effort, 1.0)
         self._verdicts: dict[bytes, Verdict] = {}
 
     def verdicts(self, contrasts: FloatArray) -> list[Verdict]:
-        """For each contrast by itself. All are planned, and so priced, before any is counted."""
+        """For each contrast by itself."""
         keys = [(row + 0.0).tobytes() for row in contrasts]
-        new = {
-            key: row for key, row in zip(keys, contrasts, strict=True) if key not in self._verdicts
-        }
-        plans = {}
-        with progress(len(new), "Planning" * bool(new)) as advance:
+        new = {k: row for k, row in zip(keys, contrasts, strict=True) if k not in self._verdicts}
+        with serial_blas, progress(len(new), "Conditioning" * bool(new)) as advance:
             for key, row in new.items():
-                plans[key] = self.plan(row[None])
+                self._verdicts[key] = self._verdict(row)
                 advance(1)
-        work = sum(int(block.work) for plan in plans.values() for _, block in plan.blocks)
-        with progress(work, "Counting" * bool(work)) as advance:
-            for key, plan in plans.items():
-                self._verdicts[key] = _counted(plan, advance)
         return [self._verdicts[key] for key in keys]
 
-    def joint_pvalue(self, contrasts: FloatArray, draws: Draws, m: int) -> float | str:
-        """That all are zero, by the rank of the score among m - 1 draws; or why there is none."""
-        if (m + _PILOT) * self._rows.trials.sum() > _MOST_DRAWN * self._room:
-            return TOO_SLOW
-        plan, streams = self.plan(contrasts), count(_FIRST_STREAM)
-        if plan.partition is None:
-            return plan.reason
+    def joint_pvalue(self, contrasts: FloatArray, draws: Draws, m: int) -> float | None:
+        """That all are zero, by the conditional law of their score, if that can be had."""
+        if self._too_many:
+            return None
+        with serial_blas:
+            null = Null(self._rows, self._profile, contrasts)
+            if not len(null.lattice.rows):
+                return None
+            if (found := self._counted_sums(null)) is None:
+                return self._drawn_pvalue(null, draws, m)
+        shifts, chances, unresolved = found
+        centered = shifts - (mean := chances @ shifts)
+        if not null.keeps_enough(covariance := centered.T * chances @ centered):
+            return None
+        whitener = _whitener(covariance)
+        scores, observed = (np.square(v @ whitener).sum(axis=-1) for v in (centered, mean))
+        return min(float(chances[scores >= observed * (1 - 1e-7) - 1e-9].sum() + unresolved), 1.0)
 
-        def uniforms(n: int) -> FloatArray:
-            stream = next(streams)
-            return draws.uniforms(stream, stream + 1, n * (m - 1 + _PILOT)).reshape(-1, n)
+    def _counted_sums(self, null: Null) -> tuple[FloatArray, FloatArray, float] | None:
+        """The tested sums less the observed ones, their probabilities, and a bound on the rest."""
+        grids = [grid for column in null.tested.T if (grid := null.grid(column))]
+        if len(grids) < null.tested.shape[1]:
+            return None
+        lattice, places, signs = null.with_tested(np.column_stack([whole for whole, _ in grids]))
+        plan = cheapest(lattice, null.counts(lattice))
+        if plan.work > self._effort * _WORK * _FREE_TOTAL_FACTOR:
+            return None
+        joint = plan.joint()
+        shifts = (joint.shifts * signs)[:, np.argsort(places)] * [step for _, step in grids]
+        total = (chances := joint.probabilities[joint.resolved]).sum()
+        return shifts[joint.resolved], chances / total, 2 * joint.errors.sum() / total
 
-        sums = np.zeros((m + _PILOT, len(contrasts)))
-        with progress(len(plan.blocks), "Drawing labels") as advance:
-            for own, block in plan.blocks:
-                columns = block.rows.centered(plan.partition.tested[own], block.rows.trials)
-                sums[0] += block.rows.events @ columns
-                sums[1:] += block.draw(uniforms) @ np.repeat(columns, block.rows.trials, axis=0)
-                advance(1)
-        # Draws of its own decide the method, so the choice says nothing about the rank.
-        sums, pilot = sums[:m], sums[m:]
-        # The tested columns are in units of their information.
-        expected = np.count_nonzero(np.linalg.eigvalsh(_correlated(plan.information)) > 1e-6)
-        if plan.adjusted and pilot.var(axis=0).sum() < _LEAST_KEPT * expected:
-            return COLLAPSES
-        basis, singular, _ = np.linalg.svd(sums - sums.mean(axis=0), full_matrices=False)
-        scores = np.square(basis[:, singular > 1e-7]).sum(axis=1)
-        rank = rank_rows(scores[None], np.zeros(m, dtype=np.uint8), 1e-12)[0]
-        return float(m + 1 - rank) / m
+    def _drawn_pvalue(self, null: Null, draws: Draws, m: int) -> float | None:
+        """The rank of the score among m - 1 draws, if only the totals of strata are given."""
+        lattice, rows = null.lattice, null.lattice.rows
+        cells = max(m * rows.trials.sum(), (rows.sizes * (rows.totals + 1.0)).max())
+        if lattice.given or not lattice.fixed.all() or cells > _MOST_DRAWN * max(self._effort, 1):
+            return None
+        weights = null.counts(lattice).variances + 1e-12
+        tested = rows.centered(null.tested[lattice.origins], weights)
+        if not null.keeps_enough(tested.T * weights @ tested):
+            return None
+        uniforms = draws.uniforms(_FIRST_STREAM, _FIRST_STREAM + m - 1, int(rows.trials.sum()))
+        labels = draw_given_totals(rows, np.zeros(0), np.ascontiguousarray(uniforms.T))
+        sums = np.vstack([rows.events @ tested, labels.T @ np.repeat(tested, rows.trials, axis=0)])
+        sums -= sums.mean(axis=0)
+        scores = np.square(sums @ _whitener(sums.T @ sums)).sum(axis=1)
+        return float(m + 1 - rank_rows(scores[None], np.zeros(m, dtype=np.uint8), 1e-12)[0]) / m
 
-    def plan(self, contrasts: FloatArray) -> Plan:
-        """One contrast is to be counted, and several to be drawn from."""
-        rows, drawn = self._rows, len(contrasts) > 1
-        tested, others = _split(rows.exog, contrasts)
-        if len(rows) > _MOST_PATTERNS * self._room:
-            return Plan(TOO_SLOW)
-        given, strata = _coded(rows, others)
-        frame = Patterns(given, rows.trials, rows.events, strata)
-        order = np.lexsort([*tested.T, *given.T[::-1], frame.codes])
-        frame, tested = frame.take(order), tested[order]
-        chances, information = self._profile.null_fit(contrasts)
-        if drawn:
-            x, step, slack = np.unique(tested, axis=0, return_inverse=True)[1].ravel(), 1.0, 0.0
-            tested = tested @ _whitener(information)
-        elif coded := self._statistic(frame, tested[:, 0], information[0, 0]):
-            x, step, slack = coded
-            tested = x[:, None] * 1.0
-        else:
-            return Plan(TOO_FINE)
-        # The predicted work depends on the order of the strata, and their names may follow y.
-        frame, moved = replace(frame, exog=np.column_stack([frame.exog, x])).renumbered()
-        budget = self._effort * _WORK * min(1.0, _WORK_SHARED_BY / rows.exog.shape[1])
-        partition = Partition(frame, tested[moved], chances[order][moved], budget, drawn)
-        if partition.collapses():
-            return Plan(COLLAPSES)
-        blocks = partition.blocks()
-        lengths = [block.length for _, block in blocks]
-        # Convolving takes the product of the lengths.
-        pairs = sum(lengths) ** 2 - sum(length**2 for length in lengths)
-        adjusted = bool(
-            rows.spans(others).any() if rows.strata is not None else np.ptp(others, axis=0).any()
+    def _verdict(self, contrast: FloatArray) -> Verdict:
+        if self._too_many:
+            return Verdict(None, TOO_SLOW)
+        null = Null(self._rows, self._profile, contrast[None])
+        if not len(null.lattice.rows):
+            return _judged(null, Law(np.zeros(1), np.zeros(1)), 1.0, 0.0)
+        if not (coded := null.statistic()):
+            return Verdict(None, TOO_FINE)
+        whole, step, slack = coded
+        lattice, _, (sign,) = null.with_tested(whole[:, None])
+        counts = null.counts(lattice)
+        budget = self._budget * (1 if lattice.fixed.all() else _FREE_TOTAL_FACTOR)
+        if (plan := cheapest(lattice, counts)).work > budget:
+            return Verdict(None, TOO_SLOW)
+        joint = plan.joint()
+        log_total = np.log(joint.probabilities[joint.resolved].sum()) + joint.log_scale
+        at_zero = _log_counts(joint, lattice, counts, 0.0)
+        shifts, logs = (part[: len(joint.shifts)][joint.resolved] for part in at_zero[:2])
+        law = Law.of(shifts, logs, sign * step)
+        verdict = _judged(null, law, step, log_total + counts.entropy)
+        tilts, mean = [at_zero], np.average(law.values, weights=np.exp(law.log_counts))
+        # Within a standard deviation of the mean, a second tilt adds only to the fifth digit.
+        if not plan.is_complete and (plan.work < budget / 4 or mean**2 > law.variance):
+            tilts += self._near_the_estimate(null, lattice, contrast, sign * step)
+        return replace(verdict, law=Law.merged(tilts, sign * step, slack))
+
+    def _near_the_estimate(
+        self, null: Null, lattice: Lattice, contrast: FloatArray, step: float
+    ) -> list[tuple[IntArray, FloatArray, FloatArray]]:
+        """The same law again, tilted so that it is accurate near the observed sum too."""
+        start, slope = null.counts(lattice), float(contrast @ self._profile.center)
+        # The tilt must use the column as it was rounded.
+        rounding = lattice.rows.exog[:, -1] * step - null.tested[lattice.origins, 0]
+        rounding = null.unexplained(lattice, rounding)
+        change = self._profile.center_log_odds[lattice.origins] + slope * rounding - start.log_odds
+        for share in (1.0, 0.75, 0.5, 0.25):
+            counts = replace(start, log_odds=start.log_odds + share * change)
+            plan = cheapest(lattice, counts)
+            if plan.work <= _SECOND_TILT_FACTOR * self._budget:
+                return [_log_counts(plan.joint(), lattice, counts, share * slope * step)]
+        return []
+
+
+class Null:
+    """The model with some contrasts at zero, which knows the events through the other sums."""
+
+    def __init__(self, rows: Patterns, profile: Profile, contrasts: FloatArray) -> None:
+        self.tested, self._others = split(rows.exog, contrasts)
+        self.log_odds, self.information = profile.null_fit(contrasts)
+        self.marks = np.tanh(self.log_odds / 4) + 1 + profile.leverages
+        self.lattice = lattice_of(rows, self._others, self.marks)
+        # Whether anything is given beyond the margins of a table.
+        self.adjusted = bool(rows.spans(self._others).any())
+
+    def counts(self, lattice: Lattice) -> Binomials:
+        return Binomials(lattice.rows.trials, self.log_odds[lattice.origins])
+
+    def keeps_enough(self, covariance: FloatArray) -> bool:
+        """Whether the tested sums, with this covariance, still hold enough of the information."""
+        whitener = _whitener(self.information)
+        kept = np.trace(whitener.T @ covariance @ whitener)
+        return not self.adjusted or bool(kept >= _LEAST_KEPT * whitener.shape[1])
+
+    def grid(self, column: FloatArray) -> tuple[IntArray, float] | None:
+        """A tested column on the rows of the lattice, in whole steps; and the step."""
+        lattice = self.lattice
+        found = grid_of(
+            column[lattice.origins], self._others[lattice.origins], bool(lattice.fixed.all())
         )
-        plan = Plan("", blocks, partition, information, step, slack, adjusted)
-        if plan.work > 4 * _WORK * self._room or pairs > 4 * self._room * _MOST_CONVOLVED**2:
-            return Plan(TOO_SLOW)
-        return plan
+        if found is None:
+            return None
+        whole = lattice.lowered(found[0][:, None])[:, 0]
+        common = max(int(np.gcd.reduce(whole)), 1)
+        return whole // common, found[1] * common
 
-    def _statistic(
-        self, frame: Patterns, x: FloatArray, information: float
-    ) -> tuple[IntArray, float, float] | None:
-        """The column in whole steps, the step, and a bound on what rounding does to the sum."""
-        few = frame.trials.sum() <= _FEW_TRIALS
-        most = MOST_VALUES / 4 if few else _MOST_CONVOLVED
-        centered = frame.centered(x[:, None], frame.trials)[:, 0]
-        span, exact = frame.trials @ np.abs(centered), on_grid(x, frame.strata is not None)
-        if frame.strata is not None:
-            rarer = np.minimum(frame.totals, frame.sizes - frame.totals)
-            span = min(span, frame.spans(x) @ rarer)
-        if exact and span <= most * exact[1]:
+    def with_tested(self, columns: IntArray) -> tuple[Lattice, IntArray, IntArray]:
+        """The lattice with these tested columns; their places among them; and their signs."""
+        columns, places, signs = self.lattice.oriented(columns, self.marks)
+        return self.lattice.with_columns(self.lattice.rows.exog, columns).sorted(), places, signs
+
+    def unexplained(self, lattice: Lattice, values: FloatArray) -> FloatArray:
+        """Less the combination of given columns and strata that fits them best."""
+        columns = np.c_[lattice.rows.exog[:, : lattice.given], values]
+        centered = lattice.centered(columns, lattice.rows.trials)
+        given, rest = centered[:, :-1], centered[:, -1]
+        return rest - given @ np.linalg.lstsq(given, rest, rcond=None)[0]
+
+    def statistic(self) -> tuple[IntArray, float, float] | None:
+        """The tested column in whole steps, the step, and a bound on what rounding does to T."""
+        lattice, rows = self.lattice, self.lattice.rows
+        few = rows.trials.sum() <= _FEW_TRIALS
+        rarer = np.minimum(rows.totals, rows.sizes - rows.totals)
+
+        def reach(values: FloatArray) -> float:
+            """A bound on the difference between two outcomes' sums of these values."""
+            swaps = rows.spans(values) @ rarer if lattice.fixed.all() else np.inf
+            return float(min(rows.trials @ np.abs(values), swaps))
+
+        centered = lattice.centered(self.tested[lattice.origins], rows.trials)[:, 0]
+        step = reach(centered) / (_MOST_STEPS_IF_FEW if few else _MOST_STEPS) or 1.0
+        exact = self.grid(self.tested[:, 0])
+        if exact and (exact[1] >= step or not exact[0].any()):
             return *exact, 0.0
-        step = float(span / most) or float(np.ptp(x)) or 1.0
         whole = np.rint(centered / step)
-        errors = np.abs(centered - whole * step)
-        slack = float(frame.trials @ errors)
-        if frame.strata is not None:
-            slack = min(slack, float(frame.spans(centered - whole * step) @ rarer))
-        if slack**2 <= _MOST_SLACK**2 * information or few:
+        slack = reach(centered - whole * step)
+        if few or slack**2 <= _MOST_SLACK**2 * self.information[0, 0]:
             return whole.astype(np.int64), step, slack + 1e-9 * step
         return exact and (*exact, 0.0)
 
 
-def _counted(plan: Plan, advance: Callable[[int], object]) -> Verdict:
-    if plan.reason:
-        return Verdict(None, plan.reason)
-    parts = []
-    for _, block in plan.blocks:
-        parts.append(block.law())
-        advance(int(block.work))
-    observed = sum(place for _, place in parts)
-    law = Law.of(convolved(logs for logs, _ in parts), observed, plan.step, plan.slack)
+def _log_counts(
+    joint: Joint, lattice: Lattice, counts: Binomials, slope: float
+) -> tuple[IntArray, FloatArray, FloatArray]:
+    """Without the tilt: the shifts, the log weight of the outcomes at each, and of its error."""
+    shifts, (_, chances, errors, scale) = joint.shifts[:, 0], joint
+    if not (shifts == 0).any():
+        shifts, chances, errors = np.r_[shifts, 0], np.r_[chances, 0], np.r_[errors, errors.max()]
+    untilt = scale - counts.log_likelihood(lattice.rows.events) - slope * shifts
+    with np.errstate(divide="ignore"):
+        return shifts, np.log(chances.clip(0)) + untilt, np.log(errors) + untilt
+
+
+def _judged(null: Null, law: Law, step: float, log_outcomes: float) -> Verdict:
+    """Whether the law keeps enough. ``log_outcomes`` counts the outcomes with the given sums."""
     # The information of a null fit that is itself separated is zero but for rounding.
-    separated = plan.partition is not None and plan.partition.has_certain_rows
-    information = max(plan.information[0, 0] - separated * 1e-6 * plan.step**2, 0.0)
+    separated = np.abs(null.log_odds).max() > 10
+    information = max(null.information[0, 0] - separated * 1e-6 * step**2, 0.0)
     kept = min(law.variance / information, 1.0) if information else 1.0
     # A few scattered values can have a large variance, and still reject nothing.
-    sparse = len(law.values) < min(20.0, 1.5 * np.sqrt(information) / plan.step)
-    poor = kept * _richness(plan, [logs for logs, _ in parts]) < _LEAST_KEPT or (
-        sparse and plan.adjusted
-    )
-    return Verdict(law, COLLAPSES * bool(poor), len(parts), kept)
+    sparse = len(law.values) < min(20.0, 1.5 * np.sqrt(information) / step)
+    # So can a handful of outcomes, whose variance at zero overstates what they say elsewhere.
+    fine = any(len(np.unique(column)) > _COARSE for column in null.lattice.rows.exog.T)
+    discount = 1 + fine * _HANDFUL * np.exp(-log_outcomes)
+    poor = kept / discount < _LEAST_KEPT or (sparse and null.adjusted)
+    return Verdict(law, COLLAPSES if poor else "", kept)
 
 
-def _richness(plan: Plan, parts: list[FloatArray]) -> float:
-    """A discount for blocks in which fine columns leave only a handful of label vectors.
-
-    Their variance at zero overstates what they say about other values.
-    """
-    variances = np.array([Law.of(logs, 0, 1.0).variance for logs in parts])
-    vectors = np.array([np.exp(np.minimum(logs, 30)).sum() for logs in parts])
-    fine = [
-        any(len(np.unique(c)) > COARSE for c in block.digits.T[:-1]) for _, block in plan.blocks
-    ]
-    shares = np.where(fine, vectors / (vectors + _HANDFUL), 1.0)
-    return float(variances @ shares / variances.sum()) if variances.any() else 1.0
-
-
-def _split(exog: FloatArray, contrasts: FloatArray) -> tuple[FloatArray, FloatArray]:
+def split(exog: FloatArray, contrasts: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The same model in other columns: those whose coefficients are the contrasts, and the rest."""
     pivots = linalg.qr(contrasts, mode="r", pivoting=True)[1][: len(contrasts)]
     tested = exog[:, pivots] @ np.linalg.inv(contrasts[:, pivots])
@@ -224,36 +260,8 @@ def _split(exog: FloatArray, contrasts: FloatArray) -> tuple[FloatArray, FloatAr
     return tested, exog[:, rest] - tested @ contrasts[:, rest]
 
 
-def _coded(rows: Patterns, others: FloatArray) -> tuple[IntArray, IntArray | None]:
-    """The given columns as whole numbers, coarse ones first, and the strata.
-
-    Columns that span a constant make one stratum. A column on no grid makes one of each of its
-    values: their totals give its sum.
-    """
-    strata = rows.strata
-    if strata is None and _spans_constant(others):
-        strata = rows.codes
-    grids = [on_grid(column, strata is not None) for column in others.T]
-    if off := [j for j, grid in enumerate(grids) if grid is None]:
-        cells = np.column_stack([rows.codes, others[:, off]])
-        strata = np.unique(cells, axis=0, return_inverse=True)[1].ravel()
-    columns = [grid[0] for grid in grids if grid is not None]
-    columns.sort(key=lambda column: len(np.unique(column)) > COARSE)
-    return np.array(columns, dtype=np.int64).reshape(-1, len(rows)).T, strata
-
-
-def _spans_constant(columns: FloatArray) -> bool:
-    basis = np.linalg.qr(columns)[0]
-    return bool(np.abs(1 - basis @ basis.sum(axis=0)).max() < 1e-12)
-
-
-def _whitener(information: FloatArray) -> FloatArray:
-    """Columns that turn the tested ones into units of their information, where they have any."""
-    sizes = np.sqrt(np.maximum(information.diagonal(), 1e-300))
-    values, vectors = np.linalg.eigh(_correlated(information))
-    return vectors / sizes[:, None] / np.sqrt(np.maximum(values, 1e-6))
-
-
-def _correlated(information: FloatArray) -> FloatArray:
-    sizes = np.sqrt(np.maximum(information.diagonal(), 1e-300))
-    return information / sizes / sizes[:, None]
+def _whitener(covariance: FloatArray) -> FloatArray:
+    """Columns that give uncorrelated sums of unit variance, in the directions that have any."""
+    sizes = np.sqrt(np.maximum(covariance.diagonal(), 1e-9 * np.trace(covariance)) + 1e-300)
+    values, vectors = np.linalg.eigh(covariance / sizes / sizes[:, None])
+    return (vectors / sizes[:, None])[:, values > 1e-6] / np.sqrt(values[values > 1e-6])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from dfconf.binary.logistic.patterns import Patterns
 from dfconf.exceptions import InputError, InputWarning, warn
 
 MAX_TRIALS = 1e10
+_OFFSET = "offset of the log odds"
 FREQUENCIES = (
     "If each row is one outcome y with its frequency n, write the response as I(n * (y == 1)), "
     'with your label for 1, and pass trials="n".'
@@ -72,6 +74,18 @@ def trials_of(design: Design) -> FloatArray:
     return np.ones(design.nobs)
 
 
+def with_offset_apart(design: Design) -> Design:
+    """A design takes its offset from the response. Here it adds to the log odds instead."""
+    if design.offset is None:
+        return design
+    extras = {_OFFSET if key == "offset" else key: value for key, value in design.extras.items()}
+    return replace(design, endog=design.observed, extras=extras)
+
+
+def offset_of(design: Design) -> FloatArray | None:
+    return design.extras[_OFFSET].to_numpy(float) if _OFFSET in design.extras else None
+
+
 def is_grouped(design: Design) -> bool:
     return design.classes is None
 
@@ -88,7 +102,8 @@ def fitted_columns(design: Design) -> list[int]:
 
 def patterns_of(design: Design) -> Patterns:
     exog = design.exog[:, fitted_columns(design)]
-    return Patterns.of(exog, trials_of(design), design.endog, strata_of(design)).informative()
+    counts = trials_of(design), design.endog
+    return Patterns.of(exog, *counts, strata_of(design), offset_of(design)).informative()
 
 
 def check_counts(design: Design) -> None:

@@ -29,7 +29,7 @@ def draw_given_totals(rows: Patterns, theta: FloatArray, uniforms: FloatArray) -
     """Labels with a row for each trial, and a column for each of the uniforms'."""
     largest = (rows.sizes * (rows.totals + 1.0)).max()
     check_size("Trials × events in a stratum", largest, MAX_LABELS, "Use conf_int() instead.")
-    log_odds = np.repeat(rows.centered(rows.exog, rows.trials) @ theta, rows.trials)
+    log_odds = np.repeat(rows.centered(rows.exog, rows.trials) @ theta + rows.offsets, rows.trials)
     return labels_with_totals(log_odds, rows.sizes, rows.totals, uniforms)
 
 

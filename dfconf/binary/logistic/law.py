@@ -2,48 +2,14 @@
 
 from __future__ import annotations
 
-import heapq
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import optimize
 
 from dfconf._caching import cached_property
-from dfconf._typing import FloatArray
-
-# Counts within this many powers of e can be multiplied and added as plain floats.
-_BAND = 300.0
-
-
-def convolved(parts: Iterable[FloatArray]) -> FloatArray:
-    """The log counts of a sum of independent parts, from the log counts of each."""
-    heap = [(len(part), j, part) for j, part in enumerate([np.zeros(1), *parts])]
-    heapq.heapify(heap)
-    while len(heap) > 1:
-        (_, j, first), (_, _, second) = heapq.heappop(heap), heapq.heappop(heap)
-        total, bands = np.full(len(first) + len(second) - 1, -np.inf), list(_bands(second))
-        for start, scale, counts in _bands(first):
-            for other_start, other_scale, others in bands:
-                with np.errstate(divide="ignore"):
-                    logs = np.log(np.convolve(counts, others)) + (scale + other_scale)
-                window = total[start + other_start :][: len(logs)]
-                np.logaddexp(window, logs, out=window)
-        if len(first) == 1:
-            total = second + first
-        heapq.heappush(heap, (len(total), j, total))
-    return heap[0][2]
-
-
-def _bands(logs: FloatArray) -> Iterator[tuple[int, float, FloatArray]]:
-    """Pieces that add up to the counts, each as its start, its log scale and scaled counts."""
-    held, peak = np.flatnonzero(np.isfinite(logs)), logs.argmax()
-    depths = (logs[peak] - logs[held]) // _BAND * np.where(held < peak, -1, 1)
-    for depth in np.unique(depths):
-        own, scale = held[depths == depth], logs[peak] - abs(depth) * _BAND
-        counts = np.zeros(own[-1] - own[0] + 1)
-        counts[own - own[0]] = np.exp(logs[own] - scale)
-        yield own[0], scale, counts
+from dfconf._typing import FloatArray, IntArray
 
 
 def _log_total(logs: FloatArray) -> float:
@@ -64,9 +30,25 @@ class Law:
     slack: float = 0.0
 
     @classmethod
-    def of(cls, log_counts: FloatArray, observed: int, step: float, slack: float = 0.0) -> Law:
-        held = np.flatnonzero(np.isfinite(log_counts))
-        return cls((held - observed) * step, log_counts[held] - log_counts.max(), slack)
+    def of(cls, shifts: IntArray, log_counts: FloatArray, step: float, slack: float = 0.0) -> Law:
+        return cls(shifts * step, log_counts - log_counts.max(), slack)
+
+    @classmethod
+    def merged(
+        cls, tilts: Sequence[tuple[IntArray, FloatArray, FloatArray]], step: float, slack: float
+    ) -> Law:
+        """From several computations, each with its shifts, log counts and their log errors.
+
+        A count that none resolves is dropped. That shortens no interval by more than the errors,
+        since the observed value gets its own error added.
+        """
+        shifts, logs, errors = map(np.concatenate, zip(*tilts, strict=True))
+        order = np.lexsort([errors, shifts])
+        best = order[np.unique(shifts[order], return_index=True)[1]]
+        shifts, logs, errors = shifts[best], logs[best], errors[best]
+        kept = (logs > errors) | (shifts == 0)
+        logs = np.where(shifts == 0, np.logaddexp(logs, errors), logs)
+        return cls.of(shifts[kept], logs[kept], step, slack)
 
     @cached_property
     def variance(self) -> float:

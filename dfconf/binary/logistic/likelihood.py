@@ -36,12 +36,15 @@ class Binomial:
         weights = np.sqrt(self._trials)
         basis, self.root = np.linalg.qr(weights[:, None] * columns)
         self.columns = np.ascontiguousarray(basis.T / weights)
+        self._offsets = rows.offsets
+        # Where the columns cancel as much of the offset as they can.
+        self.start = -self.columns @ (self._trials * self._offsets)
 
     def chances(self, point: FloatArray) -> FloatArray:
         return expit(self.log_odds(point))
 
     def log_odds(self, point: FloatArray) -> FloatArray:
-        return point @ self.columns
+        return point @ self.columns + self._offsets
 
     def __call__(self, point: FloatArray) -> Height:
         value, residuals, weights = self._terms(self.log_odds(point))
@@ -83,7 +86,7 @@ class Stratified(Binomial):
 
     def log_odds(self, point: FloatArray) -> FloatArray:
         """With the intercepts at which each total is about its mean."""
-        rows, slopes = self.rows, point @ self.columns
+        rows, slopes = self.rows, super().log_odds(point)
         rate = logit(rows.totals / rows.sizes)
         low = rate - np.maximum.reduceat(slopes, rows.starts)
         high = rate - np.minimum.reduceat(slopes, rows.starts)

@@ -68,12 +68,13 @@ class Logit(BinaryModel[LogitResults]):
 
         Each coefficient is tested given the sums that carry the others, which is valid for small,
         sparse and separated data. Where that would lose too much information or take too long, it
-        gets the profile-likelihood interval, labelled approximate.
+        gets the double saddlepoint approximation to the same test, labelled approximate.
 
         Parameters
         ----------
         formula : str
-            The response holds two labels, or is ``cbind(successes, failures)``.
+            The response holds two labels, or is ``cbind(successes, failures)``. A term
+            ``offset(z)`` adds z to the log odds.
         data, subset, missing, eval_env
             As in `sps`.
         strata : str or array, optional
@@ -81,10 +82,10 @@ class Logit(BinaryModel[LogitResults]):
         trials : str or array, optional
             The response then counts the successes out of this many trials.
         positive : optional
-            The label that is Y = 1; by default the later in sort order, whatever its letter case.
+            The label that is Y = 1; needed unless the labels say so, as 0/1 and no/yes do.
         effort : float
-            Multiplies the time allowed for counting. More gives larger blocks, which keep more of
-            the information. Choose it before you see the intervals.
+            Multiplies the time allowed for counting. More lets more coefficients be exact; it
+            does not move an interval that is. Choose it before you see the intervals.
 
         Returns
         -------
@@ -99,7 +100,9 @@ class Logit(BinaryModel[LogitResults]):
 
         Hirji et al. (1989) give the median-unbiased estimate for separated data.
 
-        Heinze and Schemper (2002) give the penalised profile, which is used when events are few.
+        Skovgaard (1987) gives the double saddlepoint, and Davison (1988) applies it to this model.
+
+        Heinze and Schemper (2002) give the penalised profile, which separated data get instead.
 
         Examples
         --------
@@ -116,7 +119,13 @@ class Logit(BinaryModel[LogitResults]):
             options["extras"] = {"strata": strata, **failures}
         try:
             design = Design.from_formula(
-                formula, data, subset=subset, missing=missing, eval_env=eval_env, **options
+                formula,
+                data,
+                subset=subset,
+                missing=missing,
+                eval_env=eval_env,
+                offsets=True,
+                **options,
             )
         except InputError as error:
             if trials is None or "but holds the labels" not in str(error):
@@ -124,6 +133,7 @@ class Logit(BinaryModel[LogitResults]):
             raise InputError(
                 f"With trials=, the response must count the successes. {reading.FREQUENCIES}"
             ) from None
+        design = reading.with_offset_apart(design)
         return cls.of(design, cls._checked(design, effort=effort))
 
     @classmethod
@@ -157,12 +167,14 @@ class Logit(BinaryModel[LogitResults]):
         """
         design = self.design
         exog, trials = design.exog[:, reading.fitted_columns(design)], reading.trials_of(design)
+        offset = reading.offset_of(design)
         if (strata := reading.strata_of(design)) is None:
-            events = rng.binomial(trials.astype(np.int64), expit(exog @ truth)) * 1.0
+            log_odds = exog @ truth + (0.0 if offset is None else offset)
+            events = rng.binomial(trials.astype(np.int64), expit(log_odds)) * 1.0
         else:
             sizes, seen = (np.rint(values).astype(np.int64) for values in (trials, design.endog))
             order = np.argsort(strata, kind="stable")
-            rows = Patterns(exog, sizes, seen, strata).take(order)
+            rows = Patterns(exog, sizes, seen, strata, offset).take(order)
             labels = draw_given_totals(rows, truth, rng.random((rows.trials.sum(), 1)))
             events = np.bincount(np.repeat(order, rows.trials), labels[:, 0], design.nobs) * 1.0
         extras = dict(design.extras)
@@ -185,7 +197,7 @@ class Logit(BinaryModel[LogitResults]):
         ----------
         alpha, m, q, rng, workers
             As in `SPS.fit`. The intervals and their p-values involve no randomness: ``m`` and
-            ``rng`` serve the tests of several coefficients and the joint region.
+            ``rng`` serve the joint region, and tests of many coefficients at once.
 
         Returns
         -------

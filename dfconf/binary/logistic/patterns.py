@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,29 +27,33 @@ class Patterns:
     trials: IntArray
     events: IntArray
     strata: IntArray | None = None
+    offset: FloatArray | None = None
 
     @classmethod
     def of(
-        cls, exog: np.ndarray, trials: np.ndarray, events: np.ndarray, strata: IntArray | None
+        cls,
+        exog: np.ndarray,
+        trials: np.ndarray,
+        events: np.ndarray,
+        strata: IntArray | None,
+        offset: FloatArray | None = None,
     ) -> Patterns:
         """Sorted, with equal rows added up."""
-        keys = exog if strata is None else np.column_stack([strata, exog])
+        keys = np.column_stack([part for part in (strata, exog, offset) if part is not None])
         order = np.lexsort(keys.T[::-1])
         order = order[trials[order] > 0]
         starts = run_starts(keys[order])
-        trials, events = (
+        added = (
             np.add.reduceat(np.rint(v[order]).astype(np.int64), starts) for v in (trials, events)
         )
-        return cls(exog, trials, events).moved(exog, strata, order[starts])
-
-    def moved(self, exog: np.ndarray, strata: IntArray | None, rows: np.ndarray) -> Patterns:
-        """The same counts on these rows of other columns."""
-        codes = None if strata is None else np.unique(strata[rows], return_inverse=True)[1]
-        return Patterns(exog[rows], self.trials, self.events, codes)
+        distinct = cls(exog, trials, events, strata, offset).take(order[starts])
+        return cls(distinct.exog, next(added), next(added), distinct.strata, distinct.offset)
 
     def take(self, rows: IntArray | BoolArray) -> Patterns:
-        part = Patterns(self.exog, self.trials[rows], self.events[rows])
-        return part.moved(self.exog, self.strata, rows)
+        strata, offset = self.strata, self.offset
+        codes = None if strata is None else np.unique(strata[rows], return_inverse=True)[1]
+        offset = None if offset is None else offset[rows]
+        return Patterns(self.exog[rows], self.trials[rows], self.events[rows], codes, offset)
 
     def __len__(self) -> int:
         return len(self.trials)
@@ -58,6 +62,11 @@ class Patterns:
     def codes(self) -> IntArray:
         """The stratum of each row; 0 if there are none."""
         return np.zeros(len(self), dtype=np.int64) if self.strata is None else self.strata
+
+    @property
+    def offsets(self) -> FloatArray:
+        """The known part of each row's log odds; 0 if there is none."""
+        return np.zeros(len(self)) if self.offset is None else self.offset
 
     @cached_property
     def starts(self) -> IntArray:
@@ -96,17 +105,8 @@ class Patterns:
 
     def looks(self) -> list[bytes]:
         """For each stratum: its rows, their trials and its total, but not where its events lie."""
-        table = np.column_stack([self.exog, self.trials, self.totals[self.codes]])
+        table = np.column_stack([self.exog, self.trials, self.offsets, self.totals[self.codes]])
         return [part.tobytes() for part in np.split(table, self.starts[1:])]
-
-    def renumbered(self) -> tuple[Patterns, IntArray]:
-        """With the strata in the order of their `looks`, and where each row came from."""
-        if self.strata is None:
-            return self, np.arange(len(self))
-        looks = self.looks()
-        codes = np.argsort(sorted(range(len(looks)), key=looks.__getitem__))[self.strata]
-        order = np.argsort(codes, kind="stable")
-        return replace(self, strata=codes).take(order), order
 
     def labels(self) -> BoolArray:
         """One for each trial, with each row's events first."""

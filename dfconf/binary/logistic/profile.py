@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import copy
+
 import numpy as np
 from scipy import optimize, special
 
 from dfconf._caching import cached_property
 from dfconf._runtime import progress
 from dfconf._typing import BoolArray, FloatArray
-from dfconf.binary.logistic.likelihood import Binomial, Stratified, Summit
+from dfconf.binary.logistic.likelihood import Binomial, Height, Stratified, Summit
 from dfconf.binary.logistic.patterns import Patterns
 from dfconf.binary.logistic.penalized import penalized_climb, penalized_value
 
@@ -26,10 +28,25 @@ class Profile:
         self._to_theta = np.linalg.inv(self._likelihood.root)
         self._identity = np.eye(len(self._to_theta))
         self._rays: dict[bytes, FloatArray | None] = {}
+        self._added = np.zeros(len(self._to_theta))
+
+    def moved(self, sums: FloatArray) -> Profile:
+        """As if the columns' sums over the events were larger by these. Check `is_flat`."""
+        return copy.copy(self)._add(sums)  # noqa: SLF001
+
+    def _add(self, sums: FloatArray) -> Profile:
+        self._added = sums @ self._to_theta
+        self._summit = self._middle = self._climb(self._summit.point, self._identity, 30)
+        return self
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether the climb to the maximum ended where the likelihood has no curvature."""
+        return bool(np.linalg.eigvalsh(self._summit.height.information)[0] < _FLAT)
 
     @cached_property
     def _summit(self) -> Summit:
-        return self._climb(0 * self._identity[0], self._identity)
+        return self._climb(self._likelihood.start, self._identity)
 
     @property
     def maximum(self) -> FloatArray:
@@ -49,6 +66,15 @@ class Profile:
     def center_root(self) -> FloatArray:
         """A root of the inverse information at the `center`."""
         return self._to_theta @ _inverse_root(self._middle.height.information)
+
+    @property
+    def center_log_odds(self) -> FloatArray:
+        return self._likelihood.log_odds(self._middle.point)
+
+    @cached_property
+    def leverages(self) -> FloatArray:
+        """Of one trial in each row, in least squares."""
+        return np.square(self._likelihood.columns).sum(axis=0)
 
     @property
     def chances(self) -> FloatArray:
@@ -87,6 +113,17 @@ class Profile:
         deviance = 2 * (self._summit.height.value - held.height.value)
         return float(special.chdtrc(len(values), max(deviance, 0.0)))
 
+    def restricted(self, contrast: FloatArray, value: float) -> tuple[float, float]:
+        """The deviance of this value, and the log of the determinant of the information about the
+        other parameters at the maximum over that at their maximum given the value."""
+        top, free = self._summit, _complement(contrast[None] @ self._to_theta)
+        held = self._held(contrast[None], np.array([value]), top)
+        sizes = [
+            np.log(np.linalg.eigvalsh(free.T @ at.height.information @ free).clip(1e-14)).sum()
+            for at in (top, held)
+        ]
+        return 2 * max(top.height.value - held.height.value, 1e-300), sizes[0] - sizes[1]
+
     def interval(self, contrast: FloatArray, alpha: float) -> tuple[float, float]:
         radius = -special.ndtri(alpha / 2)
         return self._end(-contrast, radius) * -1, self._end(contrast, radius)
@@ -104,18 +141,16 @@ class Profile:
         return 2 * max(penalized_value(top.height) - penalized_value(held.height), 0.0)
 
     def null_fit(self, contrasts: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """With the contrasts at zero: each row's probability, and the information about them.
+        """With the contrasts at zero: each row's log odds, and the information about them.
 
-        The climb starts from zero, so both depend on the labels through the other sums alone.
+        The start ignores the labels, so both depend on the labels through the other sums alone.
         """
         fixed = contrasts @ self._to_theta
         free = _complement(fixed)
-        point, height = self._climb(0 * self._identity[0], free)
+        point, height = self._climb(free @ (self._likelihood.start @ free), free)
         along, information = np.linalg.pinv(fixed), height.information
         shared = along.T @ information @ free @ _inverse_root(free.T @ information @ free)
-        # Rounding noise, which the labels do move, must not tip a choice between equal cuts.
-        chances = special.expit(self._likelihood.log_odds(point).clip(-10, 10).round(2))
-        return chances, along.T @ information @ along - shared @ shared.T
+        return self._likelihood.log_odds(point), along.T @ information @ along - shared @ shared.T
 
     def _end(self, contrast: FloatArray, radius: float) -> float:
         """The largest value within the radius, by Newton's method on the root of the deviance."""
@@ -148,17 +183,21 @@ class Profile:
         start = near.point + root @ np.linalg.pinv(fixed @ root) @ (values - fixed @ near.point)
         return self._climb(start, _complement(fixed))
 
-    def _climb(self, point: FloatArray, free: FloatArray) -> Summit:
+    def _height(self, point: FloatArray) -> Height:
+        value, score, information = self._likelihood(point)
+        return Height(value + self._added @ point, score + self._added, information)
+
+    def _climb(self, point: FloatArray, free: FloatArray, steps: int = 300) -> Summit:
         """Newton's method along the columns of ``free``."""
-        height, longest = self._likelihood(point), _LONGEST_STEP
-        for _ in range(300):
+        height, longest = self._height(point), _LONGEST_STEP
+        for _ in range(steps):
             root = free @ _inverse_root(free.T @ height.information @ free)
             step = root @ (height.score @ root)
             if step @ height.score < _SETTLED:
                 break
             step *= min(1.0, longest / np.abs(step @ self._likelihood.columns).max())
             for _ in range(40):
-                trial = self._likelihood(point + step)
+                trial = self._height(point + step)
                 if trial.value >= height.value - 1e-13 * abs(height.value):
                     break
                 step, longest = step / 2, _LONGEST_STEP
@@ -173,7 +212,7 @@ class Profile:
 
     @cached_property
     def _firths(self) -> Summit:
-        return penalized_climb(self._likelihood, 0 * self._identity[0], self._identity, 1e-12)
+        return penalized_climb(self._likelihood, self._likelihood.start, self._identity, 1e-12)
 
     def _ray(self, contrast: FloatArray) -> FloatArray | None:
         """A point towards which the likelihood rises for ever, and the contrast with it."""

@@ -13,6 +13,10 @@ from dfconf._typing import FloatArray
 
 # Beyond this a float's powers of ten run out, and the axis with them.
 _LARGEST_LOG = 250.0
+_APPROXIMATIONS = {
+    "saddlepoint": "By the double saddlepoint, which approximates the conditional law",
+    "profile": "By profile likelihood, which is approximate and needs large n",
+}
 
 
 def ratio_table(ratios: pd.DataFrame, methods: pd.DataFrame, marks: Sequence[str]) -> Table:
@@ -25,7 +29,7 @@ def ratio_table(ratios: pd.DataFrame, methods: pd.DataFrame, marks: Sequence[str
     )
 
 
-def method_notes(methods: pd.DataFrame, coverage: str, stretched: bool) -> list[str]:
+def method_notes(methods: pd.DataFrame, coverage: str) -> list[str]:
     notes = []
     if (counted := methods.interval == "conditional").any():
         holds = f"At any sample size, each covers with probability at least {coverage}. "
@@ -36,15 +40,13 @@ def method_notes(methods: pd.DataFrame, coverage: str, stretched: bool) -> list[
             + "Their p-values are twice the smaller tail."
         )
     for reason, names in methods[~counted].groupby("reason", sort=False).groups.items():
+        method = _APPROXIMATIONS[methods.interval[~counted].iloc[0]]
+        notes.append(f"{method}: {listing(names, 12)}, because {reason}.")
+    if (methods.interval == "profile").any():
         notes.append(
-            f"By profile likelihood, which is approximate and needs large n: {listing(names, 12)}, "
-            f"because {reason}."
-        )
-    if stretched and not counted.all():
-        notes.append(
-            "With a rare outcome or separated data, each profile interval is stretched to hold "
-            'that of the penalised likelihood. conf_int(kind="conditional") is guaranteed, but may '
-            "be unbounded. A model with fewer finely measured columns leaves it more information."
+            "As the data are separated, each profile interval is stretched to hold that of the "
+            'penalised likelihood. conf_int(kind="conditional") is guaranteed, but may be '
+            "unbounded. A model with fewer finely measured columns leaves it more information."
         )
     return notes
 
@@ -60,8 +62,8 @@ def end_notes(estimates: pd.Series, limits: FloatArray) -> list[str]:
     if (outside := (estimates < limits[:, 0]) | (estimates > limits[:, 1])).any():
         notes.append(
             f"The estimate lies outside its interval: {listing(estimates.index[outside])}. "
-            "The interval compares rows only within blocks, and the estimate all rows. They "
-            "can differ by chance, or because the model lacks a term such as an interaction."
+            "The estimate maximises the whole likelihood, which is biased when there are many "
+            "coefficients for the rows. The interval conditions the others away."
         )
     return notes
 

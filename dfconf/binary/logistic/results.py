@@ -11,15 +11,15 @@ import pandas as pd
 from scipy.special import ndtri
 
 from dfconf._caching import cached_property
-from dfconf._formula import Design
+from dfconf._formula import Design, NewData, NewRows
 from dfconf._guarantee import Doubt, Kind, weakest
 from dfconf._report import Axes, Summary, interval_table, percent, plots
 from dfconf._results import SETTINGS, Bounds, Model, Spread
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray
-from dfconf.binary.families import LINKS, Family
+from dfconf.binary.families import LINKS, Family, Logit
 from dfconf.binary.logistic import data, report
-from dfconf.binary.logistic.approximate import ByProfile, Widened, is_scarce
+from dfconf.binary.logistic.approximate import ByProfile, BySaddlepoint, Widened
 from dfconf.binary.logistic.bounds import Chosen, Conditional, MidP, Together
 from dfconf.binary.logistic.conditioning import Conditioning
 from dfconf.binary.logistic.fit_check import overdispersion
@@ -71,8 +71,9 @@ class LogitResults(ProbabilityResults):
         self._profile = Profile(self._rows)
         self._conditioning = Conditioning(self._rows, self._profile, model.options)
         self._by_profile = ByProfile(self._profile)
-        self._stretched = is_scarce(self._rows) or self._profile.separated
-        self._fallback = Widened(self._profile) if self._stretched else self._by_profile
+        self._fallback = (
+            Widened(self._profile) if self.separated else BySaddlepoint(self._profile, self._rows)
+        )
         estimate, self._estimators = self._estimates()
         names = [model.design.names[j] for j in data.fitted_columns(model.design)]
         super().__init__(model, settings, estimate, names)
@@ -92,16 +93,16 @@ class LogitResults(ProbabilityResults):
         """For each coefficient, how it was estimated and bounded.
 
         The columns are the ``estimate``, the ``interval``, its ``guarantee``, the ``reason`` if it
-        is not conditional, the number of ``blocks``, and the share of the ``information`` at a
-        coefficient of zero that conditioning keeps.
+        is not conditional, and the share of the ``information`` at a coefficient of zero that
+        conditioning keeps.
         """
         verdicts, bounds = self._conditioning.verdicts(self._identity), self._bounds_of(None)
+        otherwise = "profile" if self.separated else "saddlepoint"
         columns = {
             "estimate": self._estimators,
-            "interval": ["profile" if found.reason else "conditional" for found in verdicts],
+            "interval": [otherwise if found.reason else "conditional" for found in verdicts],
             "guarantee": [self._premise.implies(p).kind for p in bounds.promises(self._identity)],
             "reason": [found.reason for found in verdicts],
-            "blocks": [found.blocks for found in verdicts],
             "information": [found.kept for found in verdicts],
         }
         return pd.DataFrame(columns, index=list(self._names))
@@ -164,7 +165,7 @@ class LogitResults(ProbabilityResults):
             report.ratio_table(ratios, methods, marks),
         ]
         notes = [
-            *report.method_notes(methods, percent(level.confidence), self._stretched),
+            *report.method_notes(methods, percent(level.confidence)),
             self._premise.assumption,
         ]
         usual = (methods.estimate == _MAXIMUM).to_numpy()
@@ -271,7 +272,7 @@ class LogitResults(ProbabilityResults):
         if targets.any():
             return super()._joint_test(matrix, targets)
         found = self._conditioning.joint_pvalue(matrix, self._settings.draws, self.m)
-        if isinstance(found, str):
+        if found is None:
             return self._fallback.joint_pvalue(matrix, targets, self.m), "approximate"
         return found, "guaranteed"
 
@@ -290,6 +291,14 @@ class LogitResults(ProbabilityResults):
                 "conditioned away. To predict, put the strata into the formula with C()."
             )
         return LINKS["logit"]
+
+    def _encoded(self, new: NewData | None) -> NewRows:
+        rows = super()._encoded(new)
+        return replace(rows, offset=data.offset_of(self._design)) if new is None else rows
+
+    def _family_at(self, rows: NewRows) -> Family:
+        family = self._family
+        return family if rows.offset is None else Logit(rows.offset)
 
     @cached_property
     def _on_labels(self) -> LabelStatistic:
