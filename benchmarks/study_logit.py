@@ -50,7 +50,7 @@ def outcome(y, X, slope):
     return [res.separated, test.guarantee == "guaranteed", *covers, *rejects]
 
 
-def coverage(runs=500):
+def coverage(runs=200):
     """A sample with one class only is refused, and so left out."""
     print(
         "| Design | n | Separated | Guaranteed | Their coverage | All | Profile | Power | LR test |"

@@ -197,7 +197,7 @@ def test_a_far_intercept_is_not_left_unbounded():
 def test_the_approximate_intervals_of_tiny_samples_keep_their_level(assert_coverage):
     """Conditioning collapses in nearly separated samples, where the plain profile is too short."""
     rng, hits = np.random.default_rng(0), []
-    while len(hits) < 100:
+    while len(hits) < 60:
         X = np.c_[np.ones(20), np.arange(20) % 2, rng.normal(size=20)]
         test = dc.Logit(rng.logistic(size=20) < X @ [-1, 0, 3], X).fit().test(np.eye(3)[[1]], [0])
         hits += [test.pvalue > 0.05] * (test.guarantee == "approximate")

@@ -32,8 +32,10 @@ _WORK, _WORK_SHARED_BY = 6e7, 6
 # The intercept's network has a dimension more. The second tilt must not be what gives way.
 _FREE_TOTAL_FACTOR, _SECOND_TILT_FACTOR = 2.5, 16
 _MOST_PATTERNS, _MOST_DRAWN, _FIRST_STREAM = 5000, 2e7, 2**32
-# A column that must be rounded gets this many steps over the range of its sum.
-_MOST_STEPS, _MOST_STEPS_IF_FEW, _FEW_TRIALS, _MOST_SLACK = 30_000, 125_000, 30, 0.1
+# A column that must be rounded gets at most this many steps over the range of its sum.
+_MOST_STEPS, _MOST_STEPS_IF_FEW, _FEW_TRIALS = 30_000, 125_000, 30
+# What rounding may do to that sum, in standard deviations.
+_USUAL_SLACK, _MOST_SLACK = 0.03, 0.1
 # With less of the information, the interval would be over 1.6 times as wide as the profile's.
 _LEAST_KEPT = 0.4
 # A column with more values than the first counts as finely measured.
@@ -132,8 +134,8 @@ class Conditioning:
         joint = plan.joint()
         log_total = np.log(joint.probabilities[joint.resolved].sum()) + joint.log_scale
         at_zero = _log_counts(joint, lattice, counts, 0.0)
-        shifts, logs = (part[: len(joint.shifts)][joint.resolved] for part in at_zero[:2])
-        law = Law.of(shifts, logs, sign * step)
+        logs = np.log(joint.probabilities[joint.resolved])
+        law = Law.of(joint.shifts[joint.resolved, 0], logs, sign * step)
         verdict = _judged(null, law, step, log_total + counts.entropy)
         tilts, mean = [at_zero], np.average(law.values, weights=np.exp(law.log_counts))
         # Within a standard deviation of the mean, a second tilt adds only to the fifth digit.
@@ -218,6 +220,10 @@ class Null:
         exact = self.grid(self.tested[:, 0])
         if exact and (exact[1] >= step or not exact[0].any()):
             return *exact, 0.0
+        if not few:
+            # The average error is a quarter of a step.
+            deviation = np.sqrt(max(self.information[0, 0], 0.0))
+            step = max(step, 4 * _USUAL_SLACK * deviation / rows.trials.sum())
         whole = np.rint(centered / step)
         slack = reach(centered - whole * step)
         if few or slack**2 <= _MOST_SLACK**2 * self.information[0, 0]:

@@ -60,7 +60,8 @@ class Lattice:
         weights = trials * marks[self.origins]
 
         def key(column: IntArray) -> tuple[float, ...]:
-            return len(np.unique(column)), trials @ np.abs(column), float(f"{weights @ column:.5e}")
+            mass, marked = float(trials @ np.abs(column)), float(f"{weights @ column:.5e}")
+            return len(np.unique(column)), mass, marked
 
         keys = [(key(plus), key(minus)) for plus, minus in zip(both[0].T, both[1].T, strict=True)]
         flipped = np.array([minus < plus for plus, minus in keys], dtype=bool)
@@ -92,7 +93,7 @@ def lattice_of(rows: Patterns, others: FloatArray, marks: FloatArray) -> Lattice
     off = others[:, [grid is None for grid in grids]]
     codes = np.unique(np.c_[rows.codes, off], axis=0, return_inverse=True)[1].ravel()
     whole = np.array([grid[0] for grid in grids if grid], dtype=np.int64).reshape(-1, len(rows)).T
-    fixed = shift | off.any(axis=1)
+    fixed = shift | (np.count_nonzero(off, axis=1) > 0)
     lattice = Lattice(replace(rows, exog=whole), whole.shape[1], fixed, np.arange(len(rows)))
     lattice = _refined(lattice.in_strata(codes, fixed), marks)
     table = lattice.rows

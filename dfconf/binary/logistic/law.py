@@ -14,7 +14,9 @@ from dfconf._typing import FloatArray, IntArray
 
 def _log_total(logs: FloatArray) -> float:
     peak = logs.max(initial=-np.inf)
-    return float(peak + np.log(np.exp(logs - peak).sum())) if peak > -np.inf else -np.inf
+    # Terms that cannot move the sum are slow to underflow.
+    terms = np.exp(logs[logs > peak - 60] - peak)
+    return float(peak + np.log(terms.sum())) if len(terms) else -np.inf
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,7 +28,7 @@ class Profile:
         self._to_theta = np.linalg.inv(self._likelihood.root)
         self._identity = np.eye(len(self._to_theta))
         self._rays: dict[bytes, FloatArray | None] = {}
-        self._added = np.zeros(len(self._to_theta))
+        self._added: FloatArray = np.zeros(len(self._to_theta))
 
     def moved(self, sums: FloatArray) -> Profile:
         """As if the columns' sums over the events were larger by these. Check `is_flat`."""
@@ -185,7 +185,7 @@ class Profile:
 
     def _height(self, point: FloatArray) -> Height:
         value, score, information = self._likelihood(point)
-        return Height(value + self._added @ point, score + self._added, information)
+        return Height(value + float(self._added @ point), score + self._added, information)
 
     def _climb(self, point: FloatArray, free: FloatArray, steps: int = 300) -> Summit:
         """Newton's method along the columns of ``free``."""

@@ -304,9 +304,8 @@ class LogitResults(ProbabilityResults):
     def _on_labels(self) -> LabelStatistic:
         design, settings, trials = self._design, self._settings, data.trials_of(self._design)
         check_labels(self.m, int(trials.sum()))
-        table = Patterns(
-            design.exog, *(np.rint(v).astype(np.int64) for v in (trials, design.endog))
-        )
+        sizes, events = (np.rint(v).astype(np.int64) for v in (trials, design.endog))
+        table = Patterns(design.exog, sizes, events)
         rows, typical = np.repeat(np.arange(self.nobs), table.trials), self._fitted
         samples = Samples(table.labels() * 1.0, settings.draws, self.m, settings.workers)
         with serial_blas:
