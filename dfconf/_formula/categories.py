@@ -155,7 +155,7 @@ def plain(data: Any) -> Any:
     names, column = data.names(pd.Index([])), pd.Series(data.data)
     codes = pd.Index(list(names), dtype=object).get_indexer(column.astype(object))
     values = pd.Categorical.from_codes(codes, pd.Index(list(names.values())), data.ordered)
-    return pd.Series(values, index=column.index)
+    return pd.Series(values, index=column.index) if isinstance(data.data, pd.Series) else values
 
 
 def crossed(

@@ -48,14 +48,19 @@ class Value:
         """The data with real missing values, for functions that look for them."""
         if self.missing is None or not self.missing.any():
             return self.data
-        if isinstance(self.data, np.ndarray) and self.data.ndim == 2:
-            return np.where(self.missing, np.nan, self.data.T).T
-        if not isinstance(self.data, pd.Series | np.ndarray | pd.Categorical):
+        if isinstance(self.data, np.ndarray):
+            exact = self.data if _floats_hold(self.data) else self.data.astype(object)
+            return np.where(self.missing, np.nan, exact.T).T
+        if not isinstance(column := self.data, pd.Series):
             return self.data
-        column = pd.Series(self.data)
-        if column.dtype.kind in "iu" and np.abs(column).max() > 2**53:
+        if column.dtype.kind in "iu" and not _floats_hold(column):
             column = column.convert_dtypes()
         return column.mask(self.missing)
+
+
+def _floats_hold(data: Any) -> bool:
+    kind = data.dtype.kind
+    return kind in "bf" or (kind in "iu" and bool(np.abs(data).max() <= 2**53))
 
 
 def clean(column: pd.Series) -> Value:

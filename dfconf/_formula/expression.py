@@ -240,7 +240,7 @@ class Evaluator:
     def _with_known_levels(self, node: ast.expr, value: Value) -> Value:
         """A column whose order of levels matters keeps that of the fit, however it comes later."""
         is_column = isinstance(node, ast.Name) or (isinstance(node, ast.Call) and quoted_name(node))
-        if not is_column or not isinstance(value.data, pd.Series):
+        if not is_column or value.missing is None or not isinstance(value.data, pd.Series):
             return value
         key, column = f"the levels of {ast.unparse(node)}", value.data
         if self.learn_from is not None and isinstance(column.dtype, pd.CategoricalDtype):
@@ -250,7 +250,7 @@ class Evaluator:
             return value
         levels, ordered = self.memory[key]["levels"], self.memory[key]["ordered"]
         codes = levels.get_indexer(column.astype(object))
-        if (unseen := (codes < 0) & ~np.asarray(value.missing)).any():
+        if (unseen := (codes < 0) & ~value.missing).any():
             raise InputError(
                 f"{column.name} has the unknown level(s) {listing(column[unseen].unique())}."
             )

@@ -98,7 +98,7 @@ def _binned(data: Any, bins: Any) -> Categories:
     for name, members in bins.items():
         number = number_in(name) if column.dtype.kind in "iuf" else None
         merged.iloc[_places(members, levels)] = name if number is None else number
-    return Categories(pd.Series(merged.to_numpy()[codes], column.index, object), parts=(declared,))
+    return Categories(merged.to_numpy()[codes], parts=(declared,))
 
 
 def _places(wanted: Any, levels: Sequence[Any]) -> list[int]:

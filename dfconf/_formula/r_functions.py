@@ -163,7 +163,7 @@ def as_logical(x: Any) -> Any:
     if x.dtype.kind not in "OU":
         return as_numeric(x) != 0
     words = {w: w[0] in "Tt" for w in ("T", "TRUE", "True", "true", "F", "FALSE", "False", "false")}
-    return pd.Series(x, dtype=object).map(words)
+    return pd.Series(x, dtype=object).map(words).to_numpy()
 
 
 # A statistic is learnt from the rows in use, which have no gaps, so na.rm has nothing to do.

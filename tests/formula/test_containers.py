@@ -24,6 +24,9 @@ TERMS = [
     "plogis(x, w)", "scale(x)",
     "ifelse(is.na(x), 0, x)", "pmax(x, w, na.rm=TRUE)", "ifelse(b, x, k)",
     "np.nan_to_num(x)", "I(when.dt.day)", "C(when)", "C(v, Treatment(0.2))",
+    "is.na(ifelse(k > 1, w, NA))", "as.logical(ifelse(b, 'T', 'F'))", "i(k, bin=list('2'=2:3))",
+    "I(ordered(ifelse(b, 'u', 'v'), c('v', 'u')) > 'v')", "pmax(ifelse(b, x, 0), w, na.rm=TRUE)",
+    "I(interaction(g, b) %in% 'a.True')",
 ]  # fmt: skip
 
 
@@ -60,6 +63,7 @@ def containers(arrow):
     polars = pl.from_arrow(arrow).with_columns(pl.col("h").cast(pl.String).cast(pl.Enum(GRADES)))
     return {
         "numpy": numpy,
+        "other index": numpy.set_axis(np.arange(N)[::-1]),
         "nullable": numpy.astype(nullable | {"g": "string"}),
         "arrow columns": arrow.to_pandas(types_mapper=pd.ArrowDtype),
         "arrow": arrow,
