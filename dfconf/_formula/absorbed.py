@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from dfconf._blocks.effects import beside_others, crossed
+from dfconf._quadratic.effects import beside_others, crossed
 from dfconf._checks import listing
 from dfconf._formula.columns import as_frame, clean, codes_of, subset_rows
 from dfconf._formula.design import Design

@@ -26,6 +26,11 @@ MAX_SUMS = 100_000_000
 Ranges = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
 
 
+def check_sums(m: int, d: int) -> None:
+    what = f"m × (coefficients + 1)², with m={m} and {d} coefficients,"
+    check_size(what, m * (d + 1) ** 2, MAX_SUMS, "Use a smaller m or fewer columns.")
+
+
 def fit_least_squares(
     rows: RowSource,
     names: Sequence[str],
@@ -36,12 +41,7 @@ def fit_least_squares(
 ) -> LeastSquaresFit:
     """Minimise ``|y - Xθ|² + sum(penalty * θ²)`` and perturb the residuals by ``group``."""
     d = len(names)
-    check_size(
-        f"m × (coefficients + 1)², with m={group.m} and {d} coefficients,",
-        group.m * (d + 1) ** 2,
-        MAX_SUMS,
-        "Use a smaller m or fewer columns.",
-    )
+    check_sums(group.m, d)
 
     def perturb(triangle: FloatArray, fixed_rows: FloatArray) -> tuple[PerturbedSums, Moments]:
         basis = solve(triangle, names)

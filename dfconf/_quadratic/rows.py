@@ -46,7 +46,7 @@ class RowSource(Protocol):
     def n(self) -> int: ...
 
     @property
-    def clustered(self) -> bool: ...
+    def n_clusters(self) -> int | None: ...
 
     def in_memory(self) -> Rows: ...
 
@@ -84,8 +84,8 @@ class Rows:
         return len(self.endog)
 
     @property
-    def clustered(self) -> bool:
-        return self.clusters is not None
+    def n_clusters(self) -> int | None:
+        return None if self.clusters is None else int(self.clusters.max()) + 1
 
     @property
     def units(self) -> IntArray:

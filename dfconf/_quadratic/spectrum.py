@@ -108,6 +108,31 @@ class Spectrum:
 
         This is `marginal` with an ellipsoid in place of each interval.
         """
+        usable, own, center, radius = self._subset_ellipsoids(directions)
+        counts = [
+            (np.linalg.norm(own @ points[part].T - center, axis=1) <= radius).sum(axis=0)
+            for part in batches(len(points), 2**19 // max(center.size, 1))
+        ]
+        return np.concatenate(counts) + np.count_nonzero(~usable)
+
+    def subset_forms(self, directions: FloatArray) -> FloatArray:
+        """The same ellipsoids as quadratic forms in ``(point, 1)``, which are at most 0 inside."""
+        usable, own, center, radius = self._subset_ellipsoids(directions)
+        offsets, k = np.dstack([own, -center]), len(directions)
+        forms = np.zeros((len(usable), k + 1, k + 1))
+        forms[usable] = offsets.transpose(0, 2, 1) @ offsets
+        forms[usable, k, k] -= radius[:, 0] ** 2
+        return forms
+
+    def unbounded(self, directions: FloatArray) -> BoolArray:
+        """Which perturbations leave some of these directions without a bound."""
+        lost = self._paired(directions)[2]
+        return np.zeros(len(self.mu), dtype=bool) if lost is None else lost.any(axis=1)
+
+    def _subset_ellipsoids(
+        self, directions: FloatArray
+    ) -> tuple[BoolArray, FloatArray, FloatArray, FloatArray]:
+        """Which are bounded; and for those, ``|own @ point - center| <= radius``."""
         u, v, lost = self._paired(directions)
         usable = np.ones(len(u), dtype=bool) if lost is None else ~lost.any(axis=1)
         u, v, inverse = u[usable], v[usable], self.inverse_curvature[usable]
@@ -121,11 +146,7 @@ class Spectrum:
         center = own @ -_weigh(self.mu[usable] * pull, u)[:, :, None]
         radius = np.linalg.norm(other @ _weigh(pull, v)[:, :, None], axis=1)
         radius += self.sums.rounding * np.sqrt(inverse.sum(axis=1, keepdims=True))
-        counts = [
-            (np.linalg.norm(own @ points[part].T - center, axis=1) <= radius).sum(axis=0)
-            for part in batches(len(points), 2**19 // max(center.size, 1))
-        ]
-        return np.concatenate(counts) + np.count_nonzero(~usable)
+        return usable, own, center, radius
 
     def _along(self, axes: FloatArray, directions: FloatArray) -> FloatArray:
         return (axes.reshape(-1, axes.shape[2]) @ directions.T).reshape(*axes.shape[:2], -1)

@@ -14,6 +14,13 @@ from dfconf._typing import ByteArray, FloatArray, IntArray
 EPSILON = float(np.finfo(float).eps)
 
 
+def explained_share(residual_square: float, total_square: float, magnitude: float) -> float:
+    """R². It is NaN for a response that does not vary beyond the rounding of this ``magnitude``."""
+    if total_square**0.5 <= 16 * EPSILON * magnitude:
+        return np.nan
+    return float(1 - residual_square / total_square)
+
+
 @dataclass(frozen=True, eq=False)
 class PerturbedSums:
     """``products[i] = Wᵀ G_i W`` for ``W = [U, residual]`` and the i-th signs or permutation.
@@ -78,7 +85,7 @@ class PerturbedSums:
     @cached_property
     def rounding(self) -> float:
         """A bound on the rounding error of g_i and z. Lengths closer than this are tied."""
-        largest = float(np.abs(self.vectors).max())
+        largest = float(np.abs(self.vectors).max(initial=0))
         return 4 * EPSILON * self.magnitude + self.relative_rounding * largest
 
     @cached_property
@@ -95,9 +102,8 @@ class PerturbedSums:
         if intercept is not None:
             constant = self.root[:, intercept]
             explained = explained - constant * (constant @ explained) / (constant @ constant)
-        return 1 - self.residual_square / (
-            (float(explained @ explained) + self.residual_square) or 1.0
-        )
+        total = float(explained @ explained) + self.residual_square
+        return explained_share(self.residual_square, total, self.magnitude)
 
     def directions(self, contrasts: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Unit rows u and lengths s with ``contrast @ (θ - estimate) = s * (u @ z)``."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dfconf._guarantee import Kind
-from dfconf._results.kinds import IntervalKind
+from dfconf._guarantee import Guarantee, Kind
+from dfconf._results.kinds import KINDS, IntervalKind
 from dfconf._typing import FloatArray
 from dfconf.ranks import Level
 
@@ -42,6 +42,18 @@ class Bounds(ABC):
     def promises(self, contrasts: FloatArray) -> list[Kind]:
         """The kind of guarantee for each contrast, if the assumption holds."""
         return [self.kind.promise] * len(contrasts)
+
+    def kind_for(self, contrasts: FloatArray, level: Level) -> IntervalKind:
+        """The `kind`, if its description depends on the contrasts."""
+        return self.kind
+
+    def premise(self, stated: Guarantee, contrasts: FloatArray) -> Guarantee:
+        """The assumption that these contrasts' intervals rest on, given the fit's own."""
+        return stated
+
+    def joint_premise(self, stated: Guarantee, contrasts: FloatArray) -> Guarantee:
+        """The same for `joint_pvalue`."""
+        return stated
 
     def limits(self, contrasts: FloatArray, level: Level, side: int) -> FloatArray:
         """The lower (side -1) or upper (side 1) ends of one-sided intervals.
@@ -86,6 +98,17 @@ class ClosedForm(Bounds):
 
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
         return self.function(contrasts, level)
+
+
+@dataclass(frozen=True)
+class Bonferroni(Bounds):
+    """The intervals of ``each``, for several contrasts at once."""
+
+    each: Bounds
+    kind = KINDS["simultaneous"]._replace(name="Simultaneous")
+
+    def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
+        return self.each.intervals(contrasts, level.divided(len(contrasts)))
 
 
 class InUnits(Bounds):

@@ -122,7 +122,7 @@ class LeastSquaresResults(RegionResults):
             With its promise in ``attrs["guarantee"]``.
         """
         rows, level, bounds = self._rows(new), self._level(alpha), self._bounds_of(kind)
-        claim = bounds.kind.claim(self._premise, level.confidence)
+        claim = self._claim(bounds, rows.exog, level.confidence)
         return rows.bounds(bounds.intervals(rows.exog, level), claim)
 
     def summary(
@@ -189,10 +189,10 @@ class LeastSquaresResults(RegionResults):
         # With a single coefficient the simultaneous bounds are the exact region itself.
         return "simultaneous" if len(self._names) == 1 else "marginal"
 
-    def _testable(self, start: int, stop: int) -> tuple[FloatArray, str]:
-        ends = self._bounds_of(None).intervals(self._identity[start:stop], self._settings.level)
-        unbounded = "cannot reject: the data do not bound all of it" * bool(np.isinf(ends).any())
-        return np.eye(stop - start), unbounded
+    def _can_reject(self, matrix: FloatArray) -> bool:
+        return bool(
+            np.isfinite(self._bounds_of(None).intervals(matrix, self._settings.level)).all()
+        )
 
     def _region_map(self, pair: list[int], level: Level) -> RegionMap:
         fit, contrasts, whole = self._fit, self._identity[pair], len(self._names) == 2

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,9 +12,23 @@ from dfconf._guarantee import Guarantee
 from dfconf._quadratic import LeastSquaresFit
 from dfconf._report import Number, Table, number, percent
 from dfconf._results.kinds import KINDS
+from dfconf._sps import Test
+from dfconf._sps.blocks import BlockTest
 from dfconf.ranks import Level
 
 FEW_TREATED = " If only a few clusters are treated, dfconf.experiment can bound the effect."
+TOO_MANY_LEVELS = "The effects that span clusters have too many levels to be columns"
+
+
+def seed_note(tests: Sequence[Test], count: int, reason: str) -> str:
+    """How far another seed would move the ends of intervals from ``count`` random blocks."""
+    kept = min((test.kept for test in tests if isinstance(test, BlockTest)), default=0.9) or 1.0
+    # The blocks' estimate differs from the whole's, and its standard error is estimated from few.
+    spread = np.sqrt((1 - min(kept, 1)) / 15.4 + 1 / (8 * count))
+    return (
+        f"{reason}, so the data were split into {count} random blocks. Another seed would move an "
+        f"end by about {max(spread, 0.01):.0%} of the interval's width."
+    )
 
 
 def regions_table(fit: LeastSquaresFit, level: Level, premise: Guarantee) -> Table:

@@ -143,7 +143,7 @@ class RankModel(Model, Generic[Fitted]):
         alpha: float | None = None,
         m: int = 1000,
         q: int | None = None,
-        rng: RngLike = None,
+        rng: RngLike = 0,
         workers: int | None = None,
     ) -> Fitted:
         """Estimate, and draw the perturbations.
@@ -156,8 +156,8 @@ class RankModel(Model, Generic[Fitted]):
             The observed data is ranked among m - 1 perturbed copies.
         q : int, optional
             In place of ``alpha``: the level is ``1 - q/m``.
-        rng : int or Generator, optional
-            The seed. By default a fresh one is drawn, and kept as ``results.seed``.
+        rng : int, Generator or None
+            The seed. With None a fresh one is drawn, and kept as ``results.seed``.
         workers : int, optional
             Threads; by default all processors. The results do not depend on it.
 

@@ -10,8 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from dfconf._blocks import Effects, Pieces, Refits, cut_pieces, is_nested
-from dfconf._blocks.effects import degrees_taken, sum_of_effects
 from dfconf._caching import cached_property
 from dfconf._checks import listing
 from dfconf._formula import Design, codes_of
@@ -20,18 +18,19 @@ from dfconf._formula.columns import as_frame
 from dfconf._quadratic import Rows
 from dfconf._quadratic.basis import stack_triangles, triangle_of
 from dfconf._quadratic.classical import Classical
-from dfconf._quadratic.rows import RowSource
+from dfconf._quadratic.effects import Effects, degrees_taken, is_nested, sum_of_effects
 from dfconf._quadratic.sums import PerturbedSums
-from dfconf._results.schemas import CLASSICAL, SUMS
 from dfconf._runtime import batches
-from dfconf._storage import record
+from dfconf._sps import CrossProducts
+from dfconf._sps.units import block_count, merged
 from dfconf._storage.schema import Part
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
-from dfconf.ranks import Level, RankSettings
+from dfconf.ranks import Draws, Level
 
 ABSORBED = Part(asdict, lambda saved, context: Absorbed(**saved))
-PIECES = record(Pieces, "n balanced labels order", sums=SUMS, classical=CLASSICAL)
+# Effects that cross clusters become columns while they have this many levels and cells at most.
+_MOST_DUMMIES, _MOST_DUMMY_CELLS = 200, 6e7
 # With fewer levels than this, keeping each whole would leave too few independent units.
 _FEWEST_UNITS = 10
 
@@ -75,10 +74,55 @@ class Panel:
         return self.codes[self.absorbed.names.index(self.unit)] if self.unit else self.declared
 
     @cached_property
-    def crossing(self) -> tuple[IntArray, ...]:
-        """The effects whose levels span clusters, so that each block estimates them anew."""
+    def crossing(self) -> list[int]:
+        """The places in `codes` of the effects whose levels span clusters."""
         clusters = self.clusters
-        return tuple(c for c in self.codes if clusters is None or not is_nested(c, clusters))
+        return [
+            j for j, c in enumerate(self.codes) if clusters is None or not is_nested(c, clusters)
+        ]
+
+    @cached_property
+    def nested_effects(self) -> Effects | None:
+        """The others. Removing them keeps each cluster's errors symmetric."""
+        nested = [j for j in range(len(self.codes)) if j not in self.crossing]
+        if self.effects is None or not nested:
+            return None
+        slopes = [self.effects.slopes[j] for j in nested]
+        return Effects([self.codes[j] for j in nested], self.design.weights, slopes)
+
+    @property
+    def crossing_levels(self) -> int:
+        return sum(int(self.codes[j].max()) + 1 for j in self.crossing)
+
+    @property
+    def needs_blocks(self) -> bool:
+        """Whether the crossing effects are too many to be columns."""
+        return self.crossing_levels > min(
+            _MOST_DUMMIES, _MOST_DUMMY_CELLS / max(self.design.nobs, 1)
+        )
+
+    def crossing_dummies(self) -> FloatArray | None:
+        """The crossing effects as columns, less the nested effects."""
+        if self.effects is None or not self.crossing or self.needs_blocks:
+            return None
+        dummies, start = np.zeros((self.design.nobs, self.crossing_levels)), 0
+        for j in self.crossing:
+            codes, slope = self.codes[j], self.effects.slopes[j]
+            if slope is not None:
+                slope = slope / (np.abs(slope).max() or 1.0)
+            dummies[np.arange(len(codes)), start + codes] = 1.0 if slope is None else slope
+            start += int(codes.max()) + 1
+        nested = self.nested_effects
+        return dummies if nested is None else nested.removed(dummies, overwrite=True)
+
+    def in_blocks(self, rows: Rows, products: CrossProducts, draws: Draws) -> Rows:
+        """The rows with random blocks of units as clusters, and the effects removed in each."""
+        if self.effects is None or products.labels is None:
+            raise ValueError("blocks are for effects, which need the rows")
+        count = block_count(rows.n, rows.exog.shape[1] + self.crossing_levels)
+        blocks = merged(products.units, count, draws)[products.labels]
+        left = self.effects.within(blocks).removed(np.column_stack([rows.exog, rows.endog]), True)
+        return Rows(left[:, :-1], left[:, -1], rows.weights, blocks)
 
     @cached_property
     def effects(self) -> Effects | None:
@@ -180,26 +224,12 @@ class Panel:
         places = [self._candidates[j] for j in columns]
         return [columns[k] for k in _spanned(self._triangle[:, places])]
 
-    def pieces(
-        self,
-        rows: RowSource,
-        names: Sequence[str],
-        settings: RankSettings,
-        keep_labels: bool,
-        labels: IntArray | None = None,
-    ) -> Pieces:
-        """The fit of those rows, with the classical covariances that fixest prints."""
-        crossing = [int(codes.max()) + 1 for codes in self.crossing]
-        if self.codes and rows.n <= len(names) + self.lost:
+    def require_rows(self, n: int) -> None:
+        if self.codes and n <= len(self.columns) + self.lost:
             raise InputError(
-                f"There are {rows.n} usable rows for {len(names)} coefficients and {self.lost} "
+                f"There are {n} usable rows for {len(self.columns)} coefficients and {self.lost} "
                 "effects. A fit needs more rows than that."
             )
-        pieces = cut_pieces(
-            rows, names, settings.draws, settings.workers,
-            crossing=sum(crossing), keep_labels=keep_labels or bool(crossing), labels=labels,
-        )  # fmt: skip
-        return replace(pieces, classical=self.corrected(pieces.classical, rows.n))
 
     def corrected(self, classical: Classical, n: int) -> Classical:
         """With the effects counted. Those within clusters cost the clustered covariance nothing."""
@@ -214,11 +244,6 @@ class Panel:
             hc3=classical.hc3 * classical.df_resid / df,
             cluster=None if classical.cluster is None else classical.cluster * clustered,
         )
-
-    def refits(self, rows: Rows, pieces: Pieces) -> Refits:
-        assert pieces.labels is not None
-        whitened = rows.weighted(slice(None)) @ pieces.sums.whitener
-        return Refits(whitened, pieces.labels, self.effects, self.crossing)
 
     def effects_at(self, new: Any, estimates: Sequence[FloatArray]) -> FloatArray:
         """The sum of the effects' ``estimates`` at new rows, or at those of the fit.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -11,10 +12,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from dfconf._checks import check_choice
+from dfconf._checks import check_choice, listing
 from dfconf._formula import Hypothesis
 from dfconf._formula.hypotheses import describe, restrictions
 from dfconf._guarantee import Guarantee, Kind, weakest
+from dfconf._quadratic import whitener_of
 from dfconf._report import Axes, Summary, Table, interval_table, percent, plots
 from dfconf._results.bounds import Bounds
 from dfconf._results.hypothesis import HypothesisTest
@@ -163,34 +165,45 @@ class BoundedResults(Estimates):
             estimate=pd.Series(matrix @ self._estimate, index=labels),
             values=pd.Series(targets, index=labels),
             guarantee=self._premise.implies(promise).kind,
-            assumption=self._premise.assumption,
+            assumption=self._bounds_of(None).joint_premise(self._premise, matrix).assumption,
             _intervals=partial(
                 self._frame, matrix, labels, None if side else self._kind_beside_tests, side=side
             ),
         )
 
     def test_terms(self) -> pd.DataFrame:
-        """For each term of the formula, the p-value that all its coefficients are zero.
+        """For each term of the formula, the p-value that it has no effect.
 
-        Levels that are too rare to test are left out, and a column ``note`` then says so.
+        A term that is part of an interaction gets the Type II test, which the coding of factors
+        cannot change. Levels that are too rare to test are left out, and a column ``note`` says so.
 
         Returns
         -------
         DataFrame
             A row for each term.
         """
-        rows, kinds = {}, {}
+        rows, kinds, premises = {}, {}, []
         for term, (start, stop) in self._terms().items():
-            part, note = self._testable(start, stop)
-            matrix = part @ self._identity[start:stop]
+            matrix, note = self._type_two(term), ""
+            if matrix is None:
+                matrix, note = self._testable(term, self._identity[start:stop])
             pvalue, promise = self._joint_test(matrix, np.zeros(len(matrix)))
+            if pvalue > self._settings.level.alpha and not note and not self._can_reject(matrix):
+                note = "cannot reject: the data do not bound all of it"
             rows[term], kinds[term] = (
                 (len(matrix), pvalue, note),
                 self._premise.implies(promise).kind,
             )
+            premises.append(self._bounds_of(None).joint_premise(self._premise, matrix))
         frame = pd.DataFrame.from_dict(rows, orient="index", columns=["df", "pvalue", "note"])
         frame = frame if frame.note.any() else frame.drop(columns="note")
-        claim = self._premise.implies(weakest(kinds.values()))
+        premise = premises[0]
+        if len({own.assumes for own in premises}) > 1:
+            other = next(own for own in premises if own.assumes != self._premise.assumes)
+            terms = listing(term for term, own in zip(rows, premises, strict=True) if own == other)
+            assumes = f"{self._premise.assumes}; but for {terms}, {other.assumes}"
+            premise = replace(self._premise, assumes=assumes)
+        claim = premise.implies(weakest(kinds.values()))
         frame.attrs = {"guarantee": str(claim), "kinds": kinds}
         return frame
 
@@ -275,9 +288,39 @@ class BoundedResults(Estimates):
             raise InputError("terms is empty. Name at least one term or coefficient.")
         return list(dict.fromkeys(found))
 
-    def _testable(self, start: int, stop: int) -> tuple[FloatArray, str]:
+    def _type_two(self, term: str) -> FloatArray | None:
+        """The restrictions that test a term after all that do not contain it; None if none do."""
+        encoder, terms = self._design.encoder, self._terms()
+        factors = {":".join(t): set(t) for t in encoder.formula.terms if t} if encoder else {}
+        if term not in factors:
+            return None
+        higher = [t for t in terms if factors[term] < factors.get(t, set())]
+        if not higher or (root := self._coefficient_root()) is None:
+            return None
+        own, above = np.arange(*terms[term]), np.concatenate([np.arange(*terms[t]) for t in higher])
+        matrix = self._identity[own]
+        matrix[:, above] = (
+            -np.linalg.lstsq(
+                (root[above] / (sizes := np.linalg.norm(root[above], axis=1))[:, None]).T,
+                root[own].T,
+                rcond=None,
+            )[0].T
+            / sizes
+        )
+        return matrix
+
+    def _coefficient_root(self) -> FloatArray | None:
+        """A square root of the estimate's covariance matrix as the design alone would have it."""
+        design = self._design
+        return whitener_of(design.exog)[0] if self._names == design.names else None
+
+    def _testable(self, term: str, rows: FloatArray) -> tuple[FloatArray, str]:
         """The restrictions on a term's coefficients that can be tested, and a note on the rest."""
-        return np.eye(stop - start), ""
+        return rows, ""
+
+    def _can_reject(self, matrix: FloatArray) -> bool:
+        """Whether any data with this design could reject these restrictions."""
+        return True
 
     def _joint_test(self, matrix: FloatArray, targets: FloatArray) -> tuple[float, Kind]:
         bounds = self._bounds_of(None)
@@ -289,7 +332,8 @@ class BoundedResults(Estimates):
 
     def _claim(self, bounds: Bounds, contrasts: FloatArray, level: float | None) -> Guarantee:
         promise = weakest(bounds.promises(contrasts) or [bounds.kind.promise])
-        return bounds.kind._replace(promise=promise).claim(self._premise, level)
+        kind = bounds.kind_for(contrasts, self._level(1 - level)) if level else bounds.kind
+        return kind._replace(promise=promise).claim(bounds.premise(self._premise, contrasts), level)
 
     def _labelled(
         self, table: pd.DataFrame, bounds: Bounds, contrasts: FloatArray, level: float | None

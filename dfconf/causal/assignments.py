@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from dfconf._blocks.effects import crossed
 from dfconf._caching import cached_property
+from dfconf._quadratic.effects import crossed
 from dfconf._typing import FloatArray, IntArray
 from dfconf.ranks import Draws
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dfconf._blocks.effects import crossed
 from dfconf._checks import check_size, listing
 from dfconf._formula import Design, codes_of
 from dfconf._formula.absorbed import split_outside
+from dfconf._quadratic.effects import crossed
 from dfconf._typing import FloatArray, IntArray
 from dfconf.causal.assignments import Assignments
 from dfconf.exceptions import InputError

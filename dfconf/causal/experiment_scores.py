@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
-from dfconf._blocks.effects import Effects, crossed, degrees_taken, is_nested
 from dfconf._checks import check_size
+from dfconf._quadratic.effects import Effects, crossed, degrees_taken, is_nested
 from dfconf._runtime import batches, ordered_map
 from dfconf._typing import FloatArray, IntArray
 from dfconf.causal.assignments import Assignments

@@ -124,7 +124,7 @@ class IV(RankModel[IVResults]):
             brackets.joined, frame, {"weights": weights, "groups": groups},
             subset=subset, missing=missing, eval_env=eval_env,
         )  # fmt: skip
-        reserved = [weights, groups, *(name for term in absorbed.terms for name in term)]
+        reserved = [weights, groups, *absorbed.columns]
         roles = brackets.roles(design, absorbed, list(frame.columns), reserved)
         return cls.of(design, _checked(design, roles))
 
@@ -141,7 +141,7 @@ class IV(RankModel[IVResults]):
         rng: RngLike = 0,
         workers: int | None = None,
     ) -> IVResults:
-        """Estimate by two-stage least squares, and choose the blocks.
+        """Estimate by two-stage least squares.
 
         Parameters
         ----------

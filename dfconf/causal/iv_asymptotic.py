@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
-from dfconf._blocks import Piece
 from dfconf._results import Bounds
 from dfconf._results.kinds import IntervalKind
+from dfconf._sps import Piece
 from dfconf._typing import FloatArray
 from dfconf.causal.iv_two_stage import TwoStage
 from dfconf.ranks import Level

@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from dfconf._blocks import Piece, fewest_blocks
 from dfconf._checks import listing
 from dfconf._report import Axes, Table, number, plots, pvalue
+from dfconf._sps import Piece, fewest_units
 from dfconf._typing import FloatArray
 from dfconf.ranks import Level
 
 METHOD = (
-    "They come from changing the signs of whole blocks of the data, so they hold however weak the "
+    "They come from the Anderson-Rubin test by sign flips, so they hold however weak the "
     "instruments are. Nothing is assumed of the first stage."
 )
 PROJECTED = (
@@ -33,13 +33,12 @@ def first_stage_table(frame: pd.DataFrame) -> Table:
 
 def shapes(
     sets: Mapping[str, Sequence[Piece]],
-    counts: Mapping[str, int],
+    few: Sequence[str],
     endogenous: Sequence[str],
     level: Level,
     units: str,
 ) -> list[str]:
     """What it means that a set is empty, unbounded or in pieces."""
-    few = [name for name in sets if counts[name] < fewest_blocks(level.alpha)]
     empty = [name for name, pieces in sets.items() if not pieces]
     endless = [name for name, pieces in sets.items() if np.isinf(pieces).any() and name not in few]
     weak = [name for name in endless if name in endogenous]
@@ -49,7 +48,7 @@ def shapes(
         f"Empty: {listing(empty)}. No value fits all the instruments at once. They disagree with "
         "each other, or the model is wrong; a right model does this in at most "
         f"{level.alpha:.0%} of data sets. A very short set can be a sign of the same.": empty,
-        f"Unbounded: {listing(few)}. A bound needs {fewest_blocks(level.alpha)} separate sets of "
+        f"Unbounded: {listing(few)}. A bound needs at least {fewest_units(level.alpha)} "
         f"{units} in which the instruments vary beside the controls. Drop controls, add {units} or "
         "raise alpha. If an instrument was randomised, dfconf.experiment can test its effect.": few,
         f"Unbounded: {listing(weak)}. The data cannot rule out that the instruments have no effect "

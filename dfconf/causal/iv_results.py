@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from dfconf._blocks import Piece
 from dfconf._caching import cached_property
 from dfconf._checks import check_choice, listing
 from dfconf._formula import NewData, as_frame
@@ -17,14 +16,17 @@ from dfconf._guarantee import Doubt, Guarantee, Kind
 from dfconf._report import Axes, Summary, Table, percent, plots, pvalue
 from dfconf._results import JOINT, SETTINGS, BoundedResults, Bounds, Outcome, Outcomes
 from dfconf._results.base import RegressionResults
+from dfconf._results.bounds import Bonferroni
 from dfconf._results.kinds import IntervalKind
+from dfconf._results.least_squares_report import TOO_MANY_LEVELS, seed_note
 from dfconf._results.panel import ABSORBED, Panel
 from dfconf._results.sets import describe_set
+from dfconf._sps import Piece
 from dfconf._storage import record
 from dfconf._typing import FloatArray
 from dfconf.causal import iv_report as report
 from dfconf.causal.iv_asymptotic import AndersonRubin, TwoStageBounds
-from dfconf.causal.iv_bounds import Bonferroni, InstrumentBounds
+from dfconf.causal.iv_bounds import InstrumentBounds
 from dfconf.causal.iv_doubts import structural_doubts
 from dfconf.causal.iv_roles import Roles
 from dfconf.causal.iv_two_stage import TwoStage
@@ -37,8 +39,8 @@ class IVResults(BoundedResults, RegressionResults):
     """Two-stage least squares, with confidence sets that hold however weak the instruments are.
 
     `conf_int` gives the hull of each `confidence_set`, and NaN if that is empty. Its other kinds
-    are ``"simultaneous"``, and the 2SLS intervals ``"robust"`` and ``"asymptotic"``. A `test` that
-    fixes all the endogenous coefficients is exact.
+    are ``"simultaneous"``, and the 2SLS intervals ``"robust"`` and ``"asymptotic"``. Every `test` is
+    guaranteed.
 
     References
     ----------
@@ -51,7 +53,7 @@ class IVResults(BoundedResults, RegressionResults):
     >>> z, u = np.linspace(0, 5, 60), np.sin(np.arange(60) ** 2)
     >>> results = dc.iv("y ~ [x ~ z]", {"z": z, "x": z + u, "y": 2 * (z + u) + u}).fit()
     >>> results.test("x = 2").guarantee
-    'exact'
+    'guaranteed'
     """
 
     saved_kind = "causal/iv"
@@ -139,17 +141,12 @@ class IVResults(BoundedResults, RegressionResults):
             codes = [c for t in design.encoder.formula.terms if ":".join(t) in terms for c in t]
             needed = {
                 *design.encoder.columns_of([*codes, *design.encoder.formula.offsets]),
-                *(n for t in panel.absorbed.terms for n in t),
+                *panel.absorbed.columns,
             }
             new = as_frame(new, "The new data").assign(
                 **{n: design.frame[n].iloc[0] for n in design.predictors if n not in needed}
             )
-        rows = design.encode(new)
-        found = rows.series(rows.exog[:, columns] @ self._estimate)
-        if panel.effects is None:
-            return found
-        effects = panel.effects.estimates(design.endog - design.exog[:, columns] @ self._estimate)
-        return found + panel.effects_at(new, effects)
+        return panel.predict(new, columns, self._estimate)
 
     def summary(self, alpha: float | None = None) -> Summary:
         """The coefficients beside 2SLS's intervals, each method's set, and the first stage.
@@ -171,7 +168,8 @@ class IVResults(BoundedResults, RegressionResults):
         ]
         claim = self._claim(self._sets, self._identity, level.confidence)
         sets = {name: self._sets.pieces(row, level) for name, row in rows.items()}
-        counts = {name: self._sets.count(row) for name, row in rows.items()}
+        endless = (name for name, pieces in sets.items() if np.isinf(pieces).any())
+        few = [name for name in endless if not self._sets.has_enough_units(rows[name], level)]
         usual, asymptotic, method = self._robust.kind, self._anderson_rubin.kind, report.METHOD
         if len(self._endogenous) > 1:
             method += " " + report.PROJECTED.format("single coefficients", "the others")
@@ -180,9 +178,12 @@ class IVResults(BoundedResults, RegressionResults):
         notes = [
             f"The finite-sample sets are {claim}",
             method,
-            *report.shapes(sets, counts, self._endogenous, level, self._units),
+            *report.shapes(sets, few, self._endogenous, level, self._units),
             f"{usual.name} needs {usual.needs}. {asymptotic.name} needs {asymptotic.needs}.",
         ]
+        if self._panel.needs_blocks:
+            tests = [self._sets.method(self._identity[-1])]
+            notes.append(seed_note(tests, self._fit.tests.products.units, TOO_MANY_LEVELS))
         return self._summary(level, tables, notes)
 
     def plot_pvalues(
@@ -285,7 +286,7 @@ class IVResults(BoundedResults, RegressionResults):
     def _stated(self) -> Guarantee:
         noise = "independent and symmetric about zero; its variances may differ"
         if self._panel.clusters is not None:
-            noise = f"independent across {self._units}, and in each as likely as its mirror image"
+            noise = f"independent across {self._units}, and symmetric in each: flipping all its signs leaves its distribution the same"
         assumes = f"the model is right, and given the instruments and controls the noise is {noise}"
         return Guarantee("exact", None, assumes)
 
@@ -316,6 +317,12 @@ class IVResults(BoundedResults, RegressionResults):
     def _joint_test(self, matrix: FloatArray, targets: FloatArray) -> tuple[float, Kind]:
         return self._sets.test(matrix, targets)
 
+    def _coefficient_root(self) -> FloatArray:
+        # Two-stage least squares' own covariance depends on the noise, so only controls can be used.
+        controls, root = self._fit.controls, np.eye(len(self._names))
+        root[:controls, :controls] = self._fit.inverse_root[:controls, :controls]
+        return root
+
     def _terms(self) -> dict[str, tuple[int, int]]:
         place = {j: k for k, j in enumerate(self._fit.columns)}
         spans = {
@@ -340,7 +347,7 @@ class IVResults(BoundedResults, RegressionResults):
         if self.n_clusters:
             unit = self._panel.unit
             facts["Clusters"] = f"{self.n_clusters} ({unit})" if unit else self.n_clusters
-        return facts | self._panel.facts() | {"Blocks": self._sets.count(self._identity[-1])}
+        return facts | self._panel.facts() | {"Method": self._sets.method(self._identity[-1]).name}
 
     def _level_facts(self, level: Level) -> dict[str, object]:
         return {"Level": percent(level.confidence), "Seed": self.seed}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -106,12 +107,54 @@ class Brackets:
             both = [t for t in terms if any({*t} <= {*o} <= {*t} | factors for o in others)]
             if both:
                 raise InputError(f"{listing(map(':'.join, both))} is {fault}.")
+        self._refuse_functions_of_endogenous(own, controls, instruments, labels)
         spans = {frozenset(t): design.terms[":".join(t)] for t in design.encoder.formula.terms if t}
         endogenous, excluded = (
             tuple(j for term in terms for j in range(*spans[frozenset(term)]))
             for terms in (own, instruments)
         )
+        absorbed = absorbed.keeping({*endogenous, *excluded})
         return Roles(endogenous, excluded, absorbed, self.text).check(design)
+
+    def _refuse_functions_of_endogenous(
+        self, own: list[Term], controls: list[Term], instruments: list[Term], labels: Any
+    ) -> None:
+        """A control or an instrument that reads an endogenous column is endogenous too."""
+
+        def read(term: Term) -> set[str]:
+            return {name for code in term for name in names_in(code, labels)[0]} & set(labels)
+
+        plain = [term for term in own if len(read(term)) == 1 and not any(map(_is_lag, term))]
+        endogenous = {name for term in plain for name in read(term)}
+        # Of a product such as x:m, the endogenous part is what appears nowhere else by itself.
+        alone = {
+            name for term in controls + instruments if len(read(term)) == 1 for name in read(term)
+        }
+        for term in own:
+            if not read(term) & endogenous and not any(map(_is_lag, term)):
+                endogenous |= read(term) - alone if len(read(term) - alone) == 1 else set()
+        for terms, role in ((controls, "a control"), (instruments, "an instrument")):
+            for term in terms:
+                if not (names := read(term) & endogenous) or any(map(_is_lag, term)):
+                    continue
+                name, text, first = min(names), ":".join(term), ":".join(instruments[0])
+                partner = re.sub(
+                    rf"(?<![\w.]){re.escape(name)}(?![\w.])", lambda _, z=first: z, text
+                )
+                remedy = "Leave it out."
+                if terms is controls:
+                    remedy = (
+                        "Move it into the brackets with an instrument of its own, as in "
+                        f"[{self.endogenous} + {text} ~ {self.instruments} + {partner}]."
+                    )
+                raise InputError(
+                    f"{text!r} depends on the endogenous {name!r}, so it cannot be {role}. {remedy}"
+                )
 
     def _terms(self, part: str, columns: Sequence[Any], reserved: Iterable[str] = ()) -> list[Term]:
         return [t for t in parse(f"{self.response} ~ {part}", columns, reserved).terms if t]
+
+
+def _is_lag(code: str) -> bool:
+    """A lag of an endogenous column may be exogenous."""
+    return re.search(r"\b(shift|lag)\(", code) is not None

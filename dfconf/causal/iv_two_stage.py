@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from dfconf._blocks import Blocks, Refits
 from dfconf._caching import cached_property
 from dfconf._checks import listing
 from dfconf._quadratic import Rows
 from dfconf._quadratic.basis import COLLINEAR, RankError, solve, triangle_of
 from dfconf._results.panel import Panel
 from dfconf._runtime import serial_blas
-from dfconf._typing import FloatArray, IntArray
+from dfconf._sps import CrossProducts, Tests
+from dfconf._typing import FloatArray
 from dfconf.causal.iv_roles import Roles
 from dfconf.exceptions import InputError
 from dfconf.ranks import RankSettings
@@ -23,7 +23,7 @@ from dfconf.ranks import RankSettings
 class TwoStage:
     """Coefficients are in the order of ``columns``: the controls, then the endogenous regressors.
 
-    In the coordinates of the blocks the controls and instruments are orthonormal. ``reduced`` holds
+    In the coordinates of the tests the controls and instruments are orthonormal. ``reduced`` holds
     there the coefficients of the structural residual and of each endogenous regressor, and
     ``whitened`` the weighted rows: those coordinates, then what is left of the same columns.
     """
@@ -42,6 +42,8 @@ class TwoStage:
                 "needs more rows than that."
             )
         rows = panel.rows(order, design.endog)
+        panel.require_independent([*controls, *roles.instruments])
+        panel.require_independent([*controls, *roles.endogenous])
         self._regressors = [*range(self.controls), *range(p, len(order))]
         with serial_blas:
             triangle = rows.triangle(settings.workers)
@@ -55,13 +57,15 @@ class TwoStage:
             padded = np.zeros(len(order))
             padded[self._regressors] = self.estimate
             self.resid = rows.endog - rows.exog @ padded
-            own = replace(rows, exog=rows.exog[:, :p], endog=self.resid)
-            self.pieces = panel.pieces(own, names[:p], settings, keep_labels=True)
-            self._whiten(own, rows.exog[:, p:])
-        refits = panel.refits(own, self.pieces) if panel.crossing else None
-        self.blocks = Blocks(self.pieces, settings.draws, settings.level.alpha, refits)
-        assert self.pieces.labels is not None
-        self._refits = Refits(self.whitened, self.pieces.labels, panel.effects, panel.crossing)
+            whitener = self._whiten(replace(rows, endog=self.resid), triangle[:p, :p])
+            # The response itself orders and hashes the rows, as rounding cannot change it.
+            whitener[:-1, p] -= padded
+            products = CrossProducts.of(rows, whitener, p, settings, panel.crossing_dummies())[0]
+            if panel.needs_blocks:
+                blocks = panel.in_blocks(rows, products, settings.draws)
+                products = CrossProducts.of(blocks, whitener, p, settings)[0]
+        intervals = "blocks" if panel.needs_blocks else "auto"
+        self.tests = Tests(products, settings, intervals, panel.clusters is not None)
 
     def _check(self, triangle: FloatArray, names: list[str]) -> None:
         d, p = self.controls, self.controls + self.instruments
@@ -82,29 +86,29 @@ class TwoStage:
                 f"all of {listing(names[p:])}, or cannot tell them apart, so there is no estimate."
             )
 
-    def _whiten(self, own: Rows, endogenous: FloatArray) -> None:
-        sums, p = self.pieces.sums, own.exog.shape[1]
-        whitened = self.whitened = np.empty((own.n, p + 1 + endogenous.shape[1]))
-        whitened[:, : p + 1] = own.weighted(slice(None)) @ sums.whitener
-        whitened[:, p + 1 :] = endogenous * self._roots[:, None]
-        self.reduced = np.column_stack(
-            [sums.root @ sums.estimate, np.zeros((p, len(endogenous.T)))]
-        )
+    def _whiten(self, rows: Rows, root: FloatArray) -> FloatArray:
+        """Set `whitened` and `reduced`, and return the matrix that whitens these rows."""
+        p, width = len(root), rows.exog.shape[1] + 1
+        self.inverse_root = np.linalg.inv(root)
+        whitener = np.eye(width)[:, [*range(p), width - 1, *range(p, width - 1)]]
+        whitener[:p, :p] = self.inverse_root
+        whitened = self.whitened = rows.weighted(slice(None)) @ whitener
+        self.reduced = np.zeros((p, width - p))
         # Twice, for a regressor with a large offset.
         for _ in range(2):
-            step = whitened[:, :p].T @ whitened[:, p + 1 :]
-            whitened[:, p + 1 :] -= whitened[:, :p] @ step
-            self.reduced[:, 1:] += step
+            step = whitened[:, :p].T @ whitened[:, p:]
+            whitened[:, p:] -= whitened[:, :p] @ step
+            self.reduced += step
+        whitener[:p, p:] = -self.inverse_root @ self.reduced
+        sizes = np.linalg.norm(whitened[:, p:], axis=0) / np.sqrt(rows.n)
+        self.spreads = np.maximum(sizes, 1e-14 * np.abs(self.reduced).max(axis=0) + 1e-200)
+        self._first_root = root
+        return whitener
 
     @cached_property
     def _roots(self) -> FloatArray:
         weights = self.panel.design.weights
         return np.ones(1) if weights is None else np.sqrt(weights)
-
-    @cached_property
-    def excluded(self) -> FloatArray:
-        """Orthonormal rows that span the instruments, net of the controls."""
-        return np.eye(len(self.reduced))[self.controls :]
 
     def resid_at(self, offsets: FloatArray) -> FloatArray:
         """The residuals if the endogenous coefficients move so far, and the controls follow."""
@@ -117,16 +121,15 @@ class TwoStage:
         """The degrees of freedom after fitting so many columns; with clusters, as in fixest."""
         if robust and (clusters := self.panel.clusters) is not None:
             return int(clusters.max())
-        return self.pieces.n - columns - self.panel.lost
+        return self.panel.design.nobs - columns - self.panel.lost
 
     def sandwich(self, scores: FloatArray, columns: int) -> FloatArray:
         """The covariance of the rows' summed scores, with the small-sample factors of fixest."""
-        n, clusters = self.pieces.n, self.panel.clusters
+        n, clusters = self.panel.design.nobs, self.panel.clusters
         if clusters is None:
             return scores.T @ scores * n / self.df(columns, False)
         sums = np.column_stack([np.bincount(clusters, column) for column in scores.T])
-        crossing = sum(int(codes.max()) for codes in self.panel.crossing)
-        left = max(n - columns - bool(self.panel.codes) - crossing, 1)
+        left = max(n - columns - self.panel.lost_to_clusters, 1)
         return sums.T @ sums * len(sums) / (len(sums) - 1) * (n - 1) / left
 
     def standard_errors(self, contrasts: FloatArray, robust: bool) -> FloatArray:
@@ -138,20 +141,8 @@ class TwoStage:
 
     @cached_property
     def _meat(self) -> FloatArray:
-        fitted = np.hstack([self.pieces.sums.root[:, : self.controls], self.reduced[:, 1:]])
+        fitted = np.hstack([self._first_root[:, : self.controls], self.reduced[:, 1:]])
         basis = (
             self.whitened[:, : len(fitted)] @ solve_triangular(self._root, fitted.T, trans="T").T
         )
         return self.sandwich(basis * (self.resid * self._roots)[:, None], len(self.columns))
-
-    def products(self, labels: IntArray) -> FloatArray:
-        """The products of the ``whitened`` columns in each block, given the block of each piece."""
-        if self.panel.crossing:
-            return self._refits.products(labels)
-        found = np.zeros((int(labels.max()) + 1, *self._piece_products.shape[1:]))
-        np.add.at(found, labels, self._piece_products)
-        return found
-
-    @cached_property
-    def _piece_products(self) -> FloatArray:
-        return self._refits.products(np.arange(len(self.pieces.products)))

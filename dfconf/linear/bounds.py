@@ -1,42 +1,49 @@
-"""The bounds of `ols` and `rlm`: blocks or half-samples, whichever X predicts to be narrower."""
+"""The finite-sample bounds of `ols` and `rlm`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import chdtri, ndtri
 
-from dfconf._blocks import Blocks
-from dfconf._quadratic import LeastSquaresFit
+from dfconf._guarantee import Guarantee
 from dfconf._results import KINDS, Bounds
-from dfconf._results.least_squares import HalfSamples
+from dfconf._results.kinds import IntervalKind
 from dfconf._runtime import ordered_map
+from dfconf._sps import ConfidenceSet, Forms, Ranges, Test
 from dfconf._typing import FloatArray
+from dfconf.linear.fit import LinearFit
 from dfconf.ranks import Level
+
+_PERMUTED = "exchangeable (independent with one distribution will do), and may be skewed"
 
 
 @dataclass(frozen=True, eq=False)
-class BlockBounds(Bounds):
-    """Every interval reaches the ``estimate``, and the p-values agree with that.
+class MarginalBounds(Bounds):
+    """One contrast at a time. Every interval reaches the estimate, and the p-values agree."""
 
-    ``halves`` gives the fit behind the half-samples, and is called only if one is needed. Any
-    coefficients that it has beyond ours are the dummies of absorbed effects.
-    """
-
-    blocks: Blocks
-    estimate: FloatArray
-    in_blocks: Callable[[FloatArray], bool]
-    halves: Callable[[], LeastSquaresFit]
+    fit: LinearFit
     kind = KINDS["marginal"]._replace(name="Finite-sample")
+    _ranges: dict[tuple[bytes, int], Ranges] = field(default_factory=dict, repr=False)
+
+    def tests(self, contrasts: FloatArray) -> list[Test]:
+        """The test of each contrast that is not zero."""
+        return [self._test(row[None])[0] for row in contrasts if row.any()]
+
+    def premise(self, stated: Guarantee, contrasts: FloatArray) -> Guarantee:
+        tests = self.tests(contrasts) if self.fit.tests.permuted else []
+        return self._assuming(stated, tests)
+
+    def joint_premise(self, stated: Guarantee, contrasts: FloatArray) -> Guarantee:
+        return self._assuming(stated, [self._test(contrasts)[0]])
 
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
-        return self._ends(contrasts, level, lambda found: found.interval(level))
+        return self._each(contrasts, 0, lambda ranges, j: ranges.interval(level)).reshape(-1, 2)
 
     def limits(self, contrasts: FloatArray, level: Level, side: int) -> FloatArray:
-        ends = self._ends(contrasts, level, lambda found: (found.limit(level, side),) * 2)
-        return ends[:, (side + 1) // 2]
+        return self._each(contrasts, side, lambda ranges, j: ranges.interval(level)[side > 0])
 
     def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
         return self.sided_pvalues(contrasts, values, m, 0)
@@ -44,91 +51,150 @@ class BlockBounds(Bounds):
     def sided_pvalues(
         self, contrasts: FloatArray, values: FloatArray, m: int, side: int
     ) -> FloatArray:
-        sums, found = self.blocks.pieces.sums, np.empty(len(contrasts))
-        directions, lengths, chosen = self._directions(contrasts)
-        points, own = (values - contrasts @ sums.estimate) / lengths, contrasts @ self.estimate
-        centers = contrasts @ sums.estimate
-        for j in np.flatnonzero(chosen):
-            estimates = self.blocks.estimates(directions[j])
-            found[j] = (
-                estimates.sided_pvalue(points[j], side) if side else estimates.pvalue(points[j])
-            )
-            centers[j] += lengths[j] * np.nan_to_num(estimates.pooled)
-        if not chosen.all():
-            fit, rest = self.halves(), ~chosen
-            found[rest] = fit.pvalues(self._padded(contrasts[rest]), values[rest])
-            found[rest & (side * (centers - values) > 0)] = 1.0
-        if side:
-            return np.where(side * (own - values) >= 0, np.maximum(found, 0.5), found)
-        return np.where((own - values) * (centers - values) <= 0, 1.0, found)
+        return self._each(contrasts, side, lambda ranges, j: ranges.pvalue(values[j]))
 
     def joint_pvalue(self, contrasts: FloatArray, values: FloatArray, m: int) -> float:
         if len(contrasts) == 1:
             return float(self.pvalues(contrasts, values, m)[0])
-        sums = self.blocks.pieces.sums
-        directions, factor = np.linalg.qr((contrasts @ sums.inverse_root).T)
-        if not self.in_blocks(directions.T):
-            return HalfSamples(self.halves()).joint_pvalue(self._padded(contrasts), values, m)
-        point = np.linalg.solve(factor.T, values - contrasts @ sums.estimate)
-        return self.blocks.joint_pvalue(directions.T, point)
+        test, triangle = self._test(contrasts)
+        point = np.linalg.solve(triangle, values - contrasts @ self._origin(test))
+        return test.forms().pvalue(np.append(point, 1.0), self._rounding(test))
 
-    def counts(self, contrasts: FloatArray) -> list[int | None]:
-        """For each contrast, the number of blocks that inform on it; None for half-samples."""
-        directions, _, chosen = self._directions(contrasts)
-        return [
-            self.blocks.count(u[None]) if use else None
-            for u, use in zip(directions, chosen, strict=True)
-        ]
+    def can_reject(self, contrasts: FloatArray, level: Level) -> bool:
+        """Whether the joint test can reject anything. The regressors alone decide that."""
+        return self._test(contrasts)[0].forms().can_reject(level)
 
-    def _directions(self, contrasts: FloatArray) -> tuple[FloatArray, FloatArray, np.ndarray]:
-        # Row by row, so that a contrast's last digits and its blocks do not depend on others.
-        pairs = [self.blocks.pieces.sums.directions(row[None]) for row in contrasts]
-        directions = np.array([u[0] for u, _ in pairs]).reshape(contrasts.shape)
-        lengths = np.array([length[0] for _, length in pairs])
+    def ratio(self, pair: FloatArray) -> ConfidenceSet:
+        """The accepted ratios of two contrasts: Fieller's set, from half-samples."""
+        directions, triangle = self.fit.tests.products.directions(pair)
+        test = self.fit.tests.halves(directions)
+        estimates = pair @ self._origin(test) + test.estimates()[:, :, 0] @ triangle.T
+        sizes = np.linalg.norm(triangle, axis=1)
+        # With weights (1, -b) on the two estimates, the form is that of "top - b * bottom = 0".
+        scaled = np.nan_to_num(estimates / sizes)[:, :, None]
+        scaled /= np.abs(scaled).max(axis=3, keepdims=True) + 1e-300
+        forms = Forms.of_halves(*scaled, 2, k=2)
+        top, bottom = np.diag(sizes * [1, -1])
+        return ConfidenceSet(forms, top, bottom, np.empty((2, 0)), np.ones(2))
 
-        def choose(direction: FloatArray) -> bool:
-            return bool(direction.any()) and self.in_blocks(direction[None])
+    def _assuming(self, stated: Guarantee, tests: Sequence[Test]) -> Guarantee:
+        permuted = [test.errors == "exchangeable" for test in tests]
+        if self.fit.tests.exchangeable or not any(permuted):
+            return stated
+        if all(permuted):
+            assumes = f"the model is right, and given the regressors the errors are {_PERMUTED}"
+            return replace(stated, assumes=assumes)
+        others = f"; where the method is permutations, the errors are instead {_PERMUTED}"
+        return replace(stated, assumes=stated.assumes + others)
 
-        chosen = list(ordered_map(choose, list(directions), 1, "Balancing blocks"))
-        return directions, lengths, np.array(chosen, dtype=bool)
+    def _test(self, contrasts: FloatArray) -> tuple[Test, FloatArray]:
+        directions, triangle = self.fit.tests.products.directions(contrasts)
+        return self.fit.tests.of(directions), triangle
 
-    def _ends(
-        self, contrasts: FloatArray, level: Level, ends: Callable[..., Sequence[float]]
+    def _origin(self, test: Test) -> FloatArray:
+        """The coefficients from which this test's values are offsets."""
+        if self.fit.robust and test.errors == "symmetric":
+            return self.fit.estimate
+        return self.fit.tests.products.estimate[: len(self.fit.estimate)]
+
+    def _rounding(self, test: Test) -> float:
+        robust = self.fit.tests.robust
+        if robust and test.errors == "symmetric":
+            fitted = np.abs(self.fit.solution.sums.root) @ np.abs(self.fit.estimate)
+            return robust.tolerance + 1e-15 * float(fitted.sum())
+        return self.fit.solution.sums.rounding
+
+    def _each(
+        self,
+        contrasts: FloatArray,
+        side: int,
+        query: Callable[[Ranges, int], float | tuple[float, float]],
     ) -> FloatArray:
-        directions, lengths, chosen = self._directions(contrasts)
-        found = np.repeat((contrasts @ self.blocks.pieces.sums.estimate)[:, None], 2, axis=1)
-        for j in np.flatnonzero(chosen):
-            found[j] += lengths[j] * np.array(ends(self.blocks.estimates(directions[j])))
-        if (rest := ~chosen & (lengths > 0)).any():
-            fit = self.halves()
-            coarse = Level(fit.m, level.q * fit.m // level.m)
-            padded = self._padded(contrasts[rest])
-            found[rest] = (
-                fit.intervals(padded, coarse, "marginal") if coarse.q else [-np.inf, np.inf]
-            )
-        own = contrasts @ self.estimate
-        return np.column_stack([np.minimum(found[:, 0], own), np.maximum(found[:, 1], own)])
+        def answer(j: int) -> float | tuple[float, float]:
+            return query(self._ranges_of(contrasts[j], side), j)
 
-    def _padded(self, contrasts: FloatArray) -> FloatArray:
-        return np.pad(contrasts, ((0, 0), (0, len(self.halves().names) - contrasts.shape[1])))
+        return np.array(list(ordered_map(answer, range(len(contrasts)), 1, "Intervals")))
+
+    def _ranges_of(self, contrast: FloatArray, side: int) -> Ranges:
+        key = contrast.tobytes(), side
+        if key not in self._ranges:
+            if len(self._ranges) > 300:
+                self._ranges.clear()
+            self._ranges[key] = self._computed(contrast, side)
+        return self._ranges[key]
+
+    def _computed(self, contrast: FloatArray, side: int) -> Ranges:
+        if not contrast.any():
+            zeros = np.zeros(self.fit.settings.m - 1)
+            return Ranges(zeros, zeros, 1)
+        test, ((length,),) = self._test(contrast[None])
+        origin = float(contrast @ self._origin(test))
+        estimate = (contrast @ self.fit.estimate - origin) / length
+        ranges = test.one_sided(side) if side else test.ranges()
+        return ranges.padded(self._rounding(test), estimate).moved(origin, length)
 
 
 @dataclass(frozen=True, eq=False)
-class Together(Bounds):
+class RefitProjections(Bounds):
+    """Bounds on every contrast at once, for a robust fit.
+
+    Jointly, a sign pattern accepts the ball that has its halves' estimates as a diameter.
+    """
+
+    fit: LinearFit
+    kind = KINDS["simultaneous"]._replace(name="Simultaneous")
+
+    def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
+        tests, estimate = self.fit.tests, self.fit.estimate
+        axes, triangle = tests.products.directions(np.eye(len(estimate)))
+        plus, minus = tests.halves(axes).estimates()[:, :, 0]
+        centers = np.nan_to_num(plus + minus) / 2
+        radii = np.where(np.isnan(plus + minus).any(axis=1), np.inf, 0.0)
+        radii += np.linalg.norm(np.nan_to_num(plus - minus), axis=1) / 2
+
+        def interval(direction: FloatArray) -> tuple[float, float]:
+            along, half = centers @ direction, radii * (np.linalg.norm(direction) or 1e-300)
+            return Ranges(along - half, along + half, 2).padded(0.0, 0.0).interval(level)
+
+        ends = list(ordered_map(interval, list(contrasts @ triangle), 1, "Intervals"))
+        return (contrasts @ estimate)[:, None] + np.reshape(ends, (-1, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Simultaneous(Bounds):
     """Bonferroni's intervals, or the joint region's if X predicts those to be narrower."""
 
-    each: BlockBounds
+    each: MarginalBounds
     joint: Bounds
     kind = KINDS["simultaneous"]._replace(name="Simultaneous")
 
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
-        k, d = contrasts.shape
-        blocks, finer = self.each.blocks, Level(level.m * max(k, 1), level.q)
-        counts = self.each.counts(contrasts)
-        # Half-samples spend half of α on nothing; few blocks cannot resolve a small α at all.
-        each = -ndtri(finer.alpha / (4 if None in counts else 2))
-        coarse = any(count is not None and finer.alpha * 2 ** (count - 1) < 1 for count in counts)
-        region = np.sqrt(chdtri(d, level.alpha)) * (1.05 + 2 * d / blocks.pieces.n)
-        if blocks.refits is None and (region < each or coarse):
+        if self._by_region(contrasts, level):
             return self.joint.intervals(contrasts, level)
-        return self.each.intervals(contrasts, finer)
+        return self.each.intervals(contrasts, level.divided(len(contrasts)))
+
+    def kind_for(self, contrasts: FloatArray, level: Level) -> IntervalKind:
+        method = "Bonferroni's method"
+        if self._by_region(contrasts, level):
+            method = "projecting the joint region, which need not agree with Holm's p-values"
+        return self.kind._replace(scope=f"all at once, by {method}")
+
+    def premise(self, stated: Guarantee, contrasts: FloatArray) -> Guarantee:
+        return self.each.premise(stated, contrasts)
+
+    def _by_region(self, contrasts: FloatArray, level: Level) -> bool:
+        fit, (k, d) = self.each.fit, contrasts.shape
+        tests, alpha = self.each.tests(contrasts), level.alpha / max(k, 1)
+        if (
+            k == 1
+            or fit.panel.crossing
+            or fit.robust
+            or any(t.errors != "symmetric" for t in tests)
+        ):
+            return False
+        # Half-samples spend half of α on nothing, and few patterns cannot resolve a small α.
+        share = 0.5 if any(test.name == "halves" for test in tests) else 1.0
+        if share * alpha * fit.tests.flips.count < 2:
+            return True
+        region = np.sqrt(chdtri(d, level.alpha)) * (1.05 + 2 * d / fit.solution.n)
+        return bool(region < -ndtri(share * alpha / 2))

@@ -11,6 +11,7 @@ import pandas as pd
 
 from dfconf._checks import listing
 from dfconf._formula import Design
+from dfconf._formula.levels import r_text
 from dfconf._guarantee import weakest
 from dfconf._report import Axes, percent, plots
 from dfconf._typing import FloatArray
@@ -18,7 +19,7 @@ from dfconf.exceptions import InputError
 
 
 def periods_of(
-    design: Design, terms: Mapping[str, Any], asked: str
+    design: Design, names: Sequence[str], terms: Mapping[str, tuple[int, int]], asked: str
 ) -> tuple[str, list[Any], list[Any]]:
     """The term that is meant, the level of each of its coefficients, and the levels with none."""
     encoder, found = design.encoder, {}
@@ -30,17 +31,27 @@ def periods_of(
             found[term] = max((encoder.coding.levels[code] for code in coded), key=len)
     if len(found) != 1:
         raise InputError(
-            f"plot_event_study needs one factor of relative time, such as C(rel, Treatment(-1)); "
+            f"plot_event_study needs one factor of relative time, such as i(rel, ref=-1); "
             f"{asked!r} names {len(found)} among the terms {listing(terms, 12)}."
         )
-    ((term, levels),) = found.items()
+    ((term, cells),) = found.items()
+    # The levels of i(t, treated) with a categorical second variable are pairs.
+    levels = list(dict.fromkeys(cell[0] if isinstance(cell, tuple) else cell for cell in cells))
     periods = []
-    for name in design.names[slice(*design.terms[term])]:
-        own = [level for level in levels if f"[T.{level}]" in name or f"[{level}]" in name]
+    for name in names[slice(*terms[term])]:
+        own = [level for level in levels if _is_named(level, name)]
         if len(own) != 1:
-            raise InputError(f"{name} belongs to no single period. Code {term} with Treatment.")
+            raise InputError(
+                f"{name} belongs to no single period. Write i(..., ref=...) for {term}."
+            )
         periods += own
     return term, periods, [level for level in levels if level not in periods]
+
+
+def _is_named(level: object, name: str) -> bool:
+    if "::" in name:
+        return f"{name.partition('::')[2]}:".startswith(f"{r_text(level)}:")
+    return f"[T.{level}]" in name or f"[{level}]" in name
 
 
 def plot(

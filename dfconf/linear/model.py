@@ -7,7 +7,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dfconf._blocks.pieces import MOST_BALANCED
 from dfconf._caching import cached_property
 from dfconf._checks import float_array
 from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, caller_namespace
@@ -19,8 +18,8 @@ from dfconf._results import RankModel, examined
 from dfconf._results.panel import Panel
 from dfconf._typing import FloatArray, RngLike, Self
 from dfconf.exceptions import InputError
-from dfconf.linear.block_fit import BlockFit
-from dfconf.linear.block_results import OLSResults
+from dfconf.linear.fit import MOST_PERMUTED_ROWS, LinearFit, Solution
+from dfconf.linear.ols_results import OLSResults
 from dfconf.linear.options import Options
 from dfconf.linear.results import SPSResults, with_rows
 from dfconf.linear.robust import RobustFit
@@ -64,7 +63,7 @@ class SPS(RankModel[SPSResults]):
         block_size: int | None = None,
         ridge: float = 0.0,
         noise: Literal["symmetric", "exchangeable"] = "symmetric",
-        intervals: Literal["auto", "blocks", "halves"] = "halves",
+        intervals: Literal["auto", "focused", "halves", "blocks"] = "halves",
     ) -> SPS:
         """Linear regression from a formula, with regions that are exact at any sample size.
 
@@ -88,7 +87,7 @@ class SPS(RankModel[SPSResults]):
             Adds ``ridge`` times the squared coefficients, the intercept apart, to the loss.
         noise : {"symmetric", "exchangeable"}
             Independent and symmetric, with any variances; or exchangeable, with any skew.
-        intervals : {"halves", "auto", "blocks"}
+        intervals : {"halves", "auto", "focused", "blocks"}
             With ``"auto"`` this is `ols`, whose intervals are narrower.
 
         Returns
@@ -180,7 +179,7 @@ class SPS(RankModel[SPSResults]):
         alpha: float | None = None,
         m: int | None = None,
         q: int | None = None,
-        rng: RngLike = None,
+        rng: RngLike = 0,
         workers: int | None = None,
         signs: ArrayLike | None = None,
     ) -> SPSResults:
@@ -202,11 +201,11 @@ class SPS(RankModel[SPSResults]):
         return examined(self._fit(RankSettings.of(alpha, m, q, rng, workers), given))
 
     def _fit(self, settings: RankSettings, signs: FloatArray | None = None) -> SPSResults:
-        if self.options.in_blocks:
-            return self._fit_blocks(settings)
+        if signs is None and self._one_at_a_time:
+            return self._fit_ols(settings)
         size = settings.draws, settings.m, self.options.clusters or self.rows.n
         group = (
-            group_of(self.options.noise, *size)
+            group_of("exchangeable" if self.options.noise == "exchangeable" else "symmetric", *size)
             if signs is None
             else Signs(*size, pack_signs(signs))
         )
@@ -217,22 +216,27 @@ class SPS(RankModel[SPSResults]):
         excerpt = getattr(self.rows, "excerpt", None)
         return SPSResults(self, settings, fit, signs is not None, excerpt)
 
-    def _fit_blocks(self, settings: RankSettings) -> OLSResults:
-        panel, rows, loss = self._panel, self.rows, self.options.loss
-        if not isinstance(rows, Rows) and not rows.clustered and rows.n <= MOST_BALANCED:
-            # Balancing needs the rows, and they are few. The first pass gathers the excerpt.
+    @property
+    def _one_at_a_time(self) -> bool:
+        """Whether the results are those of `ols`."""
+        options = self.options
+        return not options.ridge and (options.intervals != "halves" or bool(options.absorbed.terms))
+
+    def _fit_ols(self, settings: RankSettings) -> OLSResults:
+        panel, rows, options = self._panel, self.rows, self.options
+        if not isinstance(rows, Rows) and not rows.n_clusters and rows.n <= MOST_PERMUTED_ROWS:
+            # Permutations may need the rows, and they are few. The first pass gathers the excerpt.
             rows.triangle(settings.workers)
             rows = rows.in_memory()
-        pieces = panel.pieces(rows, panel.names, settings, keep_labels=loss is not None)
-        fit, robust = BlockFit(panel, self.options, settings, pieces, rows), None
-        if loss is not None and isinstance(rows, Rows):
-            robust = RobustFit.of(rows, fit.blocks, loss)
-        return OLSResults(
-            self, settings, pieces, robust, fit=fit, excerpt=getattr(self.rows, "excerpt", None)
-        )
+        solution, kept = Solution.of(panel, rows, options, settings), None
+        if isinstance(rows, Rows):
+            kept = rows
+        robust = RobustFit.of(panel, kept, options.loss) if options.loss and kept else None
+        fit = LinearFit(panel, options, settings, solution, kept, robust)
+        return OLSResults(self, settings, fit=fit, excerpt=getattr(self.rows, "excerpt", None))
 
     def _checked_signs(self, signs: Any, m: int | None) -> FloatArray:
-        if self.options.in_blocks:
+        if self.options.absorbed.terms or self.options.intervals != "halves":
             raise InputError(
                 'signs are for half-samples: pass intervals="halves", without effects.'
             )

@@ -42,15 +42,14 @@ class Options:
         block_size, ridge, noise = (
             given["block_size"],
             given.get("ridge", 0),
-            given.get("noise", "symmetric"),
+            given.get("noise", "auto"),
         )
         intervals = check_choice(
-            "intervals", given.get("intervals", "auto"), ("auto", "blocks", "halves")
+            "intervals", given.get("intervals", "auto"), ("auto", "focused", "halves", "blocks")
         )
         loss = check_choice("loss", given["loss"], _LOSSES) if "loss" in given else None
-        if (ridge or noise == "exchangeable") and intervals == "blocks":
-            raise InputError('intervals="blocks" needs symmetric noise and no ridge penalty.')
-        intervals = "halves" if ridge or noise == "exchangeable" else intervals
+        if (ridge or noise == "exchangeable") and intervals in ("focused", "blocks"):
+            raise InputError(f"intervals={intervals!r} needs symmetric noise and no ridge penalty.")
         clusters = groups
         if block_size is not None:
             if groups is not None:
@@ -63,7 +62,7 @@ class Options:
                 f"{source} only one cluster. Each cluster gets one sign, so several are needed; "
                 "bounds at 95% take about seven."
             )
-        check_choice("noise", noise, CONDITIONS)
+        check_choice("noise", noise, ("auto", *CONDITIONS))
         if noise == "exchangeable" and clusters is not None:
             raise InputError(
                 'noise="exchangeable" has no guarantee with groups or block_size, as permuting '
@@ -85,11 +84,6 @@ class Options:
         return Panel(design, self.absorbed, self.cluster_codes(design))
 
     @property
-    def in_blocks(self) -> bool:
-        """Whether the results are those of `ols`."""
-        return self.intervals != "halves" or bool(self.absorbed.terms)
-
-    @property
     def units(self) -> str:
         """What gets a sign."""
         if self.unit:
@@ -103,7 +97,7 @@ class Options:
             return linear_premise(f"exchangeable (i.i.d. will do){scaled}; it may be skewed")
         if self.clusters is None:
             return linear_premise(CONDITIONS["symmetric"])
-        noise = f"independent across {self.units}, and in each as likely as its mirror image"
+        noise = f"independent across {self.units}, and symmetric in each: flipping all its signs leaves its distribution the same"
         return linear_premise(noise, holds=self.block_size in (None, 1))
 
     def cluster_codes(self, design: Design) -> IntArray | None:
@@ -115,7 +109,10 @@ class Options:
         estimate = "weighted " * self.weighted + (
             _LOSSES.get(self.loss or "") or ("ridge" if self.ridge else "least squares")
         )
-        facts: dict[str, object] = {"Estimate": estimate, "Noise": self.noise}
+        facts: dict[str, object] = {
+            "Estimate": estimate,
+            "Noise": "symmetric" if self.noise == "auto" else self.noise,
+        }
         if self.block_size is not None:
             facts["Blocks"] = f"{self.clusters} of {self.block_size} rows"
         elif self.clusters is not None:

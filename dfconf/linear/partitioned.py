@@ -112,7 +112,7 @@ class PartitionedRows:
         self.groups = None if labels is None else len(labels)
         # As one task, the labels travel once to each worker.
         self._labels = None if labels is None else dask.delayed(labels, traverse=False)
-        self._parts, self._in_blocks = parts, block_size is not None
+        self._parts, self._block_size = parts, block_size
         coding, offsets = self.design.encoder.coding, np.cumsum([0, *counts[:-1]]).tolist()
         self._shares = [
             _Share(recipe, coding, offset, survey.used, survey.order, self.n, block_size)
@@ -120,8 +120,8 @@ class PartitionedRows:
         ]
 
     @property
-    def clustered(self) -> bool:
-        return self.groups is not None or self._in_blocks
+    def n_clusters(self) -> int | None:
+        return -(-self.n // self._block_size) if self._block_size else self.groups
 
     def in_memory(self) -> Rows:
         parts = self._fold(_listed, partial(sum, start=[]), "Collecting").value
@@ -137,7 +137,7 @@ class PartitionedRows:
         positional: bool = False,
     ) -> Any:
         outcome = self._fold(methodcaller("fold", work, combine, "", 1), combine, label)
-        if (positional or self._in_blocks) and not outcome.in_order:
+        if (positional or self._block_size) and not outcome.in_order:
             raise InputError(
                 f"{_REORDERED}, and this fit needs one order. Call .persist() on the frame."
             )
@@ -160,7 +160,7 @@ class PartitionedRows:
         assert isinstance(group, Signs)
         outcome = self._fold(methodcaller("totals", whitener, group, 1), _add, "Perturbed sums")
         if self.groups is None and not outcome.in_order:
-            if self._in_blocks or group.given is not None:
+            if self._block_size or group.given is not None:
                 raise InputError(
                     f"{_REORDERED}, and block_size and signs go by position. Sort the frame by a "
                     "column without ties, or pass a column that names the blocks as groups."

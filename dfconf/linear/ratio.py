@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dfconf._blocks import Sweep
 from dfconf._checks import check_number
 from dfconf._guarantee import Guarantee
 from dfconf._report import Shown, Summary, interval_table, percent
 from dfconf._results.sets import describe_set, hull
+from dfconf._sps import ConfidenceSet
 from dfconf.ranks import Level
 
 
@@ -43,7 +43,7 @@ class Ratio(Shown):
     name: str
     estimate: float
     guarantee: Guarantee
-    _sweep: Sweep
+    _set: ConfidenceSet
     _level: Callable[[float | None], Level]
 
     def confidence_set(self, alpha: float | None = None) -> list[tuple[float, float]]:
@@ -53,7 +53,7 @@ class Ratio(Shown):
         -------
         list of (float, float)
         """
-        return self._sweep.pieces(self._level(alpha))
+        return self._set.pieces(self._level(alpha))
 
     def conf_int(self, alpha: float | None = None) -> pd.DataFrame:
         """The hull of `confidence_set`, as a frame with one row.
@@ -75,7 +75,7 @@ class Ratio(Shown):
         -------
         float
         """
-        return float(self._sweep.pvalue(check_number("value", value)))
+        return float(self._set.pvalues(np.array(check_number("value", value))))
 
     def summary(self) -> Summary:
         """The estimate and its interval.
@@ -90,7 +90,7 @@ class Ratio(Shown):
         if len(pieces) != 1 or np.isinf(pieces).any():
             notes.append(
                 f"The confidence set is {describe_set(pieces)}. It is unbounded if the data cannot "
-                "rule out a denominator of zero, or if too few blocks can estimate both."
+                "rule out a denominator of zero, or if too few rows or clusters can estimate both."
             )
         table = interval_table([self.name], np.array([self.estimate]), [column])
         return Summary("Ratio of two coefficients", [table], notes)

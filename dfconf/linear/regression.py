@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from dfconf._formula import Data, EvalEnv, Missing, PerRow, Subset
 from dfconf._typing import RngLike
-from dfconf.linear.block_results import OLSResults
 from dfconf.linear.model import SPS
+from dfconf.linear.ols_results import OLSResults
 
 
 class OLS(SPS):
@@ -41,8 +41,8 @@ class OLS(SPS):
         groups: PerRow | None = None,
         block_size: int | None = None,
         ridge: float = 0.0,
-        noise: Literal["symmetric", "exchangeable"] = "symmetric",
-        intervals: Literal["auto", "blocks", "halves"] = "auto",
+        noise: Literal["auto", "symmetric", "exchangeable"] = "auto",
+        intervals: Literal["auto", "focused", "halves", "blocks"] = "auto",
     ) -> OLS:
         """Least squares, with intervals that hold at any sample size and are as narrow as HC3's.
 
@@ -82,6 +82,10 @@ class OLS(SPS):
         ('guaranteed', True)
         """
         return cls._from_call(locals())
+
+    @property
+    def _one_at_a_time(self) -> bool:
+        return not self.options.ridge
 
     def fit(
         self,

@@ -20,6 +20,7 @@ from dfconf._storage import PLAIN, record
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.linear.options import Options
+from dfconf.linear.statsmodels_terms import attach_terms
 from dfconf.linear.terms import testable_part
 from dfconf.ranks import RankSettings
 
@@ -92,6 +93,7 @@ class SPSResults(LeastSquaresResults, RegressionResults):
         endog = pd.Series(design.endog, index=design.index, name=design.response, copy=True)
         exog = pd.DataFrame(design.exog, index=design.index, columns=list(design.names), copy=True)
         model = OLS(endog, exog) if design.weights is None else WLS(endog, exog, design.weights)
+        attach_terms(model, design)
         if self._options.clusters is None:
             return model.fit()
         return model.fit(
@@ -140,7 +142,7 @@ class SPSResults(LeastSquaresResults, RegressionResults):
         return self._options.premise
 
     def _find_doubts(self, excerpt: Design | None = None) -> Iterable[Doubt | None]:
-        design, symmetric = excerpt or self._design, self._options.noise == "symmetric"
+        design, symmetric = excerpt or self._design, self._options.noise != "exchangeable"
         return linear_doubts(
             design, self._sums.estimate, symmetric, self._options.cluster_codes(design)
         )
@@ -148,13 +150,17 @@ class SPSResults(LeastSquaresResults, RegressionResults):
     def _rows(self, new: NewData | None) -> NewRows:
         return (with_rows(self._design) if new is None else self._design).encode(new)
 
-    def _testable(self, start: int, stop: int) -> tuple[FloatArray, str]:
-        if stop - start > 1 and self._options.noise == "symmetric":
-            clusters, alpha = self._options.panel(self._design).clusters, self._settings.level.alpha
-            part, note = testable_part(self._term_columns(start, stop), clusters, alpha)
-            if note:
-                return part, note
-        return super()._testable(start, stop)
+    def _coefficient_root(self) -> FloatArray:
+        return self._sums.inverse_root
+
+    def _testable(self, term: str, rows: FloatArray) -> tuple[FloatArray, str]:
+        if len(rows) == 1 or self._options.noise == "exchangeable" or self._can_reject(rows):
+            return rows, ""
+        clusters, alpha = self._options.panel(self._design).clusters, self._settings.level.alpha
+        found = testable_part(self._term_columns(*self._terms()[term]), clusters, alpha)
+        terms = self._design.encoder.formula.terms if self._design.encoder else ()
+        is_interaction = any(len(own) > 1 and ":".join(own) == term for own in terms)
+        return (rows, "") if found is None or is_interaction else (found[0] @ rows, found[1])
 
     def _title(self) -> str:
         return "Sign-Perturbed Sums (SPS) Regression Results"

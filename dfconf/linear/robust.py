@@ -1,20 +1,30 @@
-"""The point estimate of `rlm`, and the asymptotic covariance that is shown for comparison."""
+"""The estimate of `rlm`, the asymptotic covariance that is shown beside it, and its refits."""
 
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
 
-from dfconf._blocks import Blocks
 from dfconf._quadratic import Rows
+from dfconf._quadratic.basis import whitener_of
+from dfconf._quadratic.effects import Effects
 from dfconf._results.kinds import IntervalKind
+from dfconf._results.panel import Panel
+from dfconf._runtime import progress
+from dfconf._sps import CrossProducts
+from dfconf._sps.robust import RobustRefits
 from dfconf._typing import FloatArray
 from dfconf.ranks import Level
 
-_STEPS = 150
+HUBER = 1.345
+# The median of |N(0, 1)|.
+_NORMAL_MAD = 0.6744897501960817
+_MOST_STEPS, _MOST_MEDIAN_STEPS = 200, 40
+# In robust standard deviations. Neither loss changes its estimate when a residual beyond is clipped.
+_FAR = 1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,34 +36,28 @@ class RobustFit:
     df: float
 
     @classmethod
-    def of(cls, rows: Rows, blocks: Blocks, loss: str) -> RobustFit:
+    def of(cls, panel: Panel, rows: Rows, loss: str) -> RobustFit:
         from statsmodels.regression.quantile_regression import QuantReg
         from statsmodels.robust.robust_linear_model import RLM
 
-        sums, refits = blocks.pieces.sums, blocks.refits
-        assert refits is not None
-        scale = np.sqrt(sums.residual_square / rows.n)
-        if refits.effects is not None or scale * np.sqrt(rows.n) <= sums.rounding:
-            one_block = np.zeros(len(blocks.pieces.products), dtype=np.int64)
-            return cls(
-                sums.estimate
-                + sums.inverse_root @ refits.robust(one_block, loss, _STEPS).estimates[0],
-                None,
-                np.inf,
-            )
-        # Their tolerances are absolute, so they get the problem without units or offsets.
-        size = np.median(np.abs(refits.whitened[:, -1])) or scale
-        exog, endog = refits.whitened[:, :-1] * np.sqrt(rows.n), refits.whitened[:, -1] / size
+        start, residuals = _reweighted(panel, rows, loss)
+        size = float(np.median(np.abs(residuals)))
+        if panel.effects is not None or size <= 1e-13 * np.median(np.abs(rows.endog)):
+            return cls(start, None, np.inf)
+        # Their tolerances are absolute, so they get the problem without units, offsets or outliers.
+        weighted = rows.weighted(slice(None))[:, :-1]
+        whitener = whitener_of(weighted)[0] * np.sqrt(rows.n)
+        exog, endog = weighted @ whitener, np.clip(residuals / size, -_FAR, _FAR)
         with warnings.catch_warnings():
             # Ties make its density estimate or its scale zero, which only the comparison needs.
             warnings.simplefilter("ignore")
             if loss == "huber":
-                fit = RLM(endog, exog).fit(maxiter=500, tol=1e-10, conv="coefs")
+                zero = np.zeros(exog.shape[1])
+                fit = RLM(endog, exog).fit(maxiter=500, tol=1e-10, conv="coefs", start_params=zero)
             else:
                 fit = QuantReg(endog, exog).fit(max_iter=5000, p_tol=1e-8)
-        back = sums.inverse_root * size * np.sqrt(rows.n)
-        df = np.inf if loss == "huber" else float(fit.df_resid)
-        return cls(sums.estimate + back @ fit.params, back @ fit.cov_params() @ back.T, df)
+        back, df = whitener * size, np.inf if loss == "huber" else float(fit.df_resid)
+        return cls(start + back @ fit.params, back @ fit.cov_params() @ back.T, df)
 
     @staticmethod
     def kind(loss: str | None) -> IntervalKind:
@@ -62,7 +66,89 @@ class RobustFit:
         return IntervalKind("QuantReg asymptotic", needs="a smooth noise density and large n")
 
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
-        assert self.covariance is not None
-        variances = np.nan_to_num((contrasts @ self.covariance * contrasts).sum(axis=1), nan=np.inf)
-        half = -stdtrit(self.df, level.alpha / 2) * np.sqrt(np.maximum(variances, 0))
+        covariance = np.nan if self.covariance is None else self.covariance
+        variances = (np.dot(contrasts, covariance) * contrasts).sum(axis=1)
+        variances = np.maximum(np.where(np.isnan(variances), np.inf, variances), 0)
+        half = -stdtrit(self.df, level.alpha / 2) * np.sqrt(variances)
         return (contrasts @ self.estimate)[:, None] + np.outer(half, [-1, 1])
+
+
+def _reweighted(panel: Panel, rows: Rows, loss: str) -> tuple[FloatArray, FloatArray]:
+    """The estimate by reweighted least squares, with any effects, and the weighted residuals.
+
+    It starts from the median and never from least squares, whose digits one outlier can swamp.
+    """
+    effects, y = panel.effects, panel.design.endog if panel.effects else rows.endog
+    weights = np.ones(rows.n) if rows.weights is None else rows.weights
+    roots, estimate = np.sqrt(weights), np.zeros(rows.exog.shape[1])
+    whitener = whitener_of(rows.exog * roots[:, None])[0]
+    basis, residuals, tuning = rows.exog @ whitener, y, HUBER
+    if panel.absorbed.has_constant:
+        residuals = y - np.median(y)
+    elif (constant := panel.design.intercept) is not None:
+        residuals, estimate[constant] = y - np.median(y), np.median(y)
+    steps = _MOST_STEPS if loss == "huber" else _MOST_MEDIAN_STEPS
+    with progress(None, "Reweighting") as advance:
+        for _ in range(steps):
+            sizes = np.abs(residuals) * roots
+            # If most residuals are zero, the fit is already that of the median.
+            if not (scale := np.median(sizes) / _NORMAL_MAD):
+                break
+            corner = tuning * scale
+            factors = corner / np.clip(sizes, corner, 1e10 * corner)
+            working = residuals * (1e10 * corner / np.maximum(sizes, 1e10 * corner))
+            columns, own = np.column_stack([basis, working]), weights * factors
+            if effects is not None:
+                # Each step corrects the last, so the effects need few digits.
+                columns = Effects(effects.codes, own, effects.slopes, 1e-5).removed(columns)
+            products = columns.T * own @ columns
+            step = np.linalg.lstsq(products[:-1, :-1], products[:-1, -1], rcond=1e-14)[0]
+            change = working - columns[:, -1] + columns[:, :-1] @ step
+            residuals, estimate = residuals - change, estimate + whitener @ step
+            if (
+                loss == "huber"
+                and np.linalg.norm((change * roots)[sizes < _FAR * scale]) < 1e-8 * scale
+            ):
+                break
+            tuning = HUBER if loss == "huber" else max(tuning / 2, 0.01)
+            advance(1)
+    return estimate, residuals * roots
+
+
+def _less_effects(panel: Panel, residuals: FloatArray) -> FloatArray:
+    """Less effects that no outlier can throw far. Each half refits them, so any values will do."""
+    if panel.effects is None:
+        return residuals
+    if panel.absorbed.has_constant:
+        residuals = residuals - np.median(residuals)
+    for _ in range(2):
+        limit = 10 * np.median(np.abs(residuals))
+        clipped = residuals.clip(-limit, limit)
+        residuals = residuals - (clipped - panel.effects.removed(clipped[:, None])[:, 0])
+    return residuals
+
+
+def robust_refits(
+    fit: RobustFit, panel: Panel, rows: Rows, products: CrossProducts, median: bool
+) -> RobustRefits:
+    """The problem that each half solves: for its offset from the estimate, in the products' basis.
+
+    A half refits the levels of one effect that lies within clusters. Any more are removed first.
+    """
+    design, nested, levels = panel.design, panel.nested_effects, np.empty(0, dtype=np.int64)
+    residuals, order = rows.endog - rows.exog @ fit.estimate, np.arange(rows.n)
+    if panel.effects is not None and not panel.needs_blocks:
+        residuals = _less_effects(panel, design.endog - rows.exog @ fit.estimate)
+        if nested is not None and len(nested.codes) == 1 and nested.slopes[0] is None:
+            order = np.argsort(nested.codes[0], kind="stable")
+            levels = nested.codes[0][order]
+        elif nested is not None:
+            residuals = nested.removed(residuals[:, None])[:, 0]
+        if (dummies := panel.crossing_dummies()) is not None:
+            rows = replace(rows, exog=np.hstack([rows.exog, dummies]))
+    columns = replace(rows, endog=residuals).weighted(order)
+    columns = np.vstack([products.transform[:-1, :-1].T @ columns[:, :-1].T, columns[:, -1]])
+    roots = np.ones(rows.n) if rows.weights is None else np.sqrt(rows.weights[order])
+    if products.labels is None:
+        raise ValueError("a robust fit needs the rows")
+    return RobustRefits(columns, roots, levels, products.labels[order], median)

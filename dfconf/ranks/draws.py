@@ -20,7 +20,7 @@ from dfconf._native.ranking import shuffles
 from dfconf._typing import ByteArray, FloatArray, IntArray, RngLike, WordArray
 from dfconf.exceptions import InputError
 
-_SIGNS, _TIES, _PERMUTATIONS, _UNIFORMS, _NORMALS, _OWN, _BLOCKS = range(7)
+_SIGNS, _TIES, _PERMUTATIONS, _UNIFORMS, _NORMALS, _OWN, _BLOCKS, _SHUFFLES = range(8)
 _WORDS_PER_COUNT = 4
 # Keeps the key apart from that of data which a user simulates with the same seed.
 _SPAWN_KEY = (int.from_bytes(b"dfconf", "big"),)
@@ -83,6 +83,12 @@ class Draws:
     def block_words(self, m: int, words: int) -> WordArray:
         """m random subsets of ``64 * words`` blocks, with shape (words, m)."""
         return self._words(_BLOCKS, range(words), m)
+
+    def shuffle_words(self, stream: int, first: int, stop: int, n: int) -> WordArray:
+        """Random words for shuffles ``first`` to ``stop`` of n items, with shape (shuffles, n)."""
+        padded = n + -n % _WORDS_PER_COUNT
+        words = self._words(_SHUFFLES, [stream], (stop - first) * padded, first * padded)
+        return np.ascontiguousarray(words.reshape(-1, padded)[:, :n])
 
     def signs(self, m: int, n: int) -> FloatArray:
         """The same signs as an (m, n) array of ±1, for small problems and for checking."""

@@ -45,6 +45,10 @@ class Level:
         """Another level on the same m; ``None`` keeps this one."""
         return self if alpha is None else Level.choose(alpha, self.m)
 
+    def divided(self, count: int) -> Level:
+        """Bonferroni's level for each of ``count`` statements."""
+        return Level(self.m * max(count, 1), self.q)
+
     @property
     def alpha(self) -> float:
         return self.q / self.m

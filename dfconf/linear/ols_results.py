@@ -9,18 +9,17 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import pandas as pd
 
-from dfconf._blocks import Pieces
 from dfconf._caching import cached_property
 from dfconf._checks import check_choice
 from dfconf._doubts import linear_doubts
-from dfconf._formula import Design, NewData
+from dfconf._formula import Design, NewData, Theta
 from dfconf._formula.hypotheses import describe, restrictions
-from dfconf._guarantee import Doubt
-from dfconf._quadratic import LeastSquaresFit
+from dfconf._guarantee import Doubt, Kind
+from dfconf._quadratic import LeastSquaresFit, Rows
+from dfconf._quadratic.sums import explained_share
 from dfconf._report import Axes, Summary
 from dfconf._results import (
     KINDS,
-    LEAST_SQUARES,
     SETTINGS,
     BoundedResults,
     Bounds,
@@ -29,27 +28,30 @@ from dfconf._results import (
     Outcomes,
 )
 from dfconf._results import least_squares_report as region_report
-from dfconf._results.panel import PIECES, classical_intervals
+from dfconf._results.panel import classical_intervals
+from dfconf._results.schemas import CLASSICAL, SUMS
+from dfconf._sps import CrossProducts
 from dfconf._storage import record
-from dfconf._typing import FloatArray
+from dfconf._typing import BoolArray, FloatArray
 from dfconf.exceptions import InputError
-from dfconf.linear import block_report, event_study
-from dfconf.linear.block_fit import BlockFit
-from dfconf.linear.bounds import BlockBounds, Together
+from dfconf.linear import event_study, report
+from dfconf.linear.bounds import MarginalBounds, RefitProjections, Simultaneous
+from dfconf.linear.fit import LinearFit, Solution
 from dfconf.linear.ratio import Ratio
-from dfconf.linear.results import SPSResults
+from dfconf.linear.results import SPSResults, with_rows
 from dfconf.linear.robust import RobustFit
 from dfconf.ranks import Level, RankSettings
+from dfconf.regions.labels import candidate_rows
 
 
 class OLSResults(SPSResults):
-    """A linear fit with guaranteed intervals from balanced blocks, and the usual ones beside them.
+    """A linear fit with guaranteed intervals, and the usual ones beside them.
 
     It answers everything that `SPSResults` does. The joint region is computed when first asked for.
 
     References
     ----------
-    Hartigan (1969), Ibragimov and Müller (2010) and Canay et al. (2017): inference from blocks.
+    Csáji et al. (2015): Sign-Perturbed Sums for linear regression.
 
     Examples
     --------
@@ -62,27 +64,39 @@ class OLSResults(SPSResults):
     saved_kind = "linear/ols"
     _saved: ClassVar = {
         "settings": SETTINGS,
-        "pieces": PIECES,
         "robust": record(RobustFit, "estimate covariance df"),
-        "region": LEAST_SQUARES,
+        "solution": record(
+            Solution,
+            "n",
+            sums=SUMS,
+            classical=CLASSICAL,
+            products=record(CrossProducts, "by_unit slots transform d sparse salt"),
+        ),
+        "collected": record(Rows, "exog endog weights"),
     }
 
     def __init__(
         self,
         model: Model,
         settings: RankSettings,
-        pieces: Pieces,
         robust: RobustFit | None = None,
-        region: LeastSquaresFit | None = None,
-        fit: BlockFit | None = None,
+        solution: Solution | None = None,
+        collected: Rows | None = None,
+        fit: LinearFit | None = None,
         excerpt: Design | None = None,
     ) -> None:
-        self._blocked = fit or BlockFit.restored(
-            model.design, model.options, settings, pieces, region
+        if fit is None:
+            panel, rows = model.options.panel(model.design), collected
+            if solution is None:
+                rows = panel.rows(panel.columns, model.design.endog)
+                solution = Solution.of(panel, rows, model.options, settings)
+            fit = LinearFit(panel, model.options, settings, solution, rows, robust)
+        self._linear, self._robust, self._panel = fit, fit.robust, fit.panel
+        # A fit in memory is repeated from its design. One on Dask keeps its sums.
+        self._solution, self._collected = (
+            (None, None) if model.design.nobs else (fit.solution, fit.rows)
         )
-        self._pieces, self._robust, self._panel = pieces, robust, self._blocked.panel
-        estimate = (robust or pieces.sums).estimate
-        BoundedResults.__init__(self, model, settings, estimate, self._panel.names)
+        BoundedResults.__init__(self, model, settings, fit.estimate, self._panel.names)
         self._signs_given, self._units = False, self._options.units
         if excerpt is not None:
             self._doubts = tuple(filter(None, super()._find_doubts(excerpt)))
@@ -90,7 +104,7 @@ class OLSResults(SPSResults):
     @property
     def nobs(self) -> int:
         """The number of rows used."""
-        return self._pieces.n
+        return self._linear.solution.n
 
     @property
     def fixed_effects(self) -> dict[str, int]:
@@ -111,13 +125,15 @@ class OLSResults(SPSResults):
         squares = np.square(y - np.average(y, weights=weights)) * (
             1.0 if weights is None else weights
         )
-        return float(1 - self._pieces.sums.residual_square / squares.sum())
+        return explained_share(
+            self._sums.residual_square, squares.sum(), np.abs(y).max() * len(y) ** 0.5
+        )
 
     @property
     def methods(self) -> pd.Series:
-        """For each coefficient, how its interval was made: from how many blocks, or from halves."""
-        counts = self._marginal.counts(self._identity)
-        return pd.Series(list(map(block_report.method_name, counts)), index=list(self._names))
+        """For each coefficient, the method of its interval and what that assumes."""
+        tests = self._marginal.tests(self._identity)
+        return pd.Series([f"{t.name} ({t.errors} errors)" for t in tests], index=list(self._names))
 
     @property
     def ols(self) -> Any:
@@ -132,9 +148,9 @@ class OLSResults(SPSResults):
         -------
         Series
         """
-        rows, panel = self._rows(new), self._panel
-        found = rows.series(rows.exog[:, panel.columns] @ self._estimate)
-        return found + panel.effects_at(new, self._effects) if panel.levels else found
+        if new is None:
+            with_rows(self._design)
+        return self._panel.predict(new, self._panel.columns, self._estimate)
 
     def band(
         self, new: NewData | None = None, alpha: float | None = None, kind: str = "simultaneous"
@@ -161,12 +177,13 @@ class OLSResults(SPSResults):
         pair, constants = restrictions([numerator, denominator], self._names)
         if len(pair) != 2 or constants.any():
             raise InputError("ratio takes two coefficients, or sums of them without a constant.")
-        sums, (top, bottom) = self._pieces.sums, pair @ self._estimate
-        sweep = self._blocked.blocks.ratio(pair @ sums.inverse_root, pair @ sums.estimate)
+        if self._options.noise == "exchangeable":
+            raise InputError('ratio needs symmetric errors. Leave noise="exchangeable" out.')
+        (top, bottom), accepted = pair @ self._estimate, self._marginal.ratio(pair)
         parts = (describe(row, self._names) for row in pair)
         name = " / ".join(part if part in self._names else f"({part})" for part in parts)
         claim = self._premise.implies("guaranteed", self.level)
-        return Ratio(name, float(top / bottom) if bottom else np.nan, claim, sweep, self._level)
+        return Ratio(name, float(top / bottom) if bottom else np.nan, claim, accepted, self._level)
 
     def summary(
         self,
@@ -192,21 +209,22 @@ class OLSResults(SPSResults):
         check_choice("kind", kind, ("marginal", "simultaneous"))
         level, rows, bounds = self._level(alpha), self._identity, self._bounds_of(kind)
         pvalues = bounds.pvalues(rows, np.zeros(len(rows)), self.m) if kind == "marginal" else None
-        counts, shown = self._marginal.counts(rows), [kind, *self._shown_kinds[2:3]]
-        tables = [block_report.with_methods(self._coefficient_table(shown, level, pvalues), counts)]
-        claim = bounds.kind.claim(self._premise, level.confidence)
-        notes = block_report.notes(claim, counts, self._bounds_of(shown[1]).kind)
-        notes += block_report.infinite_ends(
-            self._names,
-            bounds.intervals(rows, level),
-            counts,
-            level,
-            self._units,
-            bool(self._panel.crossing),
+        tests, shown = self._marginal.tests(rows), [kind, *self._shown_kinds[2:3]]
+        tables = [report.with_methods(self._coefficient_table(shown, level, pvalues), tests)]
+        claim, blocks = (
+            self._claim(bounds, rows, level.confidence),
+            self._linear.tests.products.units,
         )
+        notes = report.notes(claim, tests, self._bounds_of(shown[1]).kind)
+        if self._panel.needs_blocks:
+            notes.append(region_report.seed_note(tests, blocks, region_report.TOO_MANY_LEVELS))
+        elif blocks < self._linear.solution.products.units:
+            notes.append(region_report.seed_note(tests, blocks, 'You asked for intervals="blocks"'))
+        limits, exchangeable = bounds.intervals(rows, level), self._options.noise == "exchangeable"
+        notes += report.infinite_ends(self._names, limits, level, self._units, exchangeable)
         if region:
             tables.append(region_report.regions_table(self._fit, level, self._premise))
-            notes.append(block_report.REGION)
+            notes.append(report.REGION)
         return self._summary(level, tables, notes)
 
     def plot_event_study(
@@ -224,7 +242,9 @@ class OLSResults(SPSResults):
         -------
         Axes
         """
-        term, periods, reference = event_study.periods_of(self._design, self._terms(), term)
+        term, periods, reference = event_study.periods_of(
+            self._design, self._names, self._terms(), term
+        )
         frames = {
             kind: self.conf_int(alpha, kind, terms=term) for kind in ("marginal", "simultaneous")
         }
@@ -247,30 +267,54 @@ class OLSResults(SPSResults):
 
     @property
     def _fit(self) -> LeastSquaresFit:  # type: ignore[override]
-        return self._blocked.region
+        if self._robust:
+            raise InputError(
+                "The joint region of Sign-Perturbed Sums belongs to least squares. A robust fit has "
+                "contains, test, band and simultaneous intervals of its own."
+            )
+        return self._linear.region
 
-    @property
-    def _region(self) -> LeastSquaresFit | None:
-        """A fit on Dask keeps no rows, so its file must hold the joint region."""
-        return None if self._design.nobs else self._fit
+    def pvalue(self, theta: Theta) -> float | FloatArray:
+        """The p-value of the hypothesis that ``theta`` is true: exact, or for `rlm` guaranteed.
+
+        Returns
+        -------
+        float or array
+            One for each candidate, if there are several.
+        """
+        if not self._robust:
+            return super().pvalue(theta)
+        rows, single = candidate_rows(theta, self._names)
+        found = np.array([self._marginal.joint_pvalue(self._identity, row, self.m) for row in rows])
+        return float(found[0]) if single else found
+
+    def contains(self, theta: Theta, alpha: float | None = None) -> bool | BoolArray:
+        """Whether ``theta`` is in the joint region, at the fit's level or at ``1 - alpha``.
+
+        Returns
+        -------
+        bool or array
+            One for each candidate, if there are several.
+        """
+        return self.pvalue(theta) > self._level(alpha).alpha
 
     @property
     def _sums(self) -> Any:
-        return self._pieces.sums
+        return self._linear.solution.sums
 
     @cached_property
-    def _marginal(self) -> BlockBounds:
-        fit = self._blocked
-        return BlockBounds(fit.blocks, self._estimate, fit.in_blocks, fit.halves)
+    def _marginal(self) -> MarginalBounds:
+        return MarginalBounds(self._linear)
 
     @cached_property
     def _bounds(self) -> dict[str, Bounds]:
-        classical, absorbing = self._pieces.classical, bool(self._panel.levels)
+        classical, absorbing = self._linear.solution.classical, bool(self._panel.levels)
         found: dict[str, Bounds] = {
             "marginal": self._marginal,
-            "simultaneous": Together(self._marginal, self._from_region("simultaneous")),
-            "ellipsoid": self._from_region("ellipsoid"),
+            "simultaneous": Simultaneous(self._marginal, self._bounds_of("joint")),
         }
+        if not self._robust:
+            found["ellipsoid"] = self._from_region("ellipsoid")
         for kind in ("asymptotic", "hc3", *["cluster"] * (classical.cluster is not None)):
             # With effects, fixest takes Student's law on one less than the clusters.
             df = self._options.clusters - 1 if absorbing and kind == "cluster" else None  # type: ignore[operator]
@@ -285,7 +329,11 @@ class OLSResults(SPSResults):
 
     def _bounds_of(self, kind: str | None) -> Bounds:
         if kind == "joint":
-            return self._from_region("simultaneous")
+            return (
+                RefitProjections(self._linear)
+                if self._robust
+                else self._from_region("simultaneous")
+            )
         return BoundedResults._bounds_of(self, kind)  # noqa: SLF001
 
     def _from_region(self, kind: str) -> Bounds:
@@ -296,7 +344,7 @@ class OLSResults(SPSResults):
 
     @property
     def _shown_kinds(self) -> Sequence[str]:
-        robust = "hc3" if self._pieces.classical.cluster is None else "cluster"
+        robust = "hc3" if self._linear.solution.classical.cluster is None else "cluster"
         own = self._robust and self._robust.covariance is not None and robust == "hc3"
         return (
             "marginal",
@@ -308,10 +356,17 @@ class OLSResults(SPSResults):
     def _kind_beside_tests(self) -> str:
         return "marginal"
 
-    def _joint_test(self, matrix: FloatArray, targets: FloatArray) -> Any:
-        if len(matrix) == 1:
-            return float(self._marginal.pvalues(matrix, targets, self.m)[0]), "guaranteed"
-        return super()._joint_test(matrix, targets)
+    def _joint_test(self, matrix: FloatArray, targets: FloatArray) -> tuple[float, Kind]:
+        # With few units the exact region often ties, and its seed would then decide.
+        exact = (
+            not (self._robust or self._panel.crossing) and self._linear.tests.products.units > 15
+        )
+        if exact and 1 < len(matrix) == len(self._names) and self._options.noise != "exchangeable":
+            return float(self.pvalue(np.linalg.solve(matrix, targets))), "exact"
+        return self._marginal.joint_pvalue(matrix, targets, self.m), "guaranteed"
+
+    def _can_reject(self, matrix: FloatArray) -> bool:
+        return self._marginal.can_reject(matrix, self._settings.level)
 
     def _terms(self) -> dict[str, tuple[int, int]]:
         return self._panel.terms
@@ -319,29 +374,23 @@ class OLSResults(SPSResults):
     def _term_columns(self, start: int, stop: int) -> FloatArray:
         return self._design.exog[:, self._panel.columns[start:stop]]
 
-    @cached_property
-    def _effects(self) -> list[FloatArray]:
-        design, panel = self._design, self._panel
-        if panel.effects is None:
-            return []
-        return panel.effects.estimates(
-            design.endog - design.exog[:, panel.columns] @ self._estimate
-        )
-
     def _refuse_effects(self, cause: str) -> None:
         if self._panel.levels:
             raise InputError(f"{cause}. Write them as C(...) terms in place of | for this.")
 
     def _find_doubts(self, excerpt: Design | None = None) -> Iterable[Doubt | None]:
-        rows = self._blocked.rows if self._panel.levels else None
+        rows = self._linear.rows if self._panel.levels else None
         resid = None if rows is None else rows.endog - rows.exog @ self._estimate  # type: ignore[attr-defined]
-        return linear_doubts(self._design, self._estimate, True, self._panel.clusters, resid)
+        symmetric = self._options.noise != "exchangeable"
+        return linear_doubts(self._design, self._estimate, symmetric, self._panel.clusters, resid)
 
     def _title(self) -> str:
-        return block_report.TITLES[self._options.loss]
+        return report.TITLES[self._options.loss]
 
     def _facts(self) -> dict[str, object]:
-        fit = {} if self._robust else {"R-squared": f"{self.rsquared:.3f}"}
+        share, fit = self.rsquared, {}
+        if share is not None:
+            fit["R-squared"] = "undefined: y is constant" if np.isnan(share) else f"{share:.3f}"
         return self._options.facts() | self._panel.facts() | fit
 
     def _level_facts(self, level: Level) -> dict[str, object]:

@@ -72,8 +72,9 @@ class Effects:
         codes: Sequence[IntArray],
         weights: FloatArray | None = None,
         slopes: Sequence[FloatArray | None] | None = None,
+        tolerance: float = _TOLERANCE,
     ) -> None:
-        self.codes, self.weights = list(codes), weights
+        self.codes, self.weights, self._tolerance = list(codes), weights, tolerance
         self.slopes = [None] * len(codes) if slopes is None else list(slopes)
         self._sizes = [int(c.max()) + 1 for c in codes]
         self._weights = np.ones(len(codes[0])) if weights is None else weights
@@ -207,7 +208,7 @@ class Effects:
         rest, own, shared, scaled = self._equations
         goal = _SWEPT**2 * self._squares(columns)
         self._center(columns)
-        goal += _TOLERANCE**2 * self._squares(columns)
+        goal += self._tolerance**2 * self._squares(columns)
         scales, residual = _inverse(own.diagonal())[:, None], rest @ columns
         solution, step = np.zeros_like(residual), scales * residual
         size = (residual * step).sum(axis=0)

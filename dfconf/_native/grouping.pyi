@@ -1,0 +1,6 @@
+from dfconf._typing import FloatArray, IntArray
+
+def grouped_products(
+    rows: FloatArray, left: IntArray, right: IntArray, codes: IntArray, count: int
+) -> FloatArray: ...
+def row_keys(rows: FloatArray, salt: int) -> IntArray: ...

@@ -1,0 +1,48 @@
+"""Huber's estimate (1964), or median regression, on both halves of each sign pattern."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dfconf._caching import cached_property
+from dfconf._native.huber import huber_fits
+from dfconf._runtime import batches, ordered_map
+from dfconf._typing import FloatArray, IntArray, WordArray
+from dfconf.ranks.draws import unpack_signs
+
+
+@dataclass(frozen=True, eq=False)
+class RobustRefits:
+    """The arguments of `huber_fits`, and the unit of each row."""
+
+    columns: FloatArray
+    roots: FloatArray
+    levels: IntArray
+    units: IntArray
+    median: bool
+
+    @property
+    def cost(self) -> float:
+        """The nanoseconds that one pattern takes, roughly."""
+        size, n = self.columns.shape
+        return n * (80 + 2 * size * size) * (2 if self.median else 1)
+
+    @cached_property
+    def tolerance(self) -> float:
+        """How far a refit may stop from its solution, which must not push a tied value out."""
+        return 1e-4 * float(np.median(np.abs(self.columns[-1])))
+
+    def on_halves(self, words: WordArray, workers: int | None) -> FloatArray:
+        """The estimates, laid out like `HalfFits.estimates`."""
+        count = int(self.units.max()) + 1
+
+        def refit(part: slice) -> FloatArray:
+            plus = (unpack_signs(words[:, part], count) > 0)[:, self.units]
+            arguments = self.columns, self.roots, self.levels
+            return np.array([huber_fits(*arguments, half, self.median) for half in (plus, ~plus)])
+
+        parts = batches(words.shape[1], int(2e7 / self.cost))
+        found = list(ordered_map(refit, parts, workers, "Robust half-samples"))
+        return np.concatenate(found, axis=1)[:, :, None]

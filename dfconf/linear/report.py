@@ -1,0 +1,79 @@
+"""The words of the summary of `ols` and `rlm`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dfconf._checks import listing
+from dfconf._guarantee import Guarantee
+from dfconf._report import Table
+from dfconf._results.kinds import IntervalKind
+from dfconf._results.least_squares_report import FEW_TREATED
+from dfconf._sps import Test, fewest_units
+from dfconf._typing import FloatArray
+from dfconf.ranks import Level
+
+TITLES = {
+    None: "OLS Regression Results, with Finite-Sample Intervals",
+    "huber": "Huber Regression Results, with Finite-Sample Intervals",
+    "lad": "Median Regression Results, with Finite-Sample Intervals",
+}
+REGION = (
+    "The joint region is that of Sign-Perturbed Sums. Volumes are relative to the chi-squared "
+    "ellipsoid, and the robust radius is on the Wald scale."
+)
+_METHODS = {
+    "focused": '"focused" is Sign-Perturbed Sums, focused on that coefficient',
+    "halves": '"halves" compares the estimates from random halves of the data',
+    "blocks": '"blocks" flips the signs of the estimates from that many separate blocks',
+    "permutations": '"permutations" shuffles the residuals',
+}
+
+
+def with_methods(table: Table, tests: Sequence[Test]) -> Table:
+    """The table of coefficients, with each one's method; and its assumption, where those differ."""
+    cells = [[test.name] for test in tests]
+    if len({test.errors for test in tests}) > 1:
+        cells = [[test.name, test.errors] for test in tests]
+    header = ["method", "errors"][: len(cells[0])]
+    rows = [[*row, *own] for row, own in zip(table.rows, cells, strict=True)]
+    groups = [[*group, ("", len(header))] for group in table.groups]
+    return replace(table, rows=rows, header=[*table.header, *header], groups=groups)
+
+
+def notes(claim: Guarantee, tests: Sequence[Test], usual: IntervalKind) -> list[str]:
+    used = [text for key, text in _METHODS.items() if any(key in test.name for test in tests)]
+    return [
+        f"The finite-sample intervals are {claim} No particular distribution is assumed.",
+        f"The regressors alone decide the method: {'; '.join(used)}.",
+        f"{usual.name} needs {usual.needs}.",
+    ]
+
+
+def infinite_ends(
+    names: Sequence[str], limits: FloatArray, level: Level, units: str, exchangeable: bool
+) -> list[str]:
+    """Why some intervals are infinite, and what would help."""
+    endless = np.asarray(np.isinf(limits).any(axis=1))
+    if not endless.any():
+        return []
+    note = f"Unbounded at this level: {listing(np.array(names)[endless])}. "
+    if exchangeable:
+        note += (
+            "Permutations cannot bound a shift that all rows share, such as the intercept, and "
+            "need about four rows at each level."
+        )
+    else:
+        note += (
+            f"A bound needs at least {fewest_units(level.alpha)} {units} that inform on the "
+            f"coefficient, and more beside other terms. Merge rare levels, drop terms, add {units} "
+            "or raise alpha."
+        )
+    if units != "rows":
+        note += FEW_TREATED
+    if not endless.all():
+        note += " The other intervals are still valid."
+    return [note]
