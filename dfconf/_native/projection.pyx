@@ -14,6 +14,52 @@ from dfconf._native.dispatch cimport cloned_wide
 cdef enum:
     LANES = 16
 
+# Left to itself, GCC vectorises these sums along j, which is ten times slower.
+cdef extern from *:
+    """
+    #if defined(__GNUC__)
+    typedef double dfconf_lanes __attribute__((vector_size(64), aligned(8), may_alias));
+    #else
+    typedef double dfconf_lanes;
+    #endif
+    #define DFCONF_PARTS (128 / (int)sizeof(dfconf_lanes))
+    #define DFCONF_AT(runs, j) ((const dfconf_lanes*)((runs) + 16 * (j)))
+
+    static inline void dfconf_combine(double* out, const double* weights, const double* runs,
+                                      Py_ssize_t step, Py_ssize_t count) {
+        for (int part = 0; part < DFCONF_PARTS; part += 2) {
+            dfconf_lanes low = {0}, high = {0};
+            for (Py_ssize_t j = 0; j < count; j++) {
+                low += weights[j] * DFCONF_AT(runs, j * step)[part];
+                high += weights[j] * DFCONF_AT(runs, j * step)[part + 1];
+            }
+            ((dfconf_lanes*)out)[part] = low;
+            ((dfconf_lanes*)out)[part + 1] = high;
+        }
+    }
+
+    static inline void dfconf_subtract_dot(double* out, const double* first, Py_ssize_t step,
+                                           const double* second, Py_ssize_t count) {
+        for (int part = 0; part < DFCONF_PARTS; part += 2) {
+            dfconf_lanes low = DFCONF_AT(out, 0)[part], high = DFCONF_AT(out, 0)[part + 1];
+            for (Py_ssize_t j = 0; j < count; j++) {
+                low -= DFCONF_AT(first, j * step)[part] * DFCONF_AT(second, j)[part];
+                high -= DFCONF_AT(first, j * step)[part + 1] * DFCONF_AT(second, j)[part + 1];
+            }
+            ((dfconf_lanes*)out)[part] = low;
+            ((dfconf_lanes*)out)[part + 1] = high;
+        }
+    }
+    """
+    # out = sum(weights[j] * runs[j * step])
+    void combine "dfconf_combine"(
+        double* out, const double* weights, const double* runs, Py_ssize_t step, Py_ssize_t count
+    ) noexcept nogil
+    # out -= sum(first[j * step] * second[j])
+    void subtract_dot "dfconf_subtract_dot"(
+        double* out, const double* first, Py_ssize_t step, const double* second, Py_ssize_t count
+    ) noexcept nogil
+
 # Added to the diagonal of matrices near the identity, so that a singular one can be factored.
 cdef double RIDGE = 1e-12
 
@@ -40,36 +86,6 @@ cdef inline void gather(const Tile* tile, Py_ssize_t rows) noexcept nogil:
             tile.matrix[entry * LANES + lane] = (
                 line[tile.slots[entry]] if tile.slots[entry] >= 0 else 0.0
             )
-
-
-cdef inline void combine(
-    double* out, const double* weights, const double* runs, Py_ssize_t step, Py_ssize_t count
-) noexcept nogil:
-    """``out = sum(weights[j] * runs[j * step])``."""
-    cdef double total[LANES]
-    cdef Py_ssize_t j, lane
-    for lane in range(LANES):
-        total[lane] = 0.0
-    for j in range(count):
-        for lane in range(LANES):
-            total[lane] += weights[j] * runs[j * step * LANES + lane]
-    for lane in range(LANES):
-        out[lane] = total[lane]
-
-
-cdef inline void subtract_dot(
-    double* out, const double* first, Py_ssize_t step, const double* second, Py_ssize_t count
-) noexcept nogil:
-    """``out -= sum(first[j * step] * second[j])``."""
-    cdef double total[LANES]
-    cdef Py_ssize_t j, lane
-    for lane in range(LANES):
-        total[lane] = out[lane]
-    for j in range(count):
-        for lane in range(LANES):
-            total[lane] -= first[j * step * LANES + lane] * second[j * LANES + lane]
-    for lane in range(LANES):
-        out[lane] = total[lane]
 
 
 cdef inline void scale(double* out, const double* factors) noexcept nogil:

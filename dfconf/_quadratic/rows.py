@@ -110,7 +110,7 @@ class Rows:
         positional: bool = False,
     ) -> Any:
         # Chunks stay in the cache, and a few at a time are added up, so memory does not grow.
-        chunks = batches(self.n, max(_MAX_BLOCK, 100 * self.exog.shape[1]))
+        chunks = batches(self.n, max(2 * _MAX_BLOCK, 100 * self.exog.shape[1]))
         found: list[Any] = []
         for outcome in ordered_map(lambda chunk: work(self.take(chunk)), chunks, workers, label):
             found = [*found, outcome] if len(found) < _FAN_IN else [combine(found), outcome]

@@ -16,6 +16,8 @@ from dfconf.ranks import Draws
 
 # Up to 15 units, all the sign patterns are used, and the seed plays no part.
 _ALL_PATTERNS = 2**14
+# A direction with a smaller component in a null space owes it to rounding.
+_LEANING = 1e-7
 
 
 def sign_patterns(units: int, count: int, draws: Draws, most: int = _ALL_PATTERNS) -> WordArray:
@@ -28,16 +30,19 @@ def sign_patterns(units: int, count: int, draws: Draws, most: int = _ALL_PATTERN
 class HalfFits(NamedTuple):
     """For the + and the - half of each pattern, along the first two axes.
 
-    ``estimates`` has a row for each response. ``null`` is a vector in the half's null space that is
-    orthogonal to a direction only if the half can estimate it.
+    ``estimates`` has a row for each response. Each ``singular`` half has a ``null`` vector, which
+    is orthogonal to a direction only if the half can estimate it.
     """
 
     estimates: FloatArray
+    singular: BoolArray
     null: FloatArray
 
     def lost(self, directions: FloatArray) -> BoolArray:
         """Which halves cannot estimate all of these contrasts."""
-        return (np.abs(self.null @ directions.T) > 1e-7).any(axis=2)
+        lost = self.singular.copy()
+        lost[self.singular] = (np.abs(self.null @ directions.T) > _LEANING).any(axis=1)
+        return lost
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +65,9 @@ class SignFlips:
     @cached_property
     def halves(self) -> HalfFits:
         solutions = self._solutions(np.empty((0, self.products.d)))
-        return HalfFits(solutions[:, :, :-1], np.ascontiguousarray(solutions[:, :, -1]))
+        null = solutions[:, :, -1]
+        singular = np.einsum("hij,hij->hi", null, null) > _LEANING**2
+        return HalfFits(np.ascontiguousarray(solutions[:, :, :-1]), singular, null[singular])
 
     def covariances(self, directions: FloatArray) -> FloatArray:
         """The contrasts' unscaled covariance matrix in each half."""

@@ -28,7 +28,9 @@ class HalfSampleTest(Test):
     def estimates(self) -> FloatArray:
         """By half, pattern, response and contrast; NaN where the half cannot estimate them all."""
         halves = self.flips.halves
-        found = (self.refits() if self.refits else halves.estimates) @ self.directions.T
+        estimates = self.refits() if self.refits else halves.estimates
+        found = estimates.reshape(-1, estimates.shape[3]) @ self.directions.T
+        found = found.reshape(*estimates.shape[:3], -1)
         found[halves.lost(self.directions)] = np.nan
         return found
 

@@ -24,7 +24,7 @@ from dfconf.ranks import Draws, RankSettings
 # Past this leak, half-samples are the narrower.
 _MOST_LEAK = 0.28
 # An interval that is predicted to be this many times as wide as least squares' gives way.
-_TOO_WIDE = 2.0
+_TOO_WIDE, _UNBOUNDED = 2.0, 1e3
 _MOST_CLUSTER_BLOCKS = 100
 # With no larger leverage, it takes over 12 units to estimate anything, so no half fails.
 _HARMLESS_LEVERAGE = 0.08
@@ -75,23 +75,24 @@ class Tests:
     @cached_property
     def flips(self) -> SignFlips:
         products, d = self.products, self.products.d
-        focusing = d if self._may_focus else 0
+        focusing = d if self._may_focus and d * d < products.units / 4 else 0
         cost = 0.04 * products.by_unit.size + 0.3 * d**3 * (1 + focusing) + 150 * d
-        if self.robust:
-            cost += self.robust.cost / 4
         # Where halves fail, the ends lie far out in a long tail, and take more patterns to settle.
-        fragile = not self._harmless and bool(self._quick_pilot.halves.lost(np.eye(d)).any())
+        fragile = not self._harmless and bool(self._quick_pilot.halves.singular.any())
         count = self._count(cost, 10 if fragile else 1)
+        if self.robust:
+            # Refits cost far more, and their ends vary more between patterns.
+            count = self._count(self.robust.cost / 8, 10 if fragile else 1, 2 * _FEWEST_PATTERNS)
         words = sign_patterns(products.units, count, self.draws)
         return SignFlips(products, words, self.settings.workers)
 
-    def _count(self, cost: float, effort: int) -> int:
+    def _count(self, cost: float, effort: int, fewest: int = _FEWEST_PATTERNS) -> int:
         """The number of perturbations, if each takes ``cost`` nanoseconds."""
         m = self.settings.m
-        if m < _USUAL_M or cost * _FEWEST_PATTERNS > 100 * _CHEAP:
+        if m < _USUAL_M or cost * fewest > 100 * _CHEAP:
             return m
         affordable = 1000 * int(effort * _CHEAP / cost / 1000)
-        return max(m, min(max(affordable, _FEWEST_PATTERNS), _MOST_PATTERNS * min(effort, 2)))
+        return max(m, min(max(affordable, fewest), _MOST_PATTERNS * min(effort, 3)))
 
     def _choose(self, directions: FloatArray) -> Test:
         alpha = self.settings.level.alpha
@@ -104,8 +105,7 @@ class Tests:
             blocks = BlockTest(self.products, directions, self.draws)
             if (width := blocks.width(alpha)) < np.inf and is_wider(width):
                 return blocks
-        # Permutations rest on least squares, so they are a robust fit's last resort.
-        if self.permuted and is_wider(1e3 if self.robust else _TOO_WIDE):
+        if self.permuted and self._lacks_rows(directions) and is_wider(_TOO_WIDE):
             permutations, bounded = self._permutations.test(directions, alpha)
             return permutations if bounded else test
         return test
@@ -119,7 +119,7 @@ class Tests:
         if not self._may_focus:
             return self.halves(directions), halves_exceed
         norm, asked = FocusedNorm.of(self._grams, directions), self.intervals == "focused"
-        most_leak = np.inf if asked or halves_exceed(1e3) else _MOST_LEAK
+        most_leak = np.inf if asked or halves_exceed(_UNBOUNDED) else _MOST_LEAK
         for candidate in (norm, norm.evened()):
             if candidate and candidate.leak < most_leak and self._is_bounded(candidate):
                 predicted = self._focused_width(candidate)
@@ -147,6 +147,17 @@ class Tests:
         unavoidable = pilot.halves.lost(norm.axes[-norm.k :]).any(axis=0).mean()
         return bool(unbounded(pilot) <= min(unavoidable + alpha / 4, 0.75 * alpha))
 
+    def _lacks_rows(self, directions: FloatArray) -> bool:
+        """Whether halves often cannot estimate the contrasts at all.
+
+        A row of high leverage also makes sign flips wide, but that is where unequal variances
+        would do permutations the most harm.
+        """
+        if self._harmless or not self._quick_pilot.halves.lost(directions).any():
+            return False
+        share = self._long_pilot.halves.lost(directions).any(axis=0).mean()
+        return bool(share > self.settings.level.alpha / 8)
+
     def _halves_exceed(self, directions: FloatArray, width: float) -> bool:
         """Whether half-samples are predicted to be over ``width`` times least squares' width."""
         if self._harmless and width >= _TOO_WIDE:
@@ -156,7 +167,7 @@ class Tests:
             pilot = self._long_pilot
         lost, level = pilot.halves.lost(directions).any(axis=0), self.settings.level
         beyond = float(lost.sum())
-        if width < 1e3:
+        if width < _UNBOUNDED:
             # A half's estimate differs from the whole's with this variance, in the whole's units.
             variances = pilot.covariances(directions)[:, ~lost].trace(axis1=2, axis2=3)
             spreads = np.sqrt(np.maximum(variances / len(directions) - 1, 1e-12))
@@ -199,7 +210,7 @@ class Tests:
             raise ValueError("permutations need the rows")
         d = self.products.d
         cost = 0.5 * self.products.units * (20 + d * d) + 150 * d * d
-        return self.permuted(self._count(cost, 10), self.draws)
+        return self.permuted(self._count(cost, 8), self.draws)
 
     def _refits(self) -> FloatArray:
         return self._robust_estimates
