@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dfconf._checks import check_integer, listing
 from dfconf._formula.contrasts import CONTRASTS, RContrast
+from dfconf._formula.indicator_levels import Indicators
 from dfconf._formula.levels import no_level, places_of, r_text, reference_place, text_of
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
-
-if TYPE_CHECKING:
-    from dfconf._formula.indicators import Indicators
 
 _MAX_BINS = 10_000
 

@@ -51,6 +51,7 @@ class CrossProducts:
         settings: RankSettings,
         dummies: FloatArray | None = None,
         sparse: tuple[FloatArray, BoolArray] | None = None,
+        most_units: int = units.MOST_UNITS,
     ) -> tuple[CrossProducts, Moments]:
         """One pass over the rows, whose first d columns are regressors. See `units.Columns`.
 
@@ -70,14 +71,14 @@ class CrossProducts:
         columns = units.Columns(whitener, d, reported, (left, right), transform if sparse else None)
         salt = 0
         if rows.n_clusters:
-            labels = units.merged(rows.n_clusters, units.MOST_UNITS, draws)
+            labels = units.merged(rows.n_clusters, most_units, draws)
             sums = units.sums_by_label(rows, columns, labels, workers)
-        elif rows.n <= units.MOST_UNITS:
+        elif rows.n <= most_units:
             rows = rows.in_memory()
             order, salt = units.canonical_order(rows, whitener[:, :d])
             sums = units.sums_by_label(rows, columns, np.argsort(order), workers)
         else:
-            sums = units.sums_by_hash(rows, columns, draws, workers)
+            sums = units.sums_by_hash(rows, columns, most_units, draws, workers)
         of_rows = np.concatenate(sums.labels) if sums.labels else None
         products = cls(sums.products, slots, transform, d, sparse is not None, salt, of_rows)
         return products, sums.moments

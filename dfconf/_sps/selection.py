@@ -42,7 +42,8 @@ class Tests:
 
     ``intervals`` is "auto", or the method that the user asked for. With ``clusters``, each unit is
     a cluster and may serve as a block. ``permuted`` gives the rows for a number of permutations,
-    where those may stand in for sign flips; with ``exchangeable`` they always do.
+    where those may stand in for sign flips; with ``exchangeable`` they always do. ``effort``
+    multiplies the time that is spent on more sign patterns.
     """
 
     products: CrossProducts
@@ -52,6 +53,7 @@ class Tests:
     permuted: Callable[[int, Draws], PermutedRows] | None = None
     exchangeable: bool = False
     robust: RobustRefits | None = None
+    effort: int = 1
     _chosen: dict[bytes, Test] = field(default_factory=dict, repr=False)
 
     def of(self, directions: FloatArray) -> Test:
@@ -79,10 +81,12 @@ class Tests:
         cost = 0.04 * products.by_unit.size + 0.3 * d**3 * (1 + focusing) + 150 * d
         # Where halves fail, the ends lie far out in a long tail, and take more patterns to settle.
         fragile = not self._harmless and bool(self._quick_pilot.halves.singular.any())
-        count = self._count(cost, 10 if fragile else 1)
+        count = self._count(cost, 10 if fragile else self.effort)
         if self.robust:
             # Refits cost far more, and their ends vary more between patterns.
-            count = self._count(self.robust.cost / 8, 10 if fragile else 1, 2 * _FEWEST_PATTERNS)
+            count = self._count(
+                self.robust.cost / 8, 10 if fragile else self.effort, 2 * _FEWEST_PATTERNS
+            )
         words = sign_patterns(products.units, count, self.draws)
         return SignFlips(products, words, self.settings.workers)
 
@@ -92,7 +96,7 @@ class Tests:
         if m < _USUAL_M or cost * fewest > 100 * _CHEAP:
             return m
         affordable = 1000 * int(effort * _CHEAP / cost / 1000)
-        return max(m, min(max(affordable, fewest), _MOST_PATTERNS * min(effort, 3)))
+        return max(m, min(max(affordable, fewest), _MOST_PATTERNS * (1 + effort // 5)))
 
     def _choose(self, directions: FloatArray) -> Test:
         alpha = self.settings.level.alpha

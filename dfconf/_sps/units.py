@@ -21,8 +21,6 @@ from dfconf.ranks import Draws
 
 # Merging more units into this many moves an end of an interval by under 1% of its width.
 MOST_UNITS = 2048
-# Leverages that agree to this many parts are hashed alike, so that rounding rarely moves a row.
-_RESOLUTION = 2.0**18
 _BUCKETS = 2**14
 
 
@@ -94,6 +92,8 @@ def canonical_order(rows: Rows, whitener: FloatArray) -> tuple[IntArray, int]:
     regressors = weighted[:, whitener.any(axis=1)]
     keys = row_keys(round_for_ties(regressors / (np.abs(regressors).max(axis=0) + 1e-300)), 0)
     order = np.lexsort((response, keys, leverages))
+    if np.count_nonzero(np.diff(leverages[order])) > 0.98 * len(order):
+        return order, 0
     return order, 1 + int(row_keys(response[None, order], 0)[0]) % 2**31
 
 
@@ -117,14 +117,18 @@ def sums_by_label(
     return _summed(rows, columns, partial(_looked_up, labels), int(labels.max()) + 1, workers)
 
 
-def sums_by_hash(rows: RowSource, columns: Columns, draws: Draws, workers: int | None) -> UnitSums:
-    """Many rows in `MOST_UNITS` random groups, with no sort.
+def sums_by_hash(
+    rows: RowSource, columns: Columns, count: int, draws: Draws, workers: int | None
+) -> UnitSums:
+    """Many rows in ``count`` random groups, with no sort.
 
     A row's group is a hash of its leverage. If that is the same for too many rows, as with factors
     alone, it is a hash of the seed, the row's values and which copy of them it is. That serves as
     an independent draw for each row.
     """
-    sums = _summed(rows, columns, _by_leverage, MOST_UNITS, workers)
+    # Fine enough to tell the rows apart, and coarse enough that rounding rarely moves one.
+    resolution = 16.0 * 2 ** rows.n.bit_length()
+    sums = _summed(rows, columns, partial(_by_leverage, resolution), count, workers)
     by_chance = columns.d**2 / _BUCKETS
     if sums.crowding @ sums.crowding - by_chance < 2 * sums.squares:
         return sums
@@ -133,7 +137,7 @@ def sums_by_hash(rows: RowSource, columns: Columns, draws: Draws, workers: int |
     keys = np.concatenate([keys for _, keys in sorted(found, key=lambda part: part[0])])
     places, copies = _later_copies(keys)
     labeller = partial(_by_values, salt, places, copies)
-    return _summed(rows, columns, labeller, MOST_UNITS, workers, positional=len(places) > 0)
+    return _summed(rows, columns, labeller, count, workers, positional=len(places) > 0)
 
 
 def _summed(
@@ -176,8 +180,10 @@ def _looked_up(
     return labels[rows.units]
 
 
-def _by_leverage(rows: Rows, weighted: FloatArray, leverages: FloatArray) -> IntArray:
-    return row_keys(np.floor(np.log(leverages + 1e-300) * _RESOLUTION)[:, None], 0)
+def _by_leverage(
+    resolution: float, rows: Rows, weighted: FloatArray, leverages: FloatArray
+) -> IntArray:
+    return row_keys(np.floor(np.log(leverages + 1e-300) * resolution)[:, None], 0)
 
 
 def _keys(salt: int, rows: Rows) -> list[tuple[int, IntArray]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -123,6 +124,7 @@ class IV(RankModel[IVResults]):
         design, absorbed = design_with_effects(
             brackets.joined, frame, {"weights": weights, "groups": groups},
             subset=subset, missing=missing, eval_env=eval_env,
+            check=partial(brackets.check_size, list(frame.columns)),
         )  # fmt: skip
         reserved = [weights, groups, *absorbed.columns]
         roles = brackets.roles(design, absorbed, list(frame.columns), reserved)

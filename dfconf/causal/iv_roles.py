@@ -10,7 +10,8 @@ from typing import Any
 from dfconf._checks import check_size, listing
 from dfconf._formula import Design
 from dfconf._formula.absorbed import Absorbed, split_outside
-from dfconf._formula.syntax import labels_of, names_in, parse
+from dfconf._formula.coding import Coding
+from dfconf._formula.syntax import Formula, labels_of, names_in, parse
 from dfconf._formula.terms import Term
 from dfconf.exceptions import InputError
 
@@ -41,8 +42,7 @@ class Roles:
                 f"There are too few instruments: {len(instruments)} ({listing(instruments)}) for "
                 f"{len(regressors)} endogenous column(s) ({listing(regressors)}). Each needs one."
             )
-        check_size("Endogenous columns", len(regressors), MOST_ENDOGENOUS, "Use fewer.")
-        check_size("Instruments", len(instruments), MOST_INSTRUMENTS, "Keep the strongest few.")
+        _check_counts(len(regressors), len(instruments))
         return self
 
 
@@ -81,6 +81,17 @@ class Brackets:
         """An ordinary formula with all the terms, so that factors are coded against each other."""
         right = f"{self.controls} + ({self.endogenous}) + ({self.instruments})"
         return f"{self.response} ~ {right}{self.effects}"
+
+    def check_size(
+        self, columns: Sequence[Any], formula: Formula, coding: Coding, rows: int
+    ) -> None:
+        """Refuse too many columns before they are built."""
+        spans = {frozenset(term): coding.terms[":".join(term)] for term in formula.terms if term}
+        counts = (
+            sum(len(range(*spans.get(frozenset(t), (0, 0)))) for t in self._terms(part, columns))
+            for part in (self.endogenous, self.instruments)
+        )
+        _check_counts(*counts)
 
     def roles(
         self, design: Design, absorbed: Absorbed, columns: Sequence[Any], reserved: Iterable[Any]
@@ -142,7 +153,7 @@ class Brackets:
                     rf"(?<![\w.]){re.escape(name)}(?![\w.])", lambda _, z=first: z, text
                 )
                 remedy = "Leave it out."
-                if terms is controls:
+                if terms is controls and text != name:
                     remedy = (
                         "Move it into the brackets with an instrument of its own, as in "
                         f"[{self.endogenous} + {text} ~ {self.instruments} + {partner}]."
@@ -153,6 +164,11 @@ class Brackets:
 
     def _terms(self, part: str, columns: Sequence[Any], reserved: Iterable[str] = ()) -> list[Term]:
         return [t for t in parse(f"{self.response} ~ {part}", columns, reserved).terms if t]
+
+
+def _check_counts(endogenous: int, instruments: int) -> None:
+    check_size("The number of endogenous columns", endogenous, MOST_ENDOGENOUS, "Use fewer.")
+    check_size("The number of instruments", instruments, MOST_INSTRUMENTS, "Keep the strongest.")
 
 
 def _is_lag(code: str) -> bool:

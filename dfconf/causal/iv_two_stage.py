@@ -19,6 +19,9 @@ from dfconf.causal.iv_roles import Roles
 from dfconf.exceptions import InputError
 from dfconf.ranks import RankSettings
 
+# A weak instrument magnifies the Monte Carlo error, so there are more units and sign patterns.
+_MOST_UNITS, _EFFORT = 8192, 6
+
 
 class TwoStage:
     """Coefficients are in the order of ``columns``: the controls, then the endogenous regressors.
@@ -60,12 +63,16 @@ class TwoStage:
             whitener = self._whiten(replace(rows, endog=self.resid), triangle[:p, :p])
             # The response itself orders and hashes the rows, as rounding cannot change it.
             whitener[:-1, p] -= padded
-            products = CrossProducts.of(rows, whitener, p, settings, panel.crossing_dummies())[0]
+            products = CrossProducts.of(
+                rows, whitener, p, settings, panel.crossing_dummies(), most_units=_MOST_UNITS
+            )[0]
             if panel.needs_blocks:
                 blocks = panel.in_blocks(rows, products, settings.draws)
                 products = CrossProducts.of(blocks, whitener, p, settings)[0]
         intervals = "blocks" if panel.needs_blocks else "auto"
-        self.tests = Tests(products, settings, intervals, panel.clusters is not None)
+        self.tests = Tests(
+            products, settings, intervals, panel.clusters is not None, effort=_EFFORT
+        )
 
     def _check(self, triangle: FloatArray, names: list[str]) -> None:
         d, p = self.controls, self.controls + self.instruments

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dfconf._caching import cached_property
-from dfconf._checks import float_array
+from dfconf._checks import check_size, float_array
 from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, caller_namespace
 from dfconf._formula.absorbed import Absorbed, design_with_effects
+from dfconf._formula.coding import Coding
 from dfconf._formula.columns import is_dask
+from dfconf._formula.syntax import Formula
 from dfconf._quadratic import Rows, fit_least_squares
 from dfconf._quadratic.rows import RowSource
 from dfconf._results import RankModel, examined
@@ -25,6 +27,13 @@ from dfconf.linear.results import SPSResults, with_rows
 from dfconf.linear.robust import RobustFit
 from dfconf.ranks import RankSettings, Signs, group_of
 from dfconf.ranks.draws import pack_signs
+
+MOST_COLUMNS = 1000
+
+
+def _check_columns(formula: Formula, coding: Coding, rows: int) -> None:
+    remedy = "Absorb a factor with many levels, as in y ~ x | firm."
+    check_size("The number of columns", len(coding.names), MOST_COLUMNS, remedy)
 
 
 class SPS(RankModel[SPSResults]):
@@ -118,7 +127,9 @@ class SPS(RankModel[SPSResults]):
         )
         reading = {name: arguments[name] for name in ("subset", "missing", "eval_env")}
         if not is_dask(data):
-            design, absorbed = design_with_effects(formula, data, extras, **reading)
+            design, absorbed = design_with_effects(
+                formula, data, extras, **reading, check=_check_columns
+            )
             options = cls._checked(design, **given)
             return cls.of(
                 design, options.absorbing(design, absorbed) if absorbed.terms else options

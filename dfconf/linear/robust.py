@@ -100,7 +100,8 @@ def _reweighted(panel: Panel, rows: Rows, loss: str) -> tuple[FloatArray, FloatA
             columns, own = np.column_stack([basis, working]), weights * factors
             if effects is not None:
                 # Each step corrects the last, so the effects need few digits.
-                columns = Effects(effects.codes, own, effects.slopes, 1e-5).removed(columns)
+                tolerance = 1e-4 * factors.min() ** 0.5
+                columns = Effects(effects.codes, own, effects.slopes, tolerance).removed(columns)
             products = columns.T * own @ columns
             step = np.linalg.lstsq(products[:-1, :-1], products[:-1, -1], rcond=1e-14)[0]
             change = working - columns[:, -1] + columns[:, :-1] @ step

@@ -8,18 +8,20 @@ from typing import ClassVar
 import numpy as np
 
 from dfconf._caching import cached_property
-from dfconf._guarantee import Doubt, Guarantee
-from dfconf._quadratic.basis import RankError
+from dfconf._guarantee import Doubt, Guarantee, Kind
+from dfconf._quadratic.basis import RankError, triangle_of
 from dfconf._quadratic.spectrum import Spectrum
 from dfconf._quadratic.sums import PerturbedSums
 from dfconf._report import Summary, Table
 from dfconf._results import SETTINGS, Bounds, Model, Spread
 from dfconf._results.schemas import SUMS
+from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.ranks import Level, RankSettings
 from dfconf.timeseries.doubts import system_doubts
 from dfconf.timeseries.ellipsoids import Ellipsoids
 from dfconf.timeseries.estimation import estimate
+from dfconf.timeseries.focused_bounds import FocusedBounds
 from dfconf.timeseries.instruments import Instruments, instrumented_sums
 from dfconf.timeseries.plant_results import PlantResults
 from dfconf.timeseries.system import System
@@ -50,8 +52,9 @@ def fit_instrumented(system: System, settings: RankSettings) -> PerturbedSums:
 class InstrumentedResults(PlantResults):
     """An ARX fit by instrumental variables: an exact region, and guaranteed bounds on it.
 
-    ``arx(..., instruments=...).fit()`` returns it. `conf_int`, `dc_gain`, `frequency_response` and
-    `is_stable` are guaranteed, and all hold together.
+    ``arx(..., instruments=...).fit()`` returns it. `conf_int` is guaranteed for one parameter at a
+    time. Its kind ``"simultaneous"``, `dc_gain`, `frequency_response` and `is_stable` are
+    guaranteed too, and all hold together.
 
     References
     ----------
@@ -102,18 +105,18 @@ class InstrumentedResults(PlantResults):
         claim = self._claim(self._ellipsoids, self._identity, level.confidence)
         sets = [
             ["Joint region, by contains()", region.label],
-            ["Its bounds, by conf_int(), dc_gain() and frequency_response()", claim.label],
+            ["Its bounds, by dc_gain() and frequency_response()", claim.label],
         ]
         tables = [
-            self._coefficient_table(list(self._bounds), level, self.pvalues.to_numpy()),
+            self._coefficient_table(["marginal", "asymptotic"], level, self.pvalues.to_numpy()),
             Table(sets, ["Confidence set", "guarantee"], left=(0, 1)),
         ]
         notes = [
             f"The data is ranked among {level.m - 1} copies with the signs of the errors changed. "
-            "The SPS bounds enclose that region, so they hold for all parameters at once.",
+            'Each SPS interval holds by itself. conf_int(kind="simultaneous") encloses the region.',
             region.assumption,
             *filter(None, [self._why_unbounded(level)]),
-            f"Wald's intervals are for one parameter at a time, and need {self._wald_needs}.",
+            f"Wald's intervals need {self._wald_needs}.",
         ]
         return self._summary(level, tables, notes)
 
@@ -165,7 +168,24 @@ class InstrumentedResults(PlantResults):
 
     @property
     def _bounds(self) -> dict[str, Bounds]:
-        return {"simultaneous": self._ellipsoids, "asymptotic": super()._bounds["asymptotic"]}
+        usual = super()._bounds["asymptotic"]
+        return {"marginal": self._focused, "simultaneous": self._ellipsoids, "asymptotic": usual}
+
+    @cached_property
+    def _focused(self) -> FocusedBounds:
+        system, instruments = self._system, self._instruments
+        structure = system.structure
+        columns = instruments.matrix(system.series.design, structure, system.data[1], system.loop)
+        first = int(structure.constant)
+        stop = structure.size if instruments.for_inputs else first + structure.na
+        # Those that a pilot made estimate their regressors. Given ones may be in any units.
+        unscaled = [] if instruments.pilot else list(range(first, stop))
+        return FocusedBounds(self._sums, triangle_of(columns), unscaled)
+
+    def _joint_test(self, matrix: FloatArray, targets: FloatArray) -> tuple[float, Kind]:
+        if 1 < len(matrix) < len(self._names):
+            return self._ellipsoids.joint_pvalue(matrix, targets, self.m), "guaranteed"
+        return super()._joint_test(matrix, targets)
 
     def _why_unbounded(self, level: Level) -> str:
         if self._ellipsoids.unbounded < level.q:

@@ -44,7 +44,7 @@ def test_factors_and_interactions(d):
     res = dc.iv("y ~ g + [x + x:g ~ z + z:g]", d).fit()
     assert list(res.first_stage.index) == ["x", "x:g[T.b]", "x:g[T.c]"]
     assert res.test_terms().df.to_dict() == {"Intercept": 1, "g": 2, "x": 1, "x:g": 2}
-    assert res.test("x = 2, x:g[T.b] = 0, x:g[T.c] = 0").guarantee == "exact"
+    assert res.test("x = 2, x:g[T.b] = 0, x:g[T.c] = 0").guarantee == "guaranteed"
     with pytest.raises(dc.InputError, match="Name one"):
         res.confidence_set()
     with pytest.raises(dc.InputError, match="only endogenous"):
@@ -70,7 +70,10 @@ def test_factors_and_interactions(d):
             "y ~ w + [x ~ z + I(2 * w)]",
             r"instrument 'I\(2 \* w\)' is a combination of the controls",
         ),
-        ("y ~ w + [I(w + 1) ~ z]", "endogenous regressor .* is a combination of the controls"),
+        (
+            "y ~ w + z2 + [I(w + z2) ~ z]",
+            "endogenous regressor .* is a combination of the controls",
+        ),
         ("y ~ [x ~ z + I(2 * z)]", "collinear: 'z'"),
         ("y ~ [x ~ I(i % 2)] | i", "absorb 'I"),
         ("y ~ [x ~ zz]", "no column 'zz'"),
@@ -90,9 +93,7 @@ def test_too_few_rows_or_clusters_and_no_first_stage(d):
     with pytest.raises(dc.InputError, match="explain nothing"):
         dc.iv("y ~ [x ~ z]", flat).fit()
     few = dc.iv("y ~ w + [x ~ z]", d, groups="g").fit()
-    assert few.confidence_set() == [(-np.inf, np.inf)] and "6 separate sets of clusters" in text(
-        few
-    )
+    assert few.confidence_set() == [(-np.inf, np.inf)] and "at least 6 clusters" in text(few)
 
 
 def test_a_weak_instrument_gives_rays_and_the_summary_explains_them(d, ax):
@@ -132,7 +133,7 @@ def test_a_table_for_a_paper(d):
     assert "i effects" in str(dc.compare(dc.ols("y ~ w + x", d).fit(), res))
 
 
-def test_many_rows_need_no_balancing():
+def test_many_rows():
     rng, n = np.random.default_rng(1), 30_000
     w, z, u = rng.normal(size=(3, n))
     data = pd.DataFrame({"w": w, "z": z, "x": z + u, "y": w + 2 * (z + u) + u})

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.special import stdtrit
 
 import dfconf as dc
-from dfconf._quadratic.effects import Effects, beside_others, sum_of_effects
 from dfconf._formula.absorbed import Absorbed, design_with_effects
+from dfconf._quadratic.effects import Effects, beside_others, sum_of_effects
 from dfconf._results.panel import Panel
 
 

@@ -1,14 +1,14 @@
-"""What a release saved, answered and offered must hold in every later release.
+"""What a release saved and answered must hold in every later release.
 
 At a release, run this module as a script with the release's commit as its argument. It adds a
 folder of that name. Never rewrite an older folder.
 """
 
-import importlib
 import inspect
 import json
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +19,6 @@ import dfconf as dc
 
 HERE = Path(__file__).parent
 RELEASES = sorted(path.parent.name for path in HERE.glob("*/answers.json"))
-MODULES = ["dfconf", "dfconf.kernels", "dfconf.ranks"]
-MODULES += [f"dfconf.{name}" for name in ("linear", "rkhs", "binary", "prediction", "evidential")]
-MODULES += [f"dfconf.{name}" for name in ("timeseries", "regions", "possibility", "study")]
 
 pytestmark = pytest.mark.filterwarnings("ignore::dfconf.DfconfWarning")
 
@@ -32,6 +29,7 @@ def make_data(start):
     data = pd.DataFrame({"x": x, "z": z, "y": 1 + x + 0.5 * noise, "w": 1.5 + np.cos(t)})
     data = data.assign(g=np.array(list("abc"))[t.astype(int) % 3], unit=t.astype(int) % 12)
     data = data.assign(label=np.where(x + noise > 0, "yes", "no"), r=x + 0.5 * data.y)
+    data = data.assign(treated=1 * (np.sin(t**2 / 7) > 0))
     return data.assign(returns=noise * (1.2 + np.sin(t / 9)), walk=np.cumsum(0.3 + noise))
 
 
@@ -61,10 +59,10 @@ def ridge_estimator():
     return Ridge(alpha=0.5)
 
 
-def on_dask():
+def on_dask(entry, **options):
     import dask.dataframe as dd
 
-    return dc.sps("y ~ x + g", dd.from_pandas(DATA, npartitions=3), groups="unit")
+    return getattr(dc, entry)("y ~ x + g", dd.from_pandas(DATA, npartitions=3), **options)
 
 
 def dual_svr():
@@ -79,8 +77,23 @@ MODELS = {
     "sps-blocks": lambda: dc.sps("y ~ x", DATA, block_size=4),
     "sps-permuted": lambda: dc.sps("y ~ x + z", DATA, noise="exchangeable"),
     "sps-ridge": lambda: dc.sps("y ~ x + z", DATA, ridge=2.0),
-    "sps-dask": on_dask,
+    "sps-dask": partial(on_dask, "sps", groups="unit"),
     "sps-drifting": lambda: dc.sps("walk ~ x", DATA),
+    "ols": lambda: dc.ols("y ~ x + g", DATA),
+    "ols-effects": lambda: dc.ols("y ~ x + z | unit + g", DATA, weights="w"),
+    "ols-dask": partial(on_dask, "ols", groups="unit"),
+    "ols-dask-rows": partial(on_dask, "ols"),
+    "ols-ridge": lambda: dc.ols("y ~ x + z", DATA, ridge=2.0),
+    "ols-permuted": lambda: dc.ols("y ~ x + z", DATA, noise="exchangeable"),
+    "ols-halves": lambda: dc.ols("y ~ x + z", DATA, intervals="halves"),
+    "sps-effects": lambda: dc.sps("y ~ x | unit", DATA),
+    "rlm": lambda: dc.rlm("y ~ x + z", DATA),
+    "rlm-median": lambda: dc.rlm("y ~ x | g", DATA, loss="lad"),
+    "iv": lambda: dc.iv("y ~ z + [r ~ x] | g", DATA),
+    "experiment": lambda: dc.experiment("y ~ treated + z", DATA, treatment="treated"),
+    "logistic": lambda: dc.logit("label ~ x + g", DATA),
+    "arx-instruments": lambda: dc.arx("y ~ x", DATA, na=1, nb=1, nk=0, instruments="auto"),
+    "conformal-classes": lambda: dc.conformal_classes("label ~ x", DATA),
     "kernel-ridge": lambda: dc.kernel_ridge("y ~ x", DATA),
     "kernel-own": lambda: dc.kernel_ridge("y ~ x", DATA, kernel=own_kernel, noise=own_group),
     "kernel-lasso": lambda: dc.kernel_lasso("y ~ x", DATA, kernel=dc.kernels.Laplacian(), lam=1),
@@ -118,7 +131,15 @@ def fitted(name):
 
 def answers(res):
     """Everything but searched bounds, which may move between releases."""
-    found = {"nobs": res.nobs, "seed": res.seed, "predict": res.predict(NEW).iloc[-6:]}
+    found = {"nobs": res.nobs, "seed": res.seed}
+    if isinstance(res, dc.ExperimentResults):
+        return numbers(found | {"params": res.params, "intervals": res.conf_int()})
+    if isinstance(res, dc.ConformalClassesResults):
+        return numbers(found | {"pvalues": res.pvalue(NEW[:6])})
+    found["predict"] = res.predict(NEW).iloc[-6:]
+    if isinstance(res, dc.OLSResults | dc.IVResults | dc.LogitResults):
+        # Their finite-sample intervals are computed anew, by the current method.
+        return numbers(found | {"params": res.params, "wald": res.conf_int(kind="asymptotic")})
     if hasattr(res, "predict_interval"):
         found["interval"] = res.predict_interval(NEW[:6], alpha=0.2)
     if isinstance(res, dc.ConformalResults):
@@ -136,31 +157,11 @@ def answers(res):
         found["wald"] = res.conf_int(kind="asymptotic")
     elif isinstance(res, dc.KernelResults) and "kernel ridge" in res.summary().title:
         found["band"] = res.band(NEW[:3], norm_bound=5)
+    return numbers(found)
+
+
+def numbers(found):
     return {key: np.ravel(np.asarray(value, float)).tolist() for key, value in found.items()}
-
-
-def arguments(function):
-    try:
-        parameters = inspect.signature(function).parameters.values()
-    except ValueError:
-        return []
-    return [[p.name, p.kind.name, repr(p.default)] for p in parameters if p.name != "self"]
-
-
-def interface():
-    """Each public name, with its arguments if it can be called by users."""
-    names = {}
-    for module in map(importlib.import_module, MODULES):
-        for name in module.__all__:
-            item, path = getattr(module, name), f"{module.__name__}:{name}"
-            made_by_fit = name.endswith(("Results", "Study", "Test", "Undermodelling"))
-            names[path] = arguments(item) if callable(item) and not made_by_fit else None
-            if inspect.isclass(item) and module.__name__ in MODULES[:3]:
-                for member in (m for m in dir(item) if not m.startswith("_")):
-                    value = getattr(item, member)
-                    if not hasattr(Exception, member) and member != "saved_kind":
-                        names[f"{path}.{member}"] = arguments(value) if callable(value) else None
-    return names
 
 
 def recorded(release, what):
@@ -185,29 +186,16 @@ def test_a_saved_file_opens_whole_and_saves_again(release, name, tmp_path):
     assert_same(dc.load(tmp_path / "again.dfconf"), recorded(release, "answers")[name], 1e-7)
 
 
+@pytest.mark.parametrize("name", ["ols", "ols-effects", "rlm", "rlm-median", "iv"])
+def test_a_saved_fit_gets_the_current_intervals(name):
+    res = dc.load(HERE / "67d5476" / f"{name}.dfconf")
+    np.testing.assert_allclose(res.conf_int(), fitted(name).conf_int(), atol=5e-3)
+
+
 @pytest.mark.parametrize(("release", "name"), [c for c in CASES if "ennreg" not in c[1]])
 def test_a_seed_keeps_its_numbers(release, name):
     # An optimiser's last digits depend on the libraries underneath.
     assert_same(fitted(name), recorded(release, "answers")[name], 1e-5)
-
-
-@pytest.mark.parametrize("release", RELEASES)
-def test_every_public_name_and_argument_remains(release):
-    for path, then in recorded(release, "interface").items():
-        module, _, dotted = path.partition(":")
-        item = importlib.import_module(module)
-        for name in dotted.split("."):
-            item = getattr(item, name)
-        if then is None:
-            continue
-        now = arguments(item)
-        positional = [argument for argument in then if argument[1].startswith("POSITIONAL")]
-        assert [a[:2] for a in now[: len(positional)]] == [a[:2] for a in positional], path
-        # A default may give way to None, which then stands for it; the answers check that.
-        defaults = {name: default for name, _, default in now}
-        assert [a for a in then if defaults.get(a[0]) not in (a[2], "None")] == [], path
-        added = [a for a in now if a[0] not in {name for name, *_ in then} and "VAR" not in a[1]]
-        assert [a for a in added if a[2] == repr(inspect.Parameter.empty)] == [], path
 
 
 if __name__ == "__main__":
@@ -218,6 +206,5 @@ if __name__ == "__main__":
         res = fitted(name)
         res.save(folder / f"{name}.dfconf")
         record[name] = answers(res)
-    for what, content in (("answers", record), ("interface", interface())):
-        lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(v)}" for key, v in content.items())
-        (folder / f"{what}.json").write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
+    lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(v)}" for key, v in record.items())
+    (folder / "answers.json").write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")

@@ -80,17 +80,13 @@ def test_with_factors_alone_the_unit_of_y_does_not_matter():
     np.testing.assert_allclose(grams.conf_int(), 1000 * kilos.conf_int(), rtol=1e-7)
 
 
-def test_the_blocks_do_not_look_at_the_response():
-    data = frame()
-    fits = [dc.ols("y ~ x + z", data.assign(y=y)).fit() for y in (data.y, data.y**3, data["count"])]
-    direction = fits[0]._sums.directions(np.eye(3)[1:2])[0]
-    blocks = [r._blocked.blocks.partition(direction).labels[r._pieces.labels] for r in fits]
-    assert (blocks[0] == blocks[1]).all() and (blocks[0] == blocks[2]).all()
-
-
-def test_an_end_hardly_moves_with_the_seed():
-    ends = np.array([dc.ols("y ~ x + z", frame()).fit(rng=seed).conf_int() for seed in range(8)])
-    assert (np.ptp(ends, axis=0) < 0.02 * np.diff(ends[0])).all()
+def test_the_methods_look_at_neither_the_response_nor_the_seed():
+    data = frame(60).assign(rare=np.arange(60) < 4)
+    responses = enumerate([data.y, data.y**3, data["count"]])
+    fits = [dc.ols("y ~ x + rare", data.assign(y=y)).fit(rng=seed) for seed, y in responses]
+    assert (
+        all(res.methods.equals(fits[0].methods) for res in fits) and fits[0].methods.nunique() > 1
+    )
 
 
 @pytest.mark.parametrize("model", [dc.ols, dc.rlm])
@@ -133,7 +129,7 @@ def test_a_ratio(res):
 
 def test_the_joint_region_is_computed_only_when_asked_for():
     res = dc.ols("y ~ x + z", frame()).fit()
-    assert "ellipsoid" not in str(res.summary()) and "region" not in vars(res._blocked)
+    assert "ellipsoid" not in str(res.summary()) and "region" not in vars(res._linear)
     assert "SPS outer ellipsoid" in str(res.summary(region=True))
     assert res.contains(res.params) and not res.contains([0, 0, 0])
     assert res.test("Intercept, x, z").guarantee == "exact"
@@ -148,8 +144,8 @@ def test_an_infinite_interval_says_why_and_what_helps():
         assert np.isfinite(res.conf_int().loc["x"]).all()
         assert "Unbounded at this level: 'treated'" in text_of(res.summary())
         assert "dfconf.experiment" in text_of(res.summary())
-    rare = dc.ols("y ~ x + rare", frame().assign(rare=np.arange(240) < 5)).fit()
-    assert "needs 6 separate sets of rows" in text_of(rare.summary())
+    rare = dc.ols("y ~ x + rare", frame().assign(rare=np.arange(240) < 5), noise="symmetric").fit()
+    assert "needs at least 6 rows" in text_of(rare.summary())
 
 
 def test_a_perfect_fit_and_a_constant_response():

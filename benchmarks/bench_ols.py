@@ -49,7 +49,7 @@ def run():
         repeats=2,
     )
     yield Row("`ols`, two effects, n=1,000,000", "pyfixest", *times)
-    start = "from bench_blocks import *; data = sample(10**6, True); "
+    start = "from bench_ols import *; data = sample(10**6, True); "
     peer = "import pyfixest; pyfixest.feols(ABSORBING, data, vcov={'CRV1': 'firm'})"
     peaks = (peak_megabytes(start + code) for code in ("ours(data, ABSORBING)", peer))
     yield Row("The same, peak memory with the data", "pyfixest", *peaks, "MB")
