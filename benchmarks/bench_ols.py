@@ -38,6 +38,15 @@ def run():
             repeats=3 if n > 10**5 else 7,
         )
         yield Row(f"`ols`, n={n:,}, d=10", "statsmodels' HC3", *times)
+    for levels in (50, 100):
+        data, formula = sample(5000).assign(f=np.arange(5000) % levels), "y ~ x0 + C(f)"
+        pair = best_times(
+            lambda data=data, formula=formula: ours(data, formula),
+            lambda data=data, formula=formula: str(
+                smf.ols(formula, data).fit(cov_type="HC3").summary()
+            ),
+        )
+        yield Row(f"`ols`, a factor of {levels} levels, n=5,000", "statsmodels' HC3", *pair)
     large = sample(10**7)
     (seconds,) = best_times(lambda large=large: ours(large), repeats=2)
     del large

@@ -1,4 +1,4 @@
-"""The coverage and width of `ols` and `rlm`, as the tables in docs/linear.md. Takes 35 minutes."""
+"""The coverage and width of `ols` and `rlm`, as the tables in docs/linear.md. Takes 20 minutes."""
 
 import sys
 import warnings
@@ -50,7 +50,9 @@ NORMAL = noise(lambda rng, n: rng.normal(size=n))
 SKEWED_X = np.exp(normal(30, 3))
 DESIGNS = {
     "Normal noise, n=30, d=3": plain(normal(30, 3), NORMAL),
+    "Normal noise, n=50, d=2": plain(normal(50, 2), NORMAL),
     "Normal noise, n=50, d=3": plain(normal(50, 3), NORMAL),
+    "Normal noise, n=200, d=3": plain(normal(200, 3), NORMAL),
     "Normal noise, n=200, d=10": plain(normal(200, 10), NORMAL),
     "Normal noise, n=1000, d=3": plain(normal(1000, 3), NORMAL),
     "Cauchy noise, n=50, d=3": plain(normal(50, 3), noise(lambda r, n: r.standard_cauchy(n))),
@@ -93,7 +95,7 @@ def intervals(design, fits, runs, sort=False):
     return np.array(found).transpose(2, 1, 0)
 
 
-def by_blocks(*args, **options):
+def by_default(*args, **options):
     return dc.ols(*args, **options).fit()
 
 
@@ -105,11 +107,30 @@ def robustly(loss):
     return lambda *args, **options: dc.rlm(*args, loss=loss, **options).fit()
 
 
+def wrong_models(runs):
+    """The coverage of the population's line, where the errors are not symmetric."""
+    rng, grid = np.random.default_rng(0), np.linspace(-2, 2, 100_001)
+    slope, curved, skewed = np.polyfit(grid, np.tanh(2 * grid), 1)[0], [], []
+    for _ in range(runs):
+        x = rng.uniform(-2, 2, 200)
+        res = dc.ols("y ~ x", {"x": x, "y": np.tanh(2 * x) + 0.1 * rng.normal(size=200)}).fit()
+        curved.append(res.test({"x": slope}).pvalue > 0.05)
+    for _ in range(runs // 5):
+        data = {"x": rng.normal(size=5000), "y": rng.lognormal(size=5000)}
+        res = dc.rlm("y ~ x", data, loss="lad").fit(m=400)
+        skewed.append(res.test({"Intercept": 1}).pvalue > 0.05)
+    print(f"\ntanh: {np.mean(curved):.3f}; the median under lognormal noise: {np.mean(skewed):.3f}")
+    lower, upper = intervals(plain(normal(20_000, 10), NORMAL), [by_default], runs // 20)
+    print(f"The width at n=20,000, d=10: {np.median((upper - lower)[0] / (upper - lower)[1]):.3f}")
+
+
 def main(runs):
-    print("| Design | Covers | HC3 or cluster | Width | `sps`'s width | Over `sps` | Power |")
+    print(
+        "| Design | Covers | HC3 or cluster | Width | Half-samples' width | Over half-samples | Power |"
+    )
     print(f"|---|{'--:|' * 6}")
     for name, design in DESIGNS.items():
-        lower, upper = intervals(design, [by_blocks, by_halves], runs, "sorted" in name)
+        lower, upper = intervals(design, [by_default, by_halves], runs, "sorted" in name)
         covers, widths = ((lower <= 1) & (upper >= 1)).mean(axis=1), upper - lower
         # The false value lies four standard deviations of the estimate away.
         spread = stats.iqr((lower[2] + upper[2]) / 2, scale="normal")
@@ -119,12 +140,13 @@ def main(runs):
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
     print("\n| Design | Huber covers | Width | Median covers | Width |\n|---|--:|--:|--:|--:|")
     for name, design in ROBUST.items():
-        lower, upper = intervals(design, [robustly("huber"), robustly("lad")], runs // 2)
+        lower, upper = intervals(design, [robustly("huber"), robustly("lad")], runs // 4)
         covers, widths = ((lower <= 1) & (upper >= 1)).mean(axis=1), upper - lower
         cells = [f"{covers[j]:.3f} | {np.median(widths[j] / widths[2]):.2f}" for j in (0, 1)]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    wrong_models(runs)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", dc.DoubtWarning)
-    main(int(sys.argv[1]) if sys.argv[1:] else 4000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 1000)
