@@ -10,7 +10,7 @@ import pandas as pd
 from timing import Row, show
 
 import dfconf as dc
-from dfconf._results import Results
+from dfconf._base.results import Results
 
 
 def with_and_without(model, repeats):

@@ -4,8 +4,8 @@ import os
 from importlib import import_module
 from typing import Any
 
+from dfconf._base.results import SAVED_KINDS
 from dfconf._formula import EvalEnv, caller_namespace
-from dfconf._results.base import SAVED_KINDS
 from dfconf._storage.archive import DAMAGE, damaged, read
 from dfconf.exceptions import InputError
 

@@ -18,10 +18,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from dfconf._checks import check_alpha, check_choice, listing
 from dfconf._typing import RngLike, Self
 from dfconf.exceptions import InputError
-from dfconf.prediction import Conformal, ConformalClasses
-from dfconf.prediction.estimators import Classifier, Estimator, EstimatorError
-from dfconf.prediction.probabilities import cleaned_labels
-from dfconf.prediction.raw import as_table
+from dfconf.prediction.classes.model import ConformalClasses
+from dfconf.prediction.estimators.probabilities import cleaned_labels
+from dfconf.prediction.estimators.raw import as_table
+from dfconf.prediction.estimators.wrappers import Classifier, Estimator, EstimatorError
+from dfconf.prediction.regression.model import Conformal
 
 __all__ = ["ConformalClassifier", "ConformalRegressor"]
 

@@ -17,7 +17,8 @@ import pandas as pd
 import pytest
 
 import dfconf as dc
-from dfconf._results import BoundedResults, Model
+from dfconf._base.model import Model
+from dfconf._base.parameters import BoundedResults
 
 TESTS = Path(__file__).parent
 HOSTILE = "<b>50%_{x}&$a$"

@@ -1,9 +1,7 @@
 """From a formula and a DataFrame, or from arrays, to clean numbers, for every family."""
 
-from dfconf._formula.columns import as_frame, clean, codes_of
-from dfconf._formula.design import Design, NewRows
-from dfconf._formula.environment import caller_namespace
-from dfconf._formula.types import (
+from dfconf._formula.data.columns import as_frame, clean, codes_of
+from dfconf._formula.data.types import (
     Data,
     EvalEnv,
     Held,
@@ -14,3 +12,5 @@ from dfconf._formula.types import (
     Subset,
     Theta,
 )
+from dfconf._formula.design import Design, NewRows
+from dfconf._formula.language.environment import caller_namespace

@@ -12,11 +12,11 @@ import pandas as pd
 import patsy
 
 from dfconf._checks import listing
-from dfconf._formula.columns import as_frame, clean, codes_of, subset_rows
+from dfconf._formula.data.columns import as_frame, clean, codes_of, subset_rows
 from dfconf._formula.design import Design
 from dfconf._formula.encoder import column_of, missing_rows
 from dfconf._formula.factors import Factor
-from dfconf._quadratic.effects import beside_others, crossed
+from dfconf._numerics.fixed_effects import beside_others, crossed
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
 

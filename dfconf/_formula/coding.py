@@ -15,8 +15,8 @@ import pandas as pd
 import patsy
 
 from dfconf._checks import check_size, listing
-from dfconf._formula.contrasts import for_levels
 from dfconf._formula.factors import Factor
+from dfconf._formula.functions.contrasts import for_levels
 from dfconf._typing import BoolArray, FloatArray, State
 from dfconf.exceptions import InputError
 

@@ -11,14 +11,10 @@ import pandas as pd
 
 from dfconf._caching import cached_property
 from dfconf._checks import check_size, float_matrix, listing
-from dfconf._formula import arrays
 from dfconf._formula.coding import MAX_CELLS, MAX_LEVELS, Coding
-from dfconf._formula.columns import Value, as_frame, clean, per_row, subset_rows
-from dfconf._formula.encoder import Encoder, column_of, gather, hinting, missing_rows
-from dfconf._formula.environment import caller_namespace
-from dfconf._formula.expression import Evaluator
-from dfconf._formula.factors import Factor
-from dfconf._formula.selection import (
+from dfconf._formula.data import arrays
+from dfconf._formula.data.columns import Value, as_frame, clean, per_row, subset_rows
+from dfconf._formula.data.selection import (
     extra_values,
     one_column,
     require_rows,
@@ -26,7 +22,11 @@ from dfconf._formula.selection import (
     warn_of_respelt_labels,
     warn_of_total_row,
 )
-from dfconf._formula.syntax import Formula, parse
+from dfconf._formula.encoder import Encoder, column_of, gather, hinting, missing_rows
+from dfconf._formula.factors import Factor
+from dfconf._formula.language.environment import caller_namespace
+from dfconf._formula.language.expression import Evaluator
+from dfconf._formula.language.syntax import Formula, parse
 from dfconf._guarantee import Guarantee
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError

@@ -14,18 +14,18 @@ import pandas as pd
 
 from dfconf._checks import listing
 from dfconf._formula.coding import Coding
-from dfconf._formula.columns import Value, as_frame, clean, per_row
-from dfconf._formula.dependence import (
+from dfconf._formula.data.columns import Value, as_frame, clean, per_row
+from dfconf._formula.factors import Factor, total_offset
+from dfconf._formula.functions.namespace import FUNCTIONS, RESERVED
+from dfconf._formula.language.dependence import (
     dependent_term,
     names_other_rows,
     reads_other_rows,
     reads_the_whole_series,
 )
-from dfconf._formula.environment import snapshot, variables_from_state, variables_to_state
-from dfconf._formula.expression import Evaluator
-from dfconf._formula.factors import Factor, total_offset
-from dfconf._formula.functions import FUNCTIONS, RESERVED
-from dfconf._formula.syntax import Formula, labels_of, names_in, quoting_hint, unknown_name
+from dfconf._formula.language.environment import snapshot, variables_from_state, variables_to_state
+from dfconf._formula.language.expression import Evaluator
+from dfconf._formula.language.syntax import Formula, labels_of, names_in, quoting_hint, unknown_name
 from dfconf._typing import BoolArray, FloatArray, IntArray, State
 from dfconf.exceptions import InputError
 

@@ -11,8 +11,7 @@ import pandas as pd
 
 from dfconf._checks import float_array, listing
 from dfconf._formula import classes
-from dfconf._formula.categories import Categories
-from dfconf._formula.columns import (
+from dfconf._formula.data.columns import (
     Value,
     clean,
     codes_of,
@@ -21,7 +20,8 @@ from dfconf._formula.columns import (
     refuse_numbers_as_text,
     warn_of_odd_labels,
 )
-from dfconf._formula.indicators import Indicators
+from dfconf._formula.functions.categories import Categories
+from dfconf._formula.functions.indicators import Indicators
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
 

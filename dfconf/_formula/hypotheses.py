@@ -8,9 +8,9 @@ import numpy as np
 from patsy import DesignInfo, PatsyError
 
 from dfconf._checks import float_array, listing
+from dfconf._formula.labels import position_of
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
-from dfconf.regions.labels import position_of
 
 
 def restrictions(hypothesis: Any, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:

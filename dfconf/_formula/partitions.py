@@ -12,16 +12,16 @@ import numpy as np
 import pandas as pd
 
 from dfconf._formula.coding import MAX_COLUMNS, Coding
-from dfconf._formula.columns import Value, clean, codes_of, is_wide
-from dfconf._formula.dependence import names_other_rows, reads_other_rows
+from dfconf._formula.data.columns import Value, clean, codes_of, is_wide
+from dfconf._formula.data.selection import extra_values, usable_rows
 from dfconf._formula.design import Design
 from dfconf._formula.encoder import Encoder, column_of, gather, hinting
-from dfconf._formula.expression import Evaluator
 from dfconf._formula.factors import Factor, total_offset
-from dfconf._formula.functions import moments_of
-from dfconf._formula.polynomials import Powers
-from dfconf._formula.selection import extra_values, usable_rows
-from dfconf._formula.syntax import Formula, names_in, parse
+from dfconf._formula.functions.namespace import moments_of
+from dfconf._formula.functions.polynomials import Powers
+from dfconf._formula.language.dependence import names_other_rows, reads_other_rows
+from dfconf._formula.language.expression import Evaluator
+from dfconf._formula.language.syntax import Formula, names_in, parse
 from dfconf._typing import BoolArray, FloatArray, IntArray, State
 from dfconf.exceptions import InputError
 

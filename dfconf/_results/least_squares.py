@@ -10,24 +10,25 @@ from typing import ClassVar, Literal
 import numpy as np
 import pandas as pd
 
+from dfconf._base.model import Model
+from dfconf._base.schemas import LEAST_SQUARES, SETTINGS
 from dfconf._caching import cached_property
 from dfconf._checks import check_choice
 from dfconf._formula import NewData, NewRows
 from dfconf._guarantee import Guarantee
-from dfconf._quadratic import LeastSquaresFit, triangle_of
-from dfconf._quadratic.sums import PerturbedSums
+from dfconf._inference.bounds import Bounds, ClosedForm
+from dfconf._inference.ellipsoid import Ellipsoid
+from dfconf._inference.kinds import KINDS, SPELLINGS
+from dfconf._inference.outcomes import JOINT, Outcome, Outcomes
+from dfconf._inference.regions import least_squares_report as report
+from dfconf._inference.sps.joint import LeastSquaresFit
+from dfconf._inference.sps.sums import PerturbedSums
+from dfconf._numerics.least_squares import triangle_of
 from dfconf._report import Summary
 from dfconf._report.regions import RegionMap, mesh
-from dfconf._results import least_squares_report as report
-from dfconf._results.bounds import Bounds, ClosedForm
-from dfconf._results.kinds import KINDS, SPELLINGS
-from dfconf._results.model import Model
-from dfconf._results.outcomes import JOINT, Outcome, Outcomes
 from dfconf._results.regions import RegionResults
-from dfconf._results.schemas import LEAST_SQUARES, SETTINGS
 from dfconf._typing import FloatArray, IntArray
 from dfconf.ranks import Level, RankSettings
-from dfconf.regions import Ellipsoid
 
 _GRID = 161
 

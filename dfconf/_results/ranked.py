@@ -10,20 +10,20 @@ from typing import Any, ClassVar, TypeAlias
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from dfconf._base.model import Model
+from dfconf._base.results import Results
+from dfconf._base.schemas import SETTINGS
 from dfconf._caching import cached_property
 from dfconf._checks import check_integer
 from dfconf._formula import Held, Theta
+from dfconf._formula.labels import candidate_rows
 from dfconf._guarantee import Guarantee
+from dfconf._inference.outcomes import JOINT, Outcome, Outcomes
 from dfconf._report import Axes, Summary, Table, facts_table, plots
-from dfconf._results.base import Results
-from dfconf._results.model import Model
-from dfconf._results.outcomes import JOINT, Outcome, Outcomes
-from dfconf._results.schemas import SETTINGS
 from dfconf._storage import PLAIN
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
 from dfconf.ranks import Level, RankSettings, RankTest
-from dfconf.regions.labels import candidate_rows
 
 Function: TypeAlias = ArrayLike | pd.Series | pd.DataFrame | Callable[[Any], ArrayLike]
 

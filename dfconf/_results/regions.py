@@ -6,14 +6,14 @@ from abc import abstractmethod
 
 import numpy as np
 
+from dfconf._base.parameters import BoundedResults
+from dfconf._formula.labels import two_positions
 from dfconf._guarantee import Kind
 from dfconf._report import Axes, percent, plots
 from dfconf._report.regions import RegionMap, draw_ranks, draw_region
-from dfconf._results.queries import BoundedResults
 from dfconf._results.ranked import RankResults
 from dfconf._typing import FloatArray, IntArray
 from dfconf.ranks import Level
-from dfconf.regions.labels import two_positions
 
 
 class RegionResults(BoundedResults, RankResults):

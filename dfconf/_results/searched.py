@@ -10,16 +10,16 @@ from scipy.special import chdtri
 
 from dfconf._caching import cached_property
 from dfconf._checks import listing
-from dfconf._quadratic import triangle_of
+from dfconf._inference.bounds import Bounds, ClosedForm
+from dfconf._inference.ellipsoid import Ellipsoid
+from dfconf._inference.kinds import KINDS
+from dfconf._inference.regions.searched import MAX_SEARCHED, Searched, Spread
+from dfconf._numerics.least_squares import triangle_of
 from dfconf._report import Summary, Table, percent
 from dfconf._report.regions import RegionMap, mesh
-from dfconf._results.bounds import Bounds, ClosedForm
-from dfconf._results.kinds import KINDS
 from dfconf._results.regions import RegionResults
-from dfconf._results.search import MAX_SEARCHED, Searched, Spread
 from dfconf._typing import FloatArray, IntArray
 from dfconf.ranks import Level
-from dfconf.regions import Ellipsoid
 
 _OPERATIONS_PER_MAP = 4e10
 

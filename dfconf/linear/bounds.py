@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import chdtri, ndtri
 
 from dfconf._guarantee import Guarantee
-from dfconf._results import KINDS, Bounds
-from dfconf._results.kinds import IntervalKind
+from dfconf._inference.bounds import Bounds
+from dfconf._inference.kinds import KINDS, IntervalKind
+from dfconf._inference.sps import ConfidenceSet, Forms, Ranges, Test
 from dfconf._runtime import ordered_map
-from dfconf._sps import ConfidenceSet, Forms, Ranges, Test
 from dfconf._typing import FloatArray
 from dfconf.linear.fit import LinearFit
 from dfconf.ranks import Level

@@ -11,7 +11,7 @@ import pandas as pd
 
 from dfconf._checks import listing
 from dfconf._formula import Design
-from dfconf._formula.levels import r_text
+from dfconf._formula.functions.levels import r_text
 from dfconf._guarantee import weakest
 from dfconf._report import Axes, percent, plots
 from dfconf._typing import FloatArray

@@ -7,17 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dfconf._caching import cached_property
-from dfconf._quadratic import LeastSquaresFit, Rows, fit_least_squares
-from dfconf._quadratic.basis import Basis
-from dfconf._quadratic.classical import Classical
-from dfconf._quadratic.fit import check_sums
-from dfconf._quadratic.rows import RowSource
-from dfconf._quadratic.sums import PerturbedSums
-from dfconf._results.panel import Panel
-from dfconf._sps import CrossProducts, Tests
-from dfconf._sps.permutations import PermutedRows
-from dfconf._sps.products import solve_rows
-from dfconf._sps.units import canonical_order
+from dfconf._inference.panel import Panel
+from dfconf._inference.sps import CrossProducts, Tests
+from dfconf._inference.sps.joint import LeastSquaresFit, check_sums, fit_least_squares
+from dfconf._inference.sps.permutations import PermutedRows
+from dfconf._inference.sps.products import solve_rows
+from dfconf._inference.sps.sums import PerturbedSums
+from dfconf._inference.sps.units import canonical_order
+from dfconf._numerics.covariances import Classical
+from dfconf._numerics.least_squares import Basis
+from dfconf._numerics.rows import Rows, RowSource
 from dfconf._typing import FloatArray
 from dfconf.linear.options import Options
 from dfconf.linear.robust import RobustFit, robust_refits

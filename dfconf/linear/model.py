@@ -7,17 +7,17 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dfconf._base.model import RankModel, examined
 from dfconf._caching import cached_property
 from dfconf._checks import check_size, float_array
 from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, caller_namespace
 from dfconf._formula.absorbed import Absorbed, design_with_effects
 from dfconf._formula.coding import Coding
-from dfconf._formula.columns import is_dask
-from dfconf._formula.syntax import Formula
-from dfconf._quadratic import Rows, fit_least_squares
-from dfconf._quadratic.rows import RowSource
-from dfconf._results import RankModel, examined
-from dfconf._results.panel import Panel
+from dfconf._formula.data.columns import is_dask
+from dfconf._formula.language.syntax import Formula
+from dfconf._inference.panel import Panel
+from dfconf._inference.sps.joint import fit_least_squares
+from dfconf._numerics.rows import Rows, RowSource
 from dfconf._typing import FloatArray, RngLike, Self
 from dfconf.exceptions import InputError
 from dfconf.linear.fit import MOST_PERMUTED_ROWS, LinearFit, Solution

@@ -9,28 +9,26 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import pandas as pd
 
+from dfconf._base.model import Model
+from dfconf._base.parameters import BoundedResults
+from dfconf._base.schemas import CLASSICAL, SETTINGS, SUMS
 from dfconf._caching import cached_property
 from dfconf._checks import check_choice
-from dfconf._doubts import linear_doubts
 from dfconf._formula import Design, NewData, Theta
 from dfconf._formula.hypotheses import describe, restrictions
+from dfconf._formula.labels import candidate_rows
 from dfconf._guarantee import Doubt, Kind
-from dfconf._quadratic import LeastSquaresFit, Rows
-from dfconf._quadratic.sums import explained_share
+from dfconf._inference.bounds import Bounds, ClosedForm
+from dfconf._inference.checks import linear_doubts
+from dfconf._inference.kinds import KINDS
+from dfconf._inference.outcomes import Outcomes
+from dfconf._inference.panel import classical_intervals
+from dfconf._inference.regions import least_squares_report as region_report
+from dfconf._inference.sps import CrossProducts
+from dfconf._inference.sps.joint import LeastSquaresFit
+from dfconf._inference.sps.sums import explained_share
+from dfconf._numerics.rows import Rows
 from dfconf._report import Axes, Summary
-from dfconf._results import (
-    KINDS,
-    SETTINGS,
-    BoundedResults,
-    Bounds,
-    ClosedForm,
-    Model,
-    Outcomes,
-)
-from dfconf._results import least_squares_report as region_report
-from dfconf._results.panel import classical_intervals
-from dfconf._results.schemas import CLASSICAL, SUMS
-from dfconf._sps import CrossProducts
 from dfconf._storage import record
 from dfconf._typing import BoolArray, FloatArray
 from dfconf.exceptions import InputError
@@ -41,7 +39,6 @@ from dfconf.linear.ratio import Ratio
 from dfconf.linear.results import SPSResults, with_rows
 from dfconf.linear.robust import RobustFit
 from dfconf.ranks import Level, RankSettings
-from dfconf.regions.labels import candidate_rows
 
 
 class OLSResults(SPSResults):

@@ -12,8 +12,8 @@ from dfconf._checks import check_choice, check_integer, check_number
 from dfconf._formula import Design, codes_of
 from dfconf._formula.absorbed import Absorbed
 from dfconf._guarantee import Guarantee
+from dfconf._inference.panel import Panel
 from dfconf._results.least_squares import linear_premise
-from dfconf._results.panel import Panel
 from dfconf._typing import IntArray
 from dfconf.exceptions import InputError
 from dfconf.ranks.groups import CONDITIONS

@@ -13,13 +13,13 @@ import dask
 import numpy as np
 import pandas as pd
 
-from dfconf._doubts import examined_rows
 from dfconf._formula import Design, codes_of
 from dfconf._formula.coding import Coding
-from dfconf._formula.columns import is_dask
+from dfconf._formula.data.columns import is_dask
 from dfconf._formula.partitions import Recipe, group_labels, order_mark
-from dfconf._quadratic import Rows, stack_triangles
-from dfconf._quadratic.rows import Totals
+from dfconf._inference.checks import examined_rows
+from dfconf._numerics.least_squares import stack_triangles
+from dfconf._numerics.rows import Rows, Totals
 from dfconf._runtime import batches, on_terminal, progress
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError, InputWarning, warn

@@ -10,9 +10,9 @@ import pandas as pd
 
 from dfconf._checks import check_number
 from dfconf._guarantee import Guarantee
+from dfconf._inference.sets import describe_set, hull
+from dfconf._inference.sps import ConfidenceSet
 from dfconf._report import Shown, Summary, interval_table, percent
-from dfconf._results.sets import describe_set, hull
-from dfconf._sps import ConfidenceSet
 from dfconf.ranks import Level
 
 

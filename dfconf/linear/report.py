@@ -9,10 +9,10 @@ import numpy as np
 
 from dfconf._checks import listing
 from dfconf._guarantee import Guarantee
+from dfconf._inference.kinds import IntervalKind
+from dfconf._inference.regions.least_squares_report import FEW_TREATED
+from dfconf._inference.sps import Test, fewest_units
 from dfconf._report import Table
-from dfconf._results.kinds import IntervalKind
-from dfconf._results.least_squares_report import FEW_TREATED
-from dfconf._sps import Test, fewest_units
 from dfconf._typing import FloatArray
 from dfconf.ranks import Level
 

@@ -7,15 +7,18 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from dfconf._doubts import linear_doubts
+from dfconf._base.curve_plots import sweep_axes
+from dfconf._base.model import Model
+from dfconf._base.results import RegressionResults
+from dfconf._base.schemas import LEAST_SQUARES, SETTINGS
 from dfconf._formula import Design, Held, NewData, NewRows
 from dfconf._guarantee import Doubt, Guarantee
-from dfconf._quadratic import LeastSquaresFit
-from dfconf._quadratic.sums import PerturbedSums
+from dfconf._inference.checks import linear_doubts
+from dfconf._inference.panel import ABSORBED
+from dfconf._inference.sps.joint import LeastSquaresFit
+from dfconf._inference.sps.sums import PerturbedSums
 from dfconf._report import Axes, percent, plots
-from dfconf._results import LEAST_SQUARES, SETTINGS, Model, RegressionResults, sweep_axes
 from dfconf._results.least_squares import LeastSquaresResults
-from dfconf._results.panel import ABSORBED
 from dfconf._storage import PLAIN, record
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError

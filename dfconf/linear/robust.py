@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from dfconf._quadratic import Rows
-from dfconf._quadratic.basis import whitener_of
-from dfconf._quadratic.effects import Effects
-from dfconf._results.kinds import IntervalKind
-from dfconf._results.panel import Panel
+from dfconf._inference.kinds import IntervalKind
+from dfconf._inference.panel import Panel
+from dfconf._inference.sps import CrossProducts
+from dfconf._inference.sps.robust import RobustRefits
+from dfconf._numerics.fixed_effects import Effects
+from dfconf._numerics.least_squares import whitener_of
+from dfconf._numerics.rows import Rows
 from dfconf._runtime import progress
-from dfconf._sps import CrossProducts
-from dfconf._sps.robust import RobustRefits
 from dfconf._typing import FloatArray
 from dfconf.ranks import Level
 

@@ -10,24 +10,24 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from dfconf._base.model import Model
 from dfconf._caching import cached_property
-from dfconf._doubts import Residuals, examined_rows, exchangeability_doubts
 from dfconf._formula import NewData, NewRows
 from dfconf._guarantee import Doubt
-from dfconf._results import Model
+from dfconf._inference.checks import Residuals, examined_rows, exchangeability_doubts
 from dfconf._runtime import progress
 from dfconf._storage import PLAIN
 from dfconf._typing import FloatArray, IntArray
 from dfconf._usercode import changed_code
 from dfconf.possibility.fuzzy import Steps
-from dfconf.prediction.classical import Classical
-from dfconf.prediction.fitting import fit_method
+from dfconf.prediction.estimators.raw import Inputs, RawDesign, inputs_of, numbers_of
 from dfconf.prediction.groups import Groups
 from dfconf.prediction.held_out import SAVED_HELD_OUT, HeldOut, predictors_of, scored_inputs
-from dfconf.prediction.methods import Method, Split
-from dfconf.prediction.raw import Inputs, RawDesign, inputs_of, numbers_of
+from dfconf.prediction.regression.classical import Classical
+from dfconf.prediction.regression.fitting import fit_method
+from dfconf.prediction.regression.methods import Method, Split
+from dfconf.prediction.regression.scores import Band, Trainer, ends_at
 from dfconf.prediction.reopening import warn_of_changed_fit
-from dfconf.prediction.scores import Band, Trainer, ends_at
 from dfconf.prediction.shift import PROBE_ROWS, WeightedScores
 from dfconf.ranks import Draws
 

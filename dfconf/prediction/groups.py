@@ -12,7 +12,7 @@ import pandas as pd
 from dfconf._caching import cached_property
 from dfconf._checks import listing
 from dfconf._formula import Design, NewData, NewRows, as_frame, clean, codes_of
-from dfconf._formula.columns import per_row
+from dfconf._formula.data.columns import per_row
 from dfconf._formula.encoder import column_of
 from dfconf._typing import IntArray
 from dfconf.exceptions import InputError

@@ -12,7 +12,7 @@ from dfconf._guarantee import Doubt, Guarantee, Kind
 from dfconf._report import percent
 from dfconf._typing import IntArray
 from dfconf.prediction.groups import Groups
-from dfconf.prediction.scores import Trainer
+from dfconf.prediction.regression.scores import Trainer
 from dfconf.prediction.symmetry import learnt_from_rows
 
 NAMES = {

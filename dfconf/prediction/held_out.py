@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
+from dfconf._base.held_out import labelled_rows, warn_if_trained_on
 from dfconf._formula import Design
 from dfconf._formula.factors import Factor
-from dfconf._results.held_out import labelled_rows, warn_if_trained_on
 from dfconf._storage import Context, Part, record
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
+from dfconf.prediction.estimators.raw import Inputs, RawDesign, RawRows, numbers_of
 from dfconf.prediction.groups import read_groups
-from dfconf.prediction.raw import Inputs, RawDesign, RawRows, numbers_of
 from dfconf.prediction.shift import Shift
 
 

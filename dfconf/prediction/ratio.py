@@ -8,23 +8,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dfconf._base.schemas import DESIGN
 from dfconf._checks import listing
 from dfconf._formula import Data, Design, EvalEnv, Missing, NewData, Subset, as_frame
-from dfconf._formula.columns import subset_rows
+from dfconf._formula.data.columns import subset_rows
 from dfconf._formula.encoder import column_names, column_of
-from dfconf._formula.syntax import names_in, parse
+from dfconf._formula.language.syntax import names_in, parse
 from dfconf._guarantee import Guarantee
 from dfconf._report import Summary, Table, facts_table, number
-from dfconf._results.schemas import DESIGN
 from dfconf._storage import Context
 from dfconf._typing import FloatArray, RngLike, State
 from dfconf.exceptions import InputError
-from dfconf.prediction.class_options import SAVED_CLASS_OPTIONS, ClassOptions
-from dfconf.prediction.designs import check_flag, design_of_formula
-from dfconf.prediction.estimators import Classifier
-from dfconf.prediction.probabilities import Probabilities
-from dfconf.prediction.raw import Inputs, RawDesign, column_options, inputs_of, like, numbers_of
-from dfconf.prediction.recipes import from_state
+from dfconf.prediction.classes.options import SAVED_CLASS_OPTIONS, ClassOptions
+from dfconf.prediction.estimators.designs import check_flag, design_of_formula
+from dfconf.prediction.estimators.probabilities import Probabilities
+from dfconf.prediction.estimators.raw import (
+    Inputs,
+    RawDesign,
+    column_options,
+    inputs_of,
+    like,
+    numbers_of,
+)
+from dfconf.prediction.estimators.recipes import from_state
+from dfconf.prediction.estimators.wrappers import Classifier
 from dfconf.prediction.shift import effective_size
 from dfconf.ranks import Draws
 

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 from warnings import catch_warnings, simplefilter
 
-from dfconf._results import Results
+from dfconf._base.results import Results
 from dfconf._typing import Self, State
 from dfconf.exceptions import InputError, InputWarning, warn
-from dfconf.prediction import recipes
-from dfconf.prediction.estimators import name_of
+from dfconf.prediction.estimators import recipes
+from dfconf.prediction.estimators.wrappers import name_of
 
 
 class ChangedFitWarning(InputWarning):

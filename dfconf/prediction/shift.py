@@ -18,7 +18,7 @@ from dfconf._formula import Design, NewRows, as_frame, clean
 from dfconf._formula.encoder import column_names, column_of
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
-from dfconf.prediction.raw import RawRows
+from dfconf.prediction.estimators.raw import RawRows
 
 PROBE_ROWS = 64
 # Far above any total of weights, and far enough below overflow to be added to one.

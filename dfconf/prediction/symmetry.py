@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from dfconf._formula import Design
-from dfconf._quadratic import whitener_of
+from dfconf._numerics.least_squares import whitener_of
 from dfconf._typing import FloatArray, State
 from dfconf.exceptions import InputError
-from dfconf.prediction.options import Options
+from dfconf.prediction.regression.options import Options
 
 _CHECKED_ROWS = 2000
 

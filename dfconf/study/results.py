@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from dfconf._inference.outcomes import JOINT, Outcome, Outcomes
 from dfconf._report import Axes, Number, Summary, Table, facts_table, number, percent, plots
-from dfconf._results import JOINT, Outcome, Outcomes
 from dfconf.ranks import RankSettings
 
 # Each line of the plot pairs an interval with the joint region of the same method.

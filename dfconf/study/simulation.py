@@ -9,13 +9,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from dfconf._base.model import Model
 from dfconf._checks import check_integer, check_number, check_size
 from dfconf._formula import Data, EvalEnv, Missing, PerRow, Subset, Theta, as_frame, codes_of
-from dfconf._results import Model, Outcomes, Trial
+from dfconf._inference.outcomes import Outcomes, Trial
 from dfconf._runtime import batches, progress, serial_blas
 from dfconf._typing import FloatArray, RngLike
 from dfconf.exceptions import DfconfWarning, InputError
-from dfconf.linear import sps
+from dfconf.linear.model import sps
 from dfconf.ranks import Draws, RankSettings
 from dfconf.study.noise import Sampler, sampler
 from dfconf.study.results import CoverageStudy

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dfconf._formula.times import TIME_TYPES, as_times, dated_columns, label_text
+from dfconf._formula.data.times import TIME_TYPES, as_times, dated_columns, label_text
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError, InputWarning, warn
 

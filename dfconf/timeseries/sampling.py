@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dfconf._formula.times import TIME_TYPES, as_times, dated_columns
+from dfconf._formula.data.times import TIME_TYPES, as_times, dated_columns
 from dfconf._typing import FloatArray
 
 MAX_STEPS = 1_000_000

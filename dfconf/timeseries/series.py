@@ -12,8 +12,8 @@ import pandas as pd
 
 from dfconf._checks import listing
 from dfconf._formula import Design, NewData, NewRows, as_frame
+from dfconf._formula.data.times import as_times, label_text
 from dfconf._formula.encoder import column_names, column_of
-from dfconf._formula.times import as_times, label_text
 from dfconf._storage import THE_DESIGN, record
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError

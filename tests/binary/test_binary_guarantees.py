@@ -5,8 +5,8 @@ import pytest
 from scipy.special import expit, ndtr
 
 import dfconf as dc
+from dfconf._inference.regions.search import Search
 from dfconf.ranks import Draws
-from dfconf.regions.search import Search
 
 STATISTICS = ["score", "discrepancy", "neighbors", "embedding"]
 
@@ -28,7 +28,7 @@ def laplace_classes(exog, theta):
 @pytest.mark.parametrize("inputs", ["cauchy", "tied and sorted by label"])
 def test_coverage_is_exact(statistic, n, inputs, assert_coverage, monkeypatch):
     # The region does not use the estimate, whose separation check would take most of the time.
-    monkeypatch.setattr("dfconf.binary.likelihood.LinkLikelihood.rays", ())
+    monkeypatch.setattr("dfconf.discrete.likelihood.LinkLikelihood.rays", ())
     rng, ranks = np.random.default_rng(n), []
     for seed in range(300):
         x = rng.standard_cauchy(n) if inputs == "cauchy" else np.arange(n) % 2

@@ -17,10 +17,10 @@ from statsmodels.discrete.conditional_models import ConditionalLogit
 
 import dfconf as dc
 from dfconf._native.counting import along_edges, labels_with_totals, multiplied
-from dfconf.binary.logistic import fourier
-from dfconf.binary.logistic.grids import on_grid
-from dfconf.binary.logistic.likelihood import Stratified
-from dfconf.binary.logistic.patterns import Patterns
+from dfconf.discrete.conditional import fourier
+from dfconf.discrete.conditional.grids import on_grid
+from dfconf.discrete.logit.likelihood import Stratified
+from dfconf.discrete.logit.patterns import Patterns
 
 # Bickel, Hammel and O'Connell (1975), as in R's UCBAdmissions.
 BERKELEY = pd.DataFrame({

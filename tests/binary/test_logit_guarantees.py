@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import dfconf as dc
-from dfconf.binary.logistic import conditioning
-from dfconf.binary.logistic.data import patterns_of
-from dfconf.binary.logistic.profile import Profile
+from dfconf.discrete.conditional import conditioning
+from dfconf.discrete.logit.data import patterns_of
+from dfconf.discrete.logit.profile import Profile
 from dfconf.ranks import RankSettings
 
 

@@ -9,8 +9,8 @@ from scipy.special import stdtrit
 
 import dfconf as dc
 from dfconf._formula.absorbed import Absorbed, design_with_effects
-from dfconf._quadratic.effects import Effects, beside_others, sum_of_effects
-from dfconf._results.panel import Panel
+from dfconf._inference.panel import Panel
+from dfconf._numerics.fixed_effects import Effects, beside_others, sum_of_effects
 
 
 @given(st.integers(0, 999), st.lists(st.integers(1, 30), min_size=1, max_size=4), st.booleans())

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dfconf._inference.sps.sdp import squared_radii_by_sdp
 from dfconf._native.bitsums import subset_sums
 from dfconf._native.quadratic import quadratic_ranks, squared_radii
-from dfconf._quadratic.sdp import squared_radii_by_sdp
 from dfconf.ranks import unpack_signs
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dfconf as dc
-from dfconf.evidential import training
+from dfconf.evidential.ennreg import training
 
 FIXTURE = Path(__file__).parents[1] / "data" / "evidential-format-1.dfconf"
 

@@ -6,8 +6,8 @@ from scipy.stats import norm
 
 import dfconf as dc
 from dfconf._native.ennreg import Loss
-from dfconf.evidential.network import Network
-from dfconf.evidential.objective import Objective, Penalties
+from dfconf.evidential.ennreg.network import Network
+from dfconf.evidential.ennreg.objective import Objective, Penalties
 
 
 def problem(n, d, count):

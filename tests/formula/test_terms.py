@@ -10,7 +10,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import dfconf as dc
-from dfconf._formula.terms import read_terms
+from dfconf._formula.language.terms import read_terms
 
 CODES = ["a", "b", "c", "d", "0", "1", "2", "f(a+b,'x)~')[1:]", "I( a*1e-3 )", "a // 2", "a > 1e-3"]
 FORMULAS = st.recursive(

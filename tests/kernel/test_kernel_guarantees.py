@@ -19,8 +19,10 @@ NOISES = {
 @pytest.fixture
 def no_estimates(monkeypatch):
     """The sets do not use the estimate, and cvxpy would take most of the time."""
-    monkeypatch.setattr("dfconf.kernel.solvers.lasso", lambda gram, y, *_: 0 * y)
-    monkeypatch.setattr("dfconf.kernel.solvers.support_vectors", lambda gram, y, *_: (0 * y, 0.0))
+    monkeypatch.setattr("dfconf.curves.kernel.solvers.lasso", lambda gram, y, *_: 0 * y)
+    monkeypatch.setattr(
+        "dfconf.curves.kernel.solvers.support_vectors", lambda gram, y, *_: (0 * y, 0.0)
+    )
 
 
 @pytest.mark.parametrize("model", [dc.KernelRidge, dc.KernelLasso, dc.SVR])

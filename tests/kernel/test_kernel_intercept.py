@@ -90,7 +90,7 @@ def test_a_constant_shifts_everything_and_is_saved(model, tmp_path):
 @pytest.mark.parametrize("n", [6, 60])
 @pytest.mark.filterwarnings("ignore::dfconf.AssumptionWarning")
 def test_coverage_is_exact_and_a_wrong_level_is_rejected(model, n, assert_coverage, monkeypatch):
-    monkeypatch.setattr("dfconf.kernel.solvers.lasso", lambda gram, y, *_: 0 * y)
+    monkeypatch.setattr("dfconf.curves.kernel.solvers.lasso", lambda gram, y, *_: 0 * y)
     rng, x, kept = np.random.default_rng(n), np.linspace(0, 4, n), []
     for seed in range(300):
         y = 1000 + np.sin(x) + 0.3 * rng.standard_t(2, n).round()

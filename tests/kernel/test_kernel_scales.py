@@ -8,7 +8,7 @@ import statsmodels.api as sm
 from scipy.optimize import linprog
 
 import dfconf as dc
-from dfconf.kernel.gram import Gram
+from dfconf.curves.kernel.gram import Gram
 from dfconf.kernels import low_rank_factor
 from dfconf.kernels.named import NAMED
 
@@ -132,7 +132,9 @@ def test_the_band_holds_a_constant_that_the_factor_drops():
 @pytest.mark.parametrize("intercept", [False, True])
 def test_a_coarse_factor_knows_what_it_drops(intercept, monkeypatch):
     """With a loose tolerance what is dropped is far above rounding, and can be computed."""
-    monkeypatch.setattr("dfconf.kernel.gram.low_rank_factor", partial(low_rank_factor, tol=1e-2))
+    monkeypatch.setattr(
+        "dfconf.curves.kernel.gram.low_rank_factor", partial(low_rank_factor, tol=1e-2)
+    )
     rng, x, kernel = np.random.default_rng(0), np.linspace(0, 3, 30), dc.kernels.Gaussian(1.0)
     gram, members, lost = Gram(kernel, x[:, None], 30), 0, 0
     squares, directions = np.linalg.eigh(kernel(x) - gram.factor @ gram.factor.T)

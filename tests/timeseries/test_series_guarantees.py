@@ -10,10 +10,12 @@ import dfconf as dc
 @pytest.fixture
 def no_estimates(monkeypatch):
     """The regions do not use the estimates, whose optimisers would take most of the time."""
-    monkeypatch.setattr("dfconf.timeseries.model.estimate", lambda s, *_: np.zeros(s.size))
-    monkeypatch.setattr("dfconf.timeseries.volatility.Volatility.estimate", lambda *_: np.ones(3))
-    monkeypatch.setattr("dfconf.timeseries.results.system_doubts", lambda *_: [])
-    monkeypatch.setattr("dfconf.timeseries.garch_results.garch_doubts", lambda *_: [])
+    monkeypatch.setattr("dfconf.timeseries.systems.model.estimate", lambda s, *_: np.zeros(s.size))
+    monkeypatch.setattr(
+        "dfconf.timeseries.garch.volatility.Volatility.estimate", lambda *_: np.ones(3)
+    )
+    monkeypatch.setattr("dfconf.timeseries.systems.results.system_doubts", lambda *_: [])
+    monkeypatch.setattr("dfconf.timeseries.garch.results.garch_doubts", lambda *_: [])
 
 
 def noise(rng, n):

@@ -55,8 +55,8 @@ def test_on_the_dax_the_likelihood_has_two_peaks_and_the_estimate_is_the_higher(
 
 
 def test_the_robust_statistic_is_exact_without_moments(assert_coverage, monkeypatch):
-    monkeypatch.setattr("dfconf.timeseries.volatility.Volatility.estimate", lambda *_: TRUTH)
-    monkeypatch.setattr("dfconf.timeseries.garch_results.garch_doubts", lambda *_: [])
+    monkeypatch.setattr("dfconf.timeseries.garch.volatility.Volatility.estimate", lambda *_: TRUTH)
+    monkeypatch.setattr("dfconf.timeseries.garch.results.garch_doubts", lambda *_: [])
     rng = np.random.default_rng(0)
     template = simulated(rng, 20, statistic="robust")
     models = (template.simulate(TRUTH, rng.standard_cauchy(20).round(), rng) for _ in range(800))

@@ -1,0 +1,1 @@
+"""What every model and its results share: fitting, asking, saving and comparing."""

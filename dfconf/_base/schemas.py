@@ -1,0 +1,21 @@
+"""The saved parts that several families share."""
+
+from dfconf import kernels
+from dfconf._formula import Design
+from dfconf._formula.encoder import Encoder
+from dfconf._inference.sps.joint import LeastSquaresFit
+from dfconf._inference.sps.sums import PerturbedSums
+from dfconf._numerics.covariances import Classical
+from dfconf._storage import optional, record
+from dfconf.ranks import RankSettings
+
+DESIGN = record(
+    Design,
+    "endog exog response names terms index positions dropped extras classes frame labelled",
+    encoder=optional(Encoder.to_state, lambda saved, c: Encoder.from_state(saved, c.namespace)),
+)
+SETTINGS = record(lambda m, q, seed: RankSettings.of(None, m, q, seed, None), "m q seed")
+KERNEL = optional(kernels.to_state, lambda saved, c: kernels.from_state(saved, c.namespace))
+SUMS = record(PerturbedSums, "products root estimate condition magnitude symmetric")
+CLASSICAL = record(Classical, "df_resid scale hc3 pinned cluster")
+LEAST_SQUARES = record(LeastSquaresFit, "names n", penalized=SUMS, plain=SUMS, classical=CLASSICAL)

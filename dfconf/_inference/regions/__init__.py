@@ -1,0 +1,1 @@
+"""Joint confidence regions: in closed form for least squares, and otherwise by search."""

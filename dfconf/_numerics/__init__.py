@@ -1,0 +1,1 @@
+"""Numerical building blocks on arrays: least squares, fixed effects, losses and solvers."""

@@ -1,0 +1,105 @@
+"""The usual asymptotic inference, which the guaranteed results are shown beside."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dfconf._numerics.least_squares import triangle_of
+from dfconf._typing import FloatArray, IntArray
+
+_FULL_LEVERAGE = 1 - 1e-10
+
+
+def _sum_runs(codes: IntArray, values: FloatArray) -> tuple[IntArray, FloatArray]:
+    starts = np.flatnonzero(np.diff(codes, prepend=-1))
+    return codes[starts], np.add.reduceat(values, starts)
+
+
+@dataclass(eq=False)
+class Moments:
+    """Sums over rows of ``[U, residual]`` for the sandwich covariances."""
+
+    hc3: FloatArray
+    pinned: FloatArray  # UᵀU over rows of leverage 1, where HC3 is 0/0
+    cluster_scores: list[tuple[IntArray, FloatArray]]
+
+    @classmethod
+    def of(cls, whitened: FloatArray, clusters: IntArray | None) -> Moments:
+        """For rows that are sorted by cluster, if there are any."""
+        basis, residual = whitened[:, :-1], whitened[:, -1]
+        leverage = np.einsum("tj,tj->t", basis, basis)
+        pinned = leverage > _FULL_LEVERAGE
+        scores = basis * (residual / np.where(pinned, np.inf, 1 - leverage))[:, None]
+        return cls(
+            scores.T @ scores,
+            basis[pinned].T @ basis[pinned],
+            [] if clusters is None else [_sum_runs(clusters, basis * residual[:, None])],
+        )
+
+    def __iadd__(self, other: Moments) -> Moments:
+        self.hc3 += other.hc3
+        self.pinned += other.pinned
+        self.cluster_scores += other.cluster_scores
+        return self
+
+    def merge_clusters(self) -> None:
+        """Add up the scores of each cluster, which several blocks may share."""
+        if self.cluster_scores:
+            codes, scores = map(np.concatenate, zip(*self.cluster_scores, strict=True))
+            order = np.argsort(codes, kind="stable")
+            self.cluster_scores = [_sum_runs(codes[order], scores[order])]
+
+
+@dataclass(frozen=True, eq=False)
+class Classical:
+    """Covariances of the least-squares estimate, in the coordinates z."""
+
+    df_resid: int
+    scale: float
+    hc3: FloatArray
+    pinned: FloatArray
+    cluster: FloatArray | None
+
+    @classmethod
+    def of(cls, moments: Moments, n: int, residual_square: float) -> Classical:
+        df_resid = n - len(moments.hc3)
+        cluster = None
+        if moments.cluster_scores:
+            moments.merge_clusters()
+            ((_, scores),) = moments.cluster_scores
+            # The small-sample factor of statsmodels and Stata.
+            cluster = scores.T @ scores * len(scores) / (len(scores) - 1) * (n - 1) / df_resid
+        return cls(df_resid, residual_square / df_resid, moments.hc3, moments.pinned, cluster)
+
+    def covariance(self, kind: str) -> FloatArray:
+        if kind == "cluster" and self.cluster is not None:
+            return self.cluster
+        return self.hc3 if kind == "hc3" else self.scale * np.eye(len(self.hc3))
+
+    def half_widths(self, kind: str, directions: FloatArray, alpha: float) -> FloatArray:
+        """Half the width of the interval along each unit row of ``directions``."""
+        from scipy import special
+
+        variance = np.maximum((directions @ self.covariance(kind) * directions).sum(axis=1), 0)
+        if kind == "asymptotic":
+            return -special.stdtrit(self.df_resid, alpha / 2) * np.sqrt(variance)
+        if kind == "hc3":
+            variance[(directions @ self.pinned * directions).sum(axis=1) > 1e-12] = np.inf
+        return -special.ndtri(alpha / 2) * np.sqrt(variance)
+
+    def critical_value(self, kind: str, alpha: float, d: int) -> float:
+        """The bound on the Wald statistic of d coefficients."""
+        from scipy import special
+
+        if kind == "f":
+            return float(d * special.fdtri(d, self.df_resid, 1 - alpha))
+        return float(special.chdtri(d, alpha))
+
+    def precision_root(self, kind: str) -> FloatArray | None:
+        """A triangular factor of a sandwich covariance's inverse, or None if there is none."""
+        values, vectors = np.linalg.eigh(self.covariance(kind))
+        if values[0] <= 1e-13 * values[-1] or (kind == "hc3" and self.pinned.any()):
+            return None
+        return triangle_of((vectors / np.sqrt(values)).T)

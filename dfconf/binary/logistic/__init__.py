@@ -1,1 +1,0 @@
-"""Exact conditional inference for one logit coefficient at a time."""

@@ -1,0 +1,1 @@
+"""Randomised experiments, by randomisation inference."""

@@ -1,0 +1,214 @@
+"""The model of a randomised experiment."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dfconf._base.model import Model, examined
+from dfconf._caching import cached_property
+from dfconf._checks import check_alpha, check_integer
+from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset
+from dfconf._formula.absorbed import Absorbed, design_with_effects
+from dfconf._inference.outcomes import Outcomes, Trial
+from dfconf._runtime import thread_count
+from dfconf._typing import FloatArray, RngLike, Self
+from dfconf.causal.experiment.bounds import attained
+from dfconf.causal.experiment.design import treatment_column
+from dfconf.causal.experiment.layout import Layout, Options
+from dfconf.causal.experiment.report import CONFOUNDING, out_of_reach
+from dfconf.causal.experiment.results import ExperimentResults
+from dfconf.causal.experiment.scores import Scores
+from dfconf.exceptions import InputWarning, warn
+from dfconf.ranks import Draws, RankSettings
+from dfconf.ranks.level import MAX_M
+
+_MANY_UNITS = 10_000
+_CONFOUNDED = 0.05
+
+
+class Experiment(Model):
+    """Randomisation inference on arrays. No intercept is added; see `from_formula` for the options.
+
+    Parameters
+    ----------
+    endog : array of shape (n,)
+        The response.
+    exog : array of shape (n, d)
+        The treatment and the controls. ``treatment=`` names the column that was assigned.
+
+    References
+    ----------
+    Fisher (1935): the randomisation test.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> exog = np.column_stack([np.ones(7), [0, 0, 0, 0, 1, 1, 1]])
+    >>> dc.Experiment([3, 1, 4, 2, 9, 7, 8], exog).fit().m
+    35
+    """
+
+    options: Options
+    _per_row = ("strata", "groups", "time")
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        treatment: str | None = None,
+        strata: PerRow | None = None,
+        groups: PerRow | None = None,
+        time: PerRow | None = None,
+        subset: Subset = None,
+        missing: Missing = "drop",
+        eval_env: EvalEnv = None,
+    ) -> Experiment:
+        """The effect of a treatment, judged against the other assignments that were possible.
+
+        Nothing is assumed of the noise. The p-value of no effect needs only that treatment was
+        assigned at random as declared here. The interval also needs a constant effect.
+
+        Parameters
+        ----------
+        formula : str
+            Such as ``"y ~ treated + baseline | block"``. The effects after ``|`` are absorbed.
+            Controls must not be affected by the treatment.
+        data : DataFrame
+            One row for each observation.
+        treatment : str, optional
+            The column that was assigned: two arms, or a numeric dose. It may be left out if the
+            formula has no other term.
+        strata : str or array, optional
+            The blocks or pairs within which treatment was assigned. To adjust for them too, put
+            them after ``|``.
+        groups : str or array, optional
+            The units that were assigned, if they are not single rows.
+        time : str or array, optional
+            The periods of a panel. Each unit's whole path of treatment is then reassigned.
+        subset : boolean mask or row labels, optional
+            The rows to use.
+        missing : {"drop", "raise"}
+            What to do with rows that have a missing value.
+        eval_env : mapping or int, optional
+            Where the formula finds your variables and functions; by default, at the call.
+
+        Returns
+        -------
+        Experiment
+            Its `fit` gives `ExperimentResults`.
+
+        References
+        ----------
+        Fisher (1935) tests against the assignments that were possible.
+
+        Rosenbaum (2002) adjusts such tests for covariates, and inverts them for an interval.
+
+        Conley and Taber (2011) judge a few treated units by the untreated ones.
+
+        Examples
+        --------
+        >>> import dfconf as dc
+        >>> data = {"y": [3, 1, 4, 2, 9, 7, 8], "treated": [0, 0, 0, 0, 1, 1, 1]}
+        >>> dc.experiment("y ~ treated", data, treatment="treated").fit().conf_int().round(3)
+                   0    1
+        treated  2.0  9.0
+        """
+        extras = {"strata": strata, "groups": groups, "time": time}
+        design, absorbed = design_with_effects(
+            formula, data, extras, subset=subset, missing=missing, eval_env=eval_env
+        )
+        model = cls.of(design, cls._checked(design, treatment=treatment, absorbed=absorbed))
+        # A design that cannot be used is refused here, not at the fit.
+        model.layout = Layout(design, model.options)
+        return model
+
+    @classmethod
+    def _checked(cls, design: Design, **given: Any) -> Options:
+        column = treatment_column(design, given["treatment"])
+        return Options(column, given.get("absorbed", Absorbed()))
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The regression, and the assignments that were possible."""
+        return Layout(self.design, self.options)
+
+    def fit(
+        self,
+        *,
+        alpha: float = 0.05,
+        m: int | None = None,
+        rng: RngLike = 0,
+        workers: int | None = None,
+    ) -> ExperimentResults:
+        """Estimate by least squares, and score the other assignments.
+
+        Parameters
+        ----------
+        alpha : float
+            The error probability. ``results.level`` is the nearest attainable level that is at
+            least ``1 - alpha``. If there is none, the interval is infinite, and a warning names
+            the highest level that the design allows.
+        m : int, optional
+            All assignments are used if they are at most m. Otherwise the observed one is ranked
+            among m - 1 random ones. The default is 10,000, or 2,000 beyond 10,000 assigned units.
+        rng : int or Generator
+            The seed of the random assignments.
+        workers : int, optional
+            Threads; by default all processors. The results do not depend on it.
+
+        Returns
+        -------
+        ExperimentResults
+        """
+        thread_count(workers)
+        if m is None:
+            m = 10_000 if len(self.layout.assignments.observed) <= _MANY_UNITS else 2_000
+        results = self._fit(alpha, check_integer("m", m, 2, MAX_M), Draws.from_rng(rng), workers)
+        if self.layout.confounding > _CONFOUNDED:
+            warn(CONFOUNDING, InputWarning)
+        if not results.q:
+            warn(out_of_reach(results.m, results.highest_level), InputWarning)
+        return examined(results)
+
+    def _fit(self, alpha: float, m: int, draws: Draws, workers: int | None) -> ExperimentResults:
+        check_alpha(alpha)
+        scores = Scores.of(self.layout.regression, self.layout.assignments, m, draws, workers)
+        return ExperimentResults(self, RankSettings(attained(scores, alpha), draws), scores)
+
+    def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
+        """The experiment run again: a new assignment, this noise, and the effect ``truth``.
+
+        Returns
+        -------
+        Experiment
+        """
+        design, column, fit = self.design, self.options.column, self.layout.regression
+        untreated = design.endog - fit.resid - fit.estimate * design.exog[:, column] + noise
+        while True:
+            assigned = self.layout.assignments.drawn(Draws.from_rng(rng), slice(1, 2))[0]
+            dose = self.layout.assignments.column(assigned)
+            if np.linalg.norm(fit.removed(dose)) > 1e-4 * fit.length:
+                break
+        exog = design.exog.copy()
+        exog[:, column] = dose
+        return self.of(replace(design, endog=untreated + truth[0] * dose, exog=exog), self.options)
+
+    def trial(self, trial: Trial) -> Outcomes:
+        """One replication of `dfconf.coverage_study`: reassign, fit, and see what covers.
+
+        Returns
+        -------
+        dict
+        """
+        model, settings = self.simulate(trial.truth, trial.noise, trial.rng), trial.settings
+        results = model._fit(settings.level.alpha, settings.m, settings.draws, 1)  # noqa: SLF001
+        return results.covers(trial.truth, trial.kinds)
+
+
+experiment = Experiment.from_formula

@@ -1,0 +1,1 @@
+"""Instrumental variables, with confidence sets that hold however weak the instruments are."""

@@ -1,0 +1,203 @@
+"""The linear model with endogenous regressors and instruments."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from dfconf._base.model import RankModel
+from dfconf._caching import cached_property
+from dfconf._checks import float_matrix
+from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, as_frame
+from dfconf._formula.absorbed import Absorbed, design_with_effects
+from dfconf._inference.panel import Panel
+from dfconf._typing import FloatArray, RngLike, Self
+from dfconf.causal.iv.results import IVResults
+from dfconf.causal.iv.roles import Brackets, Roles
+from dfconf.causal.iv.two_stage import TwoStage
+from dfconf.exceptions import InputError
+from dfconf.ranks import RankSettings
+
+
+class IV(RankModel[IVResults]):
+    """The model of `iv` on arrays, in the order of linearmodels. No intercept is added.
+
+    Parameters
+    ----------
+    endog : array
+        The response.
+    exog, endogenous, instruments : array or DataFrame
+        The controls (or None), the endogenous regressors, and the excluded instruments.
+    weights, groups, missing
+        As in `iv`.
+
+    References
+    ----------
+    Anderson and Rubin (1949): a test that holds however weak the instruments are.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> z, u = np.linspace(0, 5, 60), np.sin(np.arange(60) ** 2)
+    >>> dc.IV(2 * (z + u) + u, None, z + u, z).fit().conf_int().round(1).to_numpy()
+    array([[1.9, 2.1]])
+    """
+
+    options: Roles
+
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: ArrayLike | None,
+        endogenous: ArrayLike,
+        instruments: ArrayLike,
+        *,
+        weights: PerRow | None = None,
+        groups: PerRow | None = None,
+        missing: Missing = "raise",
+    ) -> None:
+        given = {"w": exog, "x": endogenous, "z": instruments}
+        parts = _frames({prefix: part for prefix, part in given.items() if part is not None}, endog)
+        frame, extras = pd.concat(parts, axis=1), {"weights": weights, "groups": groups}
+        self.design = Design.from_arrays(endog, frame, missing=missing, extras=extras)
+        places = iter(range(frame.shape[1]))
+        *_, own, excluded = (tuple(next(places) for _ in part) for part in parts)
+        self.options = _checked(self.design, Roles(own, excluded, Absorbed()).check(self.design))
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        weights: PerRow | None = None,
+        groups: PerRow | None = None,
+        subset: Subset = None,
+        missing: Missing = "drop",
+        eval_env: EvalEnv = None,
+    ) -> IV:
+        """Instrumental variables, with confidence sets that hold however weak the instruments are.
+
+        The noise must be independent and symmetric, given the instruments and the controls. It may
+        have any variances and any tails, and nothing is assumed of the first stage.
+
+        Parameters
+        ----------
+        formula : str
+            Such as ``"y ~ w + [x ~ z1 + z2] | firm"``: controls, the endogenous regressors with
+            their instruments in brackets, and any absorbed effects. The intercept is implied.
+        data : DataFrame
+        weights : str or array, optional
+            Precision weights. They must depend neither on the noise nor on an endogenous regressor.
+        groups : str or array, optional
+            Clusters, within which the noise may be dependent. With fixed effects the default is as
+            in `ols`.
+        subset, missing, eval_env
+            As in `sps`.
+
+        Returns
+        -------
+        IV
+            Its ``fit`` gives `IVResults`.
+
+        References
+        ----------
+        Anderson and Rubin (1949) for the test; Dufour (1997) on why a valid set must sometimes be
+        unbounded; Dufour and Taamouti (2005) for the projection; and those of `ols`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import dfconf as dc
+        >>> z, u = np.linspace(0, 5, 60), np.sin(np.arange(60) ** 2)
+        >>> data = {"z": z, "x": z + u, "y": 1 + 2 * (z + u) + u}
+        >>> results = dc.iv("y ~ [x ~ z]", data).fit()
+        >>> np.round(results.confidence_set("x"), 1)
+        array([[1.9, 2.2]])
+        """
+        brackets, frame = Brackets.of(formula), as_frame(data)
+        design, absorbed = design_with_effects(
+            brackets.joined, frame, {"weights": weights, "groups": groups},
+            subset=subset, missing=missing, eval_env=eval_env,
+            check=partial(brackets.check_size, list(frame.columns)),
+        )  # fmt: skip
+        reserved = [weights, groups, *absorbed.columns]
+        roles = brackets.roles(design, absorbed, list(frame.columns), reserved)
+        return cls.of(design, _checked(design, roles))
+
+    @property
+    def formula(self) -> str | None:
+        return self.options.formula
+
+    def fit(
+        self,
+        *,
+        alpha: float | None = None,
+        m: int = 1000,
+        q: int | None = None,
+        rng: RngLike = 0,
+        workers: int | None = None,
+    ) -> IVResults:
+        """Estimate by two-stage least squares.
+
+        Parameters
+        ----------
+        alpha, m, q, rng, workers
+            As in `OLS.fit`.
+
+        Returns
+        -------
+        IVResults
+        """
+        return super().fit(alpha=alpha, m=m, q=q, rng=rng, workers=workers)
+
+    def _fit(self, settings: RankSettings) -> IVResults:
+        return IVResults(self, settings)
+
+    def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
+        """The same model with this noise, on which the endogenous regressors lean as estimated.
+
+        Returns
+        -------
+        IV
+        """
+        fit, exog = self._pilot, self.design.exog.copy()
+        resid, left = np.hsplit(fit.whitened[:, len(fit.reduced) :], [1])
+        leaning = np.linalg.lstsq(resid, left, rcond=None)[0][0]
+        exog[:, self.options.endogenous] += np.outer(noise - fit.resid, leaning)
+        endog = exog[:, fit.columns] @ truth + noise
+        return self.of(replace(self.design, endog=endog, exog=exog), self.options)
+
+    @cached_property
+    def _pilot(self) -> TwoStage:
+        panel = Panel.of(self.design, self.options.absorbed)
+        return TwoStage(panel, self.options, RankSettings.of(None, 1000, None, 0, 1))
+
+
+def _checked(design: Design, roles: Roles) -> Roles:
+    if "groups" in design.extras and design.extras["groups"].nunique() == 1:
+        raise InputError("groups has only one cluster. Each gets one sign, so several are needed.")
+    return roles
+
+
+def _frames(parts: dict[str, ArrayLike], endog: ArrayLike) -> list[pd.DataFrame]:
+    """Arrays get names by their role, and the index of whatever has one."""
+    labelled = [p for p in (*parts.values(), endog) if isinstance(p, pd.Series | pd.DataFrame)]
+    frames = []
+    for prefix, part in parts.items():
+        if len(part) != len(endog):  # type: ignore[arg-type]
+            raise InputError("endog, exog, endogenous and instruments must have the same rows.")
+        if not isinstance(part, pd.Series | pd.DataFrame):
+            values = float_matrix("Each array", part, finite=False)
+            names = [f"{prefix}{j + 1}" for j in range(values.shape[1])]
+            part = pd.DataFrame(values, labelled[0].index if labelled else None, names)
+        frames.append(pd.DataFrame(part))
+    return frames
+
+
+iv = IV.from_formula

@@ -1,0 +1,1 @@
+"""Regression curves that are not linear in known columns."""

@@ -1,0 +1,27 @@
+"""The options of a kernel regression, and their saved form."""
+
+from typing import Any, NamedTuple
+
+from dfconf._base.schemas import KERNEL
+from dfconf._storage import Part, own_code, record
+from dfconf.curves.kernel.objectives import Custom, Insensitive, Lasso, Objective, Ridge
+from dfconf.kernels import Kernel
+
+
+class Options(NamedTuple):
+    objective: Objective
+    kernel: Kernel
+    noise: Any
+
+
+_OBJECTIVES = {
+    "ridge": record(Ridge, "lam max_rank intercept"),
+    "lasso": record(Lasso, "lam intercept"),
+    "svr": record(Insensitive, "c epsilon statistic=form"),
+    "custom": record(Custom, gradient=own_code("gradient"), solve=own_code("solve")),
+}
+_OBJECTIVE = Part(
+    lambda objective: {"key": objective.key, **_OBJECTIVES[objective.key].write(objective)},
+    lambda saved, context: _OBJECTIVES[saved["key"]].read(saved, context),
+)
+SAVED_OPTIONS = record(Options, objective=_OBJECTIVE, kernel=KERNEL, noise=own_code("noise"))

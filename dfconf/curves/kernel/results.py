@@ -1,0 +1,378 @@
+"""Results of the kernel regressions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from dfconf import kernels
+from dfconf._base.curve_plots import draw_estimate, sweep_axes
+from dfconf._base.model import Model
+from dfconf._base.results import RegressionResults
+from dfconf._base.row_values import function_values, row_values
+from dfconf._base.schemas import SETTINGS
+from dfconf._caching import cached_property
+from dfconf._checks import check_number
+from dfconf._formula import Held, NewData, Theta
+from dfconf._guarantee import Doubt, Guarantee
+from dfconf._inference.checks import Residuals, curve_doubts, examined_rows
+from dfconf._report import Axes, Summary, percent, plots
+from dfconf._results.ranked import CurveQueries, Function
+from dfconf._runtime import batches, serial_blas
+from dfconf._storage import PLAIN
+from dfconf._typing import BoolArray, FloatArray, IntArray, State
+from dfconf._usercode import changed_code, check_probes, name_of
+from dfconf.curves.kernel import report
+from dfconf.curves.kernel.band import Ellipsoids
+from dfconf.curves.kernel.gram import Gram
+from dfconf.curves.kernel.objectives import Custom, Ridge
+from dfconf.curves.kernel.options import SAVED_OPTIONS, Options
+from dfconf.exceptions import AssumptionWarning, InputError, warn
+from dfconf.ranks import RankSettings
+from dfconf.ranks.groups import condition_of, group_of
+
+
+class KernelResults(CurveQueries, RegressionResults):
+    """A kernel regression, with an exact confidence set for the true function's values.
+
+    A candidate is n coefficients α, one for each row, and stands for the values Kα.
+
+    References
+    ----------
+    Csáji and Kis (2019): exact confidence sets for kernel methods, by perturbed gradients.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> x = np.linspace(0, 6, 60)
+    >>> data = {"x": x, "y": np.sin(x) + 0.2 * np.sin(x**3)}
+    >>> results = dc.kernel_ridge("y ~ x", data).fit(rng=0)
+    >>> results.pvalue_function(0)
+    0.001
+    >>> band = results.band({"x": [1.5]}, norm_bound=3)
+    >>> band.lower.item() < 1 < band.upper.item()
+    True
+    """
+
+    saved_kind = "kernel/regression"
+
+    _saved_options = SAVED_OPTIONS
+    _saved: ClassVar = {"settings": SETTINGS, "estimate": PLAIN, "intercept": PLAIN}
+    _saved_checks = ("singular", "probes")
+    _options: Options
+
+    def __init__(
+        self,
+        model: Model,
+        settings: RankSettings,
+        estimate: FloatArray | None = None,
+        intercept: float = 0.0,
+    ) -> None:
+        design, (objective, kernel, noise) = model.design, model.options
+        self._group = group_of(noise, settings.draws, settings.m, design.nobs)
+        with serial_blas:
+            self._gram = Gram(kernel, design.inputs(design.exog), objective.rank_limit(design.nobs))
+            if estimate is None:
+                estimate, intercept = objective.minimise(self._gram, design.endog)
+        super().__init__(model, settings, estimate, ())
+        self._intercept = intercept
+
+    @property
+    def params(self) -> pd.Series:
+        """The estimated coefficient of each row's kernel function, with the data's index."""
+        return pd.Series(self._estimate, index=self._design.index, copy=True)
+
+    @property
+    def intercept(self) -> float:
+        """What predictions add to the kernel expansion. It is 0 if the model has none."""
+        return self._intercept
+
+    @property
+    def kernel(self) -> kernels.Kernel:
+        """The kernel, with its bandwidth filled in."""
+        return self._gram.kernel
+
+    def predict(self, new: NewData | None = None) -> pd.Series:
+        """The estimated function at new rows, or at the rows of the fit.
+
+        Parameters
+        ----------
+        new : DataFrame, dict or array, optional
+            The rows to predict; by default, those of the fit.
+
+        Returns
+        -------
+        Series
+        """
+        rows = self._design.encode(new)
+        expansion = self._gram.predict(self._design.inputs(rows.exog), self._estimate)
+        return rows.series(self._intercept + expansion)
+
+    def rank(self, theta: Theta, *, intercept: float = 0.0) -> int | IntArray:
+        """The rank, from 1 to m, of the candidate ``intercept + K @ theta``. High ranks reject.
+
+        Parameters
+        ----------
+        theta : array
+            n coefficients, or a row of them for each candidate.
+        intercept : float
+            The candidate's constant.
+
+        Returns
+        -------
+        int or ndarray
+        """
+        coef, single = row_values("coef", theta, self._design)
+        ranks = self._ranks(None, coef, check_number("intercept", intercept))
+        return int(ranks[0]) if single else ranks
+
+    def pvalue(self, theta: Theta, *, intercept: float = 0.0) -> float | FloatArray:
+        """The exact p-value of the hypothesis that the candidate is true. See `rank`.
+
+        Parameters
+        ----------
+        theta : array
+            n coefficients, or a row of them for each candidate.
+        intercept : float
+            The candidate's constant.
+
+        Returns
+        -------
+        float or ndarray
+        """
+        return self._pvalue(self.rank(theta, intercept=intercept))
+
+    def contains(
+        self, theta: Theta, alpha: float | None = None, *, intercept: float = 0.0
+    ) -> bool | BoolArray:
+        """Whether the candidate is in the exact set. See `rank`.
+
+        Parameters
+        ----------
+        theta : array
+            n coefficients, or a row of them for each candidate.
+        alpha : float, optional
+            The error probability; by default, that of the fit.
+        intercept : float
+            The candidate's constant.
+
+        Returns
+        -------
+        bool or ndarray
+        """
+        return self._accepts(self.rank(theta, intercept=intercept), alpha)
+
+    def rank_function(self, f: Function) -> int | IntArray:
+        """The rank of a function that was fixed without looking at the response.
+
+        Parameters
+        ----------
+        f : array or callable
+            Its values at the rows of the fit, or a function of their DataFrame. Like `predict` and
+            `band`, it includes any offset.
+
+        Returns
+        -------
+        int or ndarray
+        """
+        values, single = function_values("f", f, self._design)
+        ranks = self._ranks(self._design.net(values), None)
+        return int(ranks[0]) if single else ranks
+
+    def band(
+        self,
+        new: NewData | None = None,
+        alpha: float | None = None,
+        *,
+        norm_bound: float | None = None,
+    ) -> pd.DataFrame:
+        """Guaranteed bounds on the true function at all x at once, for kernel ridge.
+
+        They assume that its norm in the kernel's space is at most ``norm_bound``. If the data
+        reject that bound, the band is empty: ``lower=inf, upper=-inf``. With an intercept b, the
+        band is for f and the bound is on f - b.
+
+        Parameters
+        ----------
+        new : DataFrame, dict or array, optional
+            The rows to predict; by default, those of the fit.
+        alpha : float, optional
+            The error probability; by default, that of the fit.
+        norm_bound : float, optional
+            Required. It must come from outside knowledge, not from the estimate.
+
+        Returns
+        -------
+        DataFrame
+            ``lower`` and ``upper`` for each row, with the guarantee in ``attrs["guarantee"]``.
+        """
+        if norm_bound is None or not isinstance(self._options.objective, Ridge):
+            raise InputError(report.no_band(self._options.objective))
+        bound = check_number("norm_bound", norm_bound, 1e-100, 1e100)
+        rows, level = self._design.encode(new), self._level(alpha)
+        limits = self._ellipsoids.band(self._design.inputs(rows.exog), bound, level.q)
+        if np.isneginf(limits[:, 0]).any():
+            warn(report.FREE_INTERCEPT, AssumptionWarning)
+        elif np.isinf(limits).any():
+            warn(
+                f"The band is empty: the data reject norm_bound={bound:g}. The estimate has the "
+                f"norm {self._norm:.4g}; a bound chosen from that has no guarantee.",
+                AssumptionWarning,
+            )
+        claim = self._premise.implies("guaranteed", level.confidence, "at all x at once")
+        return rows.bounds(limits, report.band_guarantee(self._options, self._gram, claim, bound))
+
+    def summary(self, alpha: float | None = None) -> Summary:
+        """The fit, and what each set guarantees.
+
+        Parameters
+        ----------
+        alpha : float, optional
+            The error probability; by default, that of the fit.
+
+        Returns
+        -------
+        Summary
+        """
+        level, rms = self._level(alpha), float(np.sqrt(np.mean(self.resid.to_numpy() ** 2)))
+        fit = report.fit_table(self._options, self._gram, self._estimate, self._intercept, rms)
+        sets, notes = report.sets(self._options, self._gram, self._region_claim(level), level)
+        return self._summary(level, [fit, sets], notes)
+
+    def plot_band(
+        self,
+        x: str | None = None,
+        *,
+        norm_bound: float | None = None,
+        at: Held = None,
+        alpha: float | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """`band` along the column ``x``, over the data. Other columns are held as in ``at``.
+
+        Parameters
+        ----------
+        x : str, optional
+            The column to vary. Needed only if there are several.
+        norm_bound : float, optional
+            Required. It must come from outside knowledge, not from the estimate.
+        at : dict, optional
+            The values at which other columns are held.
+        alpha : float, optional
+            The error probability; by default, that of the fit.
+        ax : Axes, optional
+            By default, a new figure.
+
+        Returns
+        -------
+        Axes
+        """
+        limits = self.band(self._design.sweep(x, at), alpha, norm_bound=norm_bound).to_numpy()
+        ax, _, along = self._sweep(x, at, ax)
+        if np.isneginf(limits[:, 0]).any():
+            plots.remark(ax, "no band: nothing bounds the intercept")
+        elif np.isinf(limits).any():
+            plots.remark(ax, f"no band: the data reject a norm of at most {norm_bound:.4g}")
+        else:
+            space = f" in the rank-{self._gram.rank} space" * self._gram.truncated
+            kind = self._premise.implies("guaranteed").kind
+            claim = f"{kind} if the norm{space} is ≤ {norm_bound:.4g}"
+            label = f"{percent(self._level(alpha).confidence)} simultaneous band ({claim})"
+            plots.draw_band(ax, along, limits, label)
+        return plots.legend(ax, **plots.BELOW)
+
+    def _sweep(
+        self, x: str | None, at: Held, ax: Axes | None
+    ) -> tuple[Axes, pd.DataFrame, FloatArray]:
+        ax, grid = sweep_axes(self._design, x, at, self.predict, ax)
+        return ax, grid, draw_estimate(ax, grid, self.predict(grid), plots.ORANGE)
+
+    def _sampled_curves(self, exog: FloatArray, count: int) -> tuple[FloatArray, IntArray]:
+        # Smoothed noise of growing size takes the curves from well inside the set to outside it.
+        noise, gram = self._settings.draws.normals(0, count, self.nobs), self._gram
+        noise *= np.linspace(0.3, 2.5, count)[:, None] * (self.resid.std() or 1.0)
+        coef = self._estimate + gram.smooth(noise, 0.2 * np.square(gram.singular).sum() / self.nobs)
+        curves = self._intercept + gram.predict(self._design.inputs(exog), coef.T).T
+        return curves, self._ranks(None, coef, self._intercept)
+
+    def as_truth(self, params: Theta | None = None) -> FloatArray:
+        """What a coverage study takes as true: the mean of each row, by default as fitted."""
+        return RegressionResults.as_truth(self, params)
+
+    def _holds(self, truth: FloatArray) -> bool | BoolArray:
+        return self.contains_function(truth)
+
+    def _title(self) -> str:
+        return f"Confidence sets for {self._options.objective.title}"
+
+    def _facts(self) -> dict[str, object]:
+        noise = self._options.noise
+        return {"Noise": name_of(noise) if callable(noise) else noise}
+
+    def _find_doubts(self) -> Iterable[Doubt | None]:
+        design, factor, rows = self._design, self._gram.factor, examined_rows(self.nobs)
+        fitted = self._intercept + factor[rows] @ (self._estimate @ factor)
+        endog, exog = design.endog[rows], design.exog[rows]
+        residuals = Residuals.of(design.observed[rows], exog, endog - fitted, True)
+        return curve_doubts(design, residuals, self._options.noise)
+
+    @property
+    def _stated(self) -> Guarantee:
+        assumes = f"given the inputs, the noise is {condition_of(self._options.noise)}"
+        return Guarantee("exact", None, assumes)
+
+    @property
+    def _norm(self) -> float:
+        return float(np.linalg.norm(self._estimate @ self._gram.factor))
+
+    @cached_property
+    def _ellipsoids(self) -> Ellipsoids:
+        assert isinstance(self._options.objective, Ridge)
+        y, workers = self._design.endog, self._settings.workers
+        return Ellipsoids(self._gram, self._options.objective, self._group, y, workers)
+
+    def _statistic(self) -> Any:
+        return self._options.objective.statistic(self._gram, self._group)
+
+    def _ranks(
+        self, values: FloatArray | None, coef: FloatArray | None, intercept: float = 0.0
+    ) -> IntArray:
+        given = coef if values is None else values
+        assert given is not None
+        ranks = np.empty(len(given), dtype=np.int64)
+        for part in batches(len(given), 2**22 // self.nobs):
+            own = None if coef is None else coef[part]
+            function = given[part] if own is None else self._gram.values(own)
+            residuals = self._design.endog - intercept - function
+            rows = np.hstack([residuals, self._options.objective.shifts(self._gram, function, own)])
+            ranks[part] = self._test.rank(rows, self._settings.workers)
+        return ranks
+
+    @property
+    def _probes(self) -> dict[str, FloatArray]:
+        """What the user's own functions make of fixed inputs, to know them again at load."""
+        first, second = self._settings.draws.normals(0, 2, self.nobs)
+        probes = {}
+        if callable(self._options.noise):
+            probes["noise"] = self._group.products(first[None], second[:, None]).ravel()
+        if isinstance(self._options.objective, Custom):
+            sizes = np.outer([0.1, 1, 10], [1, self._design.endog.std()]).ravel()
+            rows = np.column_stack([np.outer(sizes, first), np.outer(sizes, second)])
+            unmoved = group_of("symmetric", self._settings.draws, 1, self.nobs)
+            probes["gradient"] = np.log1p(
+                self._options.objective.statistic(self._gram, unmoved)(rows)
+            )
+        return probes
+
+    @property
+    def _singular(self) -> FloatArray:
+        return self._gram.singular[:1]
+
+    def _verify(self, saved: State) -> None:
+        if not np.allclose(self._singular, saved["singular"], rtol=1e-6, atol=0):
+            raise changed_code("kernel")
+        check_probes(saved["probes"], lambda: self._probes)

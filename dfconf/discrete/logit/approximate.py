@@ -1,0 +1,156 @@
+"""The approximate intervals of a logit, for coefficients whose outcomes cannot be counted."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+
+import numpy as np
+from scipy import optimize, special
+
+from dfconf._inference.bounds import Bounds
+from dfconf._inference.kinds import KINDS, IntervalKind
+from dfconf._runtime import progress, serial_blas
+from dfconf._typing import FloatArray
+from dfconf.discrete.conditional.conditioning import split
+from dfconf.discrete.conditional.lattice import grid_of, has_constant
+from dfconf.discrete.logit.patterns import Patterns
+from dfconf.discrete.logit.profile import Profile
+from dfconf.discrete.logit.saddlepoint import Tail
+from dfconf.ranks import Level
+
+
+class ByProfile(Bounds):
+    kind = KINDS["lr"]
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self._found: dict[tuple[bytes, float], tuple[float, float]] = {}
+
+    def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
+        limits = np.empty((len(contrasts), 2))
+        with serial_blas, progress(len(contrasts), "Profiling") as advance:
+            for ends, contrast in zip(limits, contrasts, strict=True):
+                if (key := (contrast.tobytes(), level.alpha)) not in self._found:
+                    self._found[key] = self._interval(contrast, level.alpha)
+                ends[:] = self._found[key]
+                advance(1)
+        return limits
+
+    def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
+        found = np.empty(len(contrasts))
+        with progress(len(contrasts), "Profiling") as advance:
+            for j in range(len(found)):
+                found[j] = self.joint_pvalue(contrasts[[j]], values[[j]], m)
+                advance(1)
+        return found
+
+    def joint_pvalue(self, contrasts: FloatArray, values: FloatArray, m: int) -> float:
+        with serial_blas:
+            return self._profile.pvalue(contrasts, values)
+
+    def sided_pvalues(
+        self, contrasts: FloatArray, values: FloatArray, m: int, side: int
+    ) -> FloatArray:
+        half = self.pvalues(contrasts, values, m) / 2
+        return np.where(side * (values - contrasts @ self._profile.maximum) > 0, half, 1 - half)
+
+    def _interval(self, contrast: FloatArray, alpha: float) -> tuple[float, float]:
+        return self._profile.interval(contrast, alpha)
+
+
+class ByTails(ByProfile):
+    """Bounds with a test of their own on each side."""
+
+    def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
+        tails = np.empty((len(contrasts), 2))
+        with progress(len(contrasts), "Profiling") as advance:
+            for row, contrast, value in zip(tails, contrasts, values, strict=True):
+                row[:] = self._tails(contrast, value)
+                advance(1)
+        return np.minimum(2 * tails.min(axis=1), 1.0)
+
+    def sided_pvalues(
+        self, contrasts: FloatArray, values: FloatArray, m: int, side: int
+    ) -> FloatArray:
+        pairs = zip(contrasts, values, strict=True)
+        return np.array([self._tails(*pair)[(side + 1) // 2] for pair in pairs])
+
+    @abstractmethod
+    def _tails(self, contrast: FloatArray, value: float) -> FloatArray:
+        """The p-values against a larger and a smaller value."""
+
+
+class BySaddlepoint(ByTails):
+    """It needs a finite maximum. Several contrasts at once get the likelihood-ratio test."""
+
+    kind = IntervalKind("Saddlepoint", needs="large n")
+
+    def __init__(self, profile: Profile, rows: Patterns) -> None:
+        super().__init__(profile)
+        self._rows = rows
+        self._sides: dict[bytes, list[Tail]] = {}
+
+    def _tails(self, contrast: FloatArray, value: float) -> FloatArray:
+        with serial_blas:
+            lower, upper = self._sides_of(contrast)
+            return np.array([lower.probability(-value), upper.probability(value)])
+
+    def _interval(self, contrast: FloatArray, alpha: float) -> tuple[float, float]:
+        lower, upper = self._sides_of(contrast)
+        return -lower.limit(alpha / 2), upper.limit(alpha / 2)
+
+    def _sides_of(self, contrast: FloatArray) -> list[Tail]:
+        if (key := contrast.tobytes()) not in self._sides:
+            tested, others = split(self._rows.exog, contrast[None])
+            grid = grid_of(tested[:, 0], others, has_constant(self._rows, others))
+            step = grid[1] if grid else 0.0
+            self._sides[key] = [Tail(self._profile, side * contrast, step) for side in (-1, 1)]
+        return self._sides[key]
+
+
+class Widened(ByTails):
+    """The profile interval, stretched to hold that of the penalised likelihood.
+
+    Separated data have no saddlepoint, and their plain profile lies too far from zero.
+    """
+
+    def joint_pvalue(self, contrasts: FloatArray, values: FloatArray, m: int) -> float:
+        with serial_blas:
+            deviance = self._profile.penalized_deviance(contrasts, values)
+        return max(
+            super().joint_pvalue(contrasts, values, m), special.chdtrc(len(values), deviance)
+        )
+
+    def _tails(self, contrast: FloatArray, value: float) -> FloatArray:
+        """On each side, the larger of the plain and the penalised p-value."""
+        with serial_blas:
+            half = self._profile.pvalue(contrast[None], np.array([value])) / 2
+            plain = special.ndtri(half) * np.sign(contrast @ self._profile.maximum - value or 1)
+            roots = plain, self._root(contrast, value)
+        return special.ndtr(np.array([max(roots), -min(roots)]))
+
+    def _root(self, contrast: FloatArray, value: float) -> float:
+        """The signed root of the penalised deviance."""
+        deviance = self._profile.penalized_deviance(contrast[None], np.array([value]))
+        sign = np.sign(value - contrast @ self._profile.penalized_maximum)
+        return float(sign * np.sqrt(min(deviance, 1e6)))
+
+    def _interval(self, contrast: FloatArray, alpha: float) -> tuple[float, float]:
+        (lower, upper), radius = super()._interval(contrast, alpha), -special.ndtri(alpha / 2)
+        return -self._stretched(-contrast, -lower, radius), self._stretched(contrast, upper, radius)
+
+    def _stretched(self, contrast: FloatArray, end: float, radius: float) -> float:
+        def excess(value: float) -> float:
+            return self._root(contrast, value) - radius
+
+        if not np.isfinite(end):
+            return end
+        inner = max(end, float(contrast @ self._profile.penalized_maximum))
+        if excess(inner) >= 0:
+            return inner
+        error = float(np.linalg.norm(contrast @ self._profile.center_root))
+        for step in error * 2.0 ** np.arange(-1, 30):
+            if excess(inner + step) >= 0:
+                return optimize.brentq(excess, inner, inner + step, xtol=1e-6 * error)
+            inner += step
+        return np.inf

@@ -1,0 +1,178 @@
+"""Reading counts and strata, and checking that the model can be fitted."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dfconf._checks import check_size, listing
+from dfconf._formula import Design, as_frame, codes_of
+from dfconf._formula.factors import Factor
+from dfconf._formula.language.syntax import names_in, quoted_name
+from dfconf._numerics.least_squares import solve, triangle_of
+from dfconf._typing import FloatArray, IntArray
+from dfconf.discrete.logit.patterns import Patterns
+from dfconf.exceptions import InputError, InputWarning, warn
+
+MAX_TRIALS = 1e10
+_OFFSET = "offset of the log odds"
+FREQUENCIES = (
+    "If each row is one outcome y with its frequency n, write the response as I(n * (y == 1)), "
+    'with your label for 1, and pass trials="n".'
+)
+
+
+def read_cbind(arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """For ``cbind(a, b) ~ x``: the formula ``a ~ x``, and the extras that give b for each row."""
+    formula, data = arguments["formula"], arguments["data"]
+    if not isinstance(formula, str) or not re.match(r"\s*cbind\s*\(.*~", formula, re.DOTALL):
+        return formula, {}
+    left, _, right = formula.partition("~")
+    try:
+        call = ast.parse(left.strip(), mode="eval").body
+    except SyntaxError:
+        call = None
+    if (
+        not isinstance(call, ast.Call)
+        or len(parts := [*call.args, *(k.value for k in call.keywords)]) != 2
+    ):
+        raise InputError(
+            f'Write cbind(successes, failures), with Q("...") around a name that has a dot or a '
+            f"space; got {left.strip()}."
+        )
+    if arguments["trials"] is not None:
+        raise InputError("Give cbind(successes, failures) or trials=, not both.")
+    successes, failures = map(_as_response, parts)
+    frame = as_frame(data)
+    counted = Design.from_formula(
+        f"{failures} ~ 1",
+        frame,
+        **{key: arguments[key] for key in ("subset", "missing", "eval_env")},
+    )
+    values = np.full(len(frame), np.nan)
+    values[counted.positions] = counted.endog
+    # Naming the columns keeps them out of a dot on the right.
+    named = {f"column {name}": name for name in names_in(failures)[0] if name in frame}
+    return f"{successes} ~{right}", {"failures": values, **named}
+
+
+def _as_response(node: ast.expr) -> str:
+    plain = isinstance(node, ast.Name) or (isinstance(node, ast.Call) and quoted_name(node))
+    return ast.unparse(node) if plain else f"I({ast.unparse(node)})"
+
+
+def trials_of(design: Design) -> FloatArray:
+    """For each row of the design."""
+    if "failures" in design.extras:
+        return design.endog + design.extras["failures"].to_numpy(float)
+    if "trials" in design.extras:
+        return Factor("trials", design.extras["trials"], design.index).numbers()[:, 0]
+    return np.ones(design.nobs)
+
+
+def with_offset_apart(design: Design) -> Design:
+    """A design takes its offset from the response. Here it adds to the log odds instead."""
+    if design.offset is None:
+        return design
+    extras = {_OFFSET if key == "offset" else key: value for key, value in design.extras.items()}
+    return replace(design, endog=design.observed, extras=extras)
+
+
+def offset_of(design: Design) -> FloatArray | None:
+    return design.extras[_OFFSET].to_numpy(float) if _OFFSET in design.extras else None
+
+
+def is_grouped(design: Design) -> bool:
+    return design.classes is None
+
+
+def strata_of(design: Design) -> IntArray | None:
+    return codes_of(design.extras["strata"])[0] if "strata" in design.extras else None
+
+
+def fitted_columns(design: Design) -> list[int]:
+    """Strata take the place of the intercept."""
+    absorbed = design.intercept if "strata" in design.extras else None
+    return [j for j in range(len(design.names)) if j != absorbed]
+
+
+def patterns_of(design: Design) -> Patterns:
+    exog = design.exog[:, fitted_columns(design)]
+    counts = trials_of(design), design.endog
+    return Patterns.of(exog, *counts, strata_of(design), offset_of(design)).informative()
+
+
+def check_counts(design: Design) -> None:
+    events, trials, name = design.endog, trials_of(design), design.response
+    second = "The failures" if "failures" in design.extras else "trials"
+    others = trials - events if "failures" in design.extras else trials
+    for label, values in ((f"The response {name}", events), (second, others)):
+        fractional = np.abs(values - np.rint(values)) > 1e-9 * np.maximum(values, 1)
+        for wrong, problem in ((values < 0, "negative"), (fractional, "not a whole number")):
+            if wrong.any():
+                shares = problem != "negative" and values is events and events.max() <= 1
+                raise InputError(
+                    f"{label} must hold counts, but is {problem} in the row(s) "
+                    f"{listing(design.index[wrong])}: {listing(values[wrong])}."
+                    + " If these are proportions, multiply them by the trials."
+                    * bool(shares)
+                )
+    if (above := np.rint(events) > np.rint(trials)).any():
+        raise InputError(
+            f"The response {name} counts more successes than there are trials in the row(s) "
+            f"{listing(design.index[above])}. trials= is the successes plus the failures."
+        )
+    check_size("The number of trials", trials.sum(), MAX_TRIALS, "Use statsmodels' GLM.")
+    if not trials.any():
+        raise InputError("There are no trials: every count is zero.")
+    if np.rint(events).sum() in (0, np.rint(trials).sum()):
+        outcome = (design.classes or ("a failure", "a success"))[bool(events.any())]
+        raise InputError(
+            f"The response {name} has one class only: every outcome is {outcome}. An odds ratio "
+            "needs both."
+        )
+
+
+def warn_of_frequencies(design: Design) -> None:
+    """A table with a row for each outcome would pass for one success in so many trials."""
+    events, strata = design.endog, strata_of(design)
+    if "trials" not in design.extras or events.max() > 1 or trials_of(design).max() <= 1:
+        return
+    cells = Patterns.of(design.exog, np.ones(design.nobs), events, strata)
+    if 2 * np.count_nonzero(cells.trials == 2 * cells.events) > len(cells):
+        warn(
+            f"The response {design.response} is read as 0 or 1 successes out of each row's trials, "
+            f"but the rows look like a table of frequencies. {FREQUENCIES}",
+            InputWarning,
+        )
+
+
+def check_columns(design: Design) -> None:
+    columns, trials = fitted_columns(design), trials_of(design)
+    names = [design.names[j] for j in columns]
+    if "strata" not in design.extras:
+        exog = design.exog[trials > 0]
+    elif not names:
+        raise InputError(
+            "With strata the formula needs a predictor, as they replace the intercept."
+        )
+    elif not len(rows := patterns_of(design)):
+        raise InputError(
+            "No stratum has information: in each, all the outcomes are alike or all the rows are."
+        )
+    elif not (varies := rows.spans(rows.exog).any(axis=0)).all():
+        raise InputError(
+            f"{listing(np.array(names)[~varies])} cannot be estimated: it is constant within each "
+            "stratum that has both outcomes. The strata already adjust for it, so leave it out."
+        )
+    else:
+        exog = rows.centered(rows.exog, rows.trials)
+    if len(exog) < len(names):
+        raise InputError(
+            f"There are {len(exog)} usable rows for {len(names)} coefficients, which is too few."
+        )
+    solve(triangle_of(exog[:, [*range(len(names)), 0]]), names)

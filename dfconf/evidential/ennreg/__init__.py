@@ -1,0 +1,1 @@
+"""ENNreg: regression with Gaussian random fuzzy numbers."""

@@ -1,0 +1,1 @@
+"""Fuzzy numbers and random fuzzy numbers."""

@@ -1,0 +1,1 @@
+"""A user's estimator, and the designs that it is fitted on."""

@@ -1,0 +1,1 @@
+"""Conformal intervals along a stream of rows."""

@@ -1,0 +1,43 @@
+"""The textbook prediction interval of least squares, for comparison."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from scipy.special import stdtrit
+
+from dfconf._formula import Design
+from dfconf._guarantee import Guarantee
+from dfconf._typing import FloatArray
+from dfconf.prediction.regression.fitting import MAX_COLUMNS
+from dfconf.prediction.regression.smoothers import LinearFit
+
+
+@dataclass(frozen=True, eq=False)
+class Classical:
+    fit: LinearFit
+
+    @classmethod
+    def of(cls, design: Design) -> Classical | None:
+        n, d = design.exog.shape
+        if n <= d or d > MAX_COLUMNS:
+            return None
+        fit = LinearFit(design.exog, design.endog, 0.0, design.intercept)
+        return cls(fit) if fit.rank == d else None
+
+    @staticmethod
+    def claim(alpha: Fraction) -> Guarantee:
+        assumes = (
+            "the mean is linear in the model's columns and the noise is normal with one variance. "
+            "More rows do not mend a failure"
+        )
+        return Guarantee("approximate", float(1 - alpha), assumes)
+
+    def bounds(self, exog: FloatArray, alpha: Fraction) -> FloatArray:
+        df = len(self.fit.resid) - self.fit.rank
+        leverage = self.fit.weigher(np.arange(0))(exog)[1]
+        spread = np.sqrt(self.fit.resid @ self.fit.resid / df * (1 + leverage))
+        reach = -stdtrit(df, float(alpha) / 2) * spread
+        return self.fit.predict(exog)[:, None] + reach[:, None] * [-1, 1]

@@ -1,0 +1,204 @@
+"""The conformal model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from dfconf._base.model import examined
+from dfconf._base.predictive import PredictiveModel
+from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset
+from dfconf._runtime import thread_count
+from dfconf._spellings import either
+from dfconf._typing import RngLike
+from dfconf.exceptions import InputError
+from dfconf.kernels.base import KernelLike
+from dfconf.prediction.estimators.designs import EstimatorModel
+from dfconf.prediction.estimators.raw import column_options
+from dfconf.prediction.estimators.wrappers import Estimator
+from dfconf.prediction.regression.fitting import assign_folds, check_design
+from dfconf.prediction.regression.options import Options, are_labels
+from dfconf.prediction.regression.results import ConformalResults
+from dfconf.prediction.shift import Shift
+from dfconf.ranks import Draws
+
+
+class Conformal(EstimatorModel, PredictiveModel):
+    """Prediction sets for the next response, on arrays. They hold whatever the model.
+
+    Parameters
+    ----------
+    endog : array
+        The response of each row.
+    exog : array or DataFrame
+        One column for each predictor. No intercept is added.
+    missing : {"raise", "drop"}
+    **options
+        As in `conformal`.
+
+    References
+    ----------
+    Vovk et al. (2005): full and split conformal prediction.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import dfconf as dc
+    >>> x = np.arange(40.0)
+    >>> results = dc.Conformal(2 * x + np.sin(x**2), x).fit()
+    >>> results.predict_interval([50.0]).round(1)
+       lower  upper
+    0   98.7  101.0
+    """
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        subset: Subset = None,
+        missing: Missing = "drop",
+        eval_env: EvalEnv = None,
+        method: Literal["full", "split", "jackknife+", "cv+"] = "full",
+        estimator: Estimator | tuple[Estimator, Estimator] | None = None,
+        kernel: KernelLike | None = None,
+        ridge: float | None = None,
+        lam: float | None = None,
+        score: Literal["absolute", "normalized", "quantile"] = "absolute",
+        strata: PerRow | None = None,
+        groups: PerRow | None = None,
+        folds: int | PerRow | None = None,
+        calibration_size: float | None = None,
+        prefit: bool = False,
+        scale_estimator: Estimator | None = None,
+        quantiles: tuple[float, float] | None = None,
+        weights: None = None,
+        encode: bool = True,
+        likelihood_ratio: Callable[[pd.DataFrame], ArrayLike] | None = None,
+    ) -> Conformal:
+        """Prediction sets for the next response, from a formula. They hold whatever the model.
+
+        Parameters
+        ----------
+        formula, data, subset, missing, eval_env
+            As in `dfconf.sps`.
+        method : {"full", "split", "jackknife+", "cv+"}
+            The first two cover with probability at least 1 - α, the others about 1 - 2α or more.
+        estimator : object with ``fit(X, y)`` and ``predict(X)``, optional
+            In place of least squares; not for ``"full"``. A copy gets the formula's columns
+            without the intercept. For quantile scores, a pair (lower, upper).
+        kernel : kernel or callable, optional
+            Kernel ridge, with an unpenalised intercept if the formula has one.
+        ridge, lam : float
+            Adds ``ridge``, or ``2 * lam``, times the squared norm of the slopes, or of the
+            function in the kernel's space, to the sum of squares. It is
+            scikit-learn's ``alpha``. Give either.
+        score : {"absolute", "normalized", "quantile"}
+            The last two let the width follow the noise.
+        strata, groups : str or array, optional
+            Calibrate within each stratum, so that the guarantee holds in each. Give either.
+        folds : int, str or array, default 10
+            For ``"cv+"``: the number of folds, or the fold of each row.
+        calibration_size : float, default 0.5
+            For ``"split"``: the share of the rows that calibrates.
+        prefit : bool
+            For ``"split"``: the estimator was fitted on other rows, and all of these calibrate.
+        scale_estimator : object, optional
+            For normalized scores: predicts the absolute residual. By default, the same model does.
+        quantiles : pair, default (0.05, 0.95)
+            For quantile scores without an estimator: the levels of linear quantile regression.
+        weights : None
+            Not offered. Passing it says what to use for each kind of weight.
+        encode : bool
+            If False, the estimator gets the columns that the formula names as a DataFrame, with
+            their text and missing values. Use it for pipelines and gradient boosting.
+        likelihood_ratio : callable, optional
+            For ``"split"`` under covariate shift: from a DataFrame of predictors to the density
+            of each row among new rows over that among these, up to a constant factor. See
+            `estimate_likelihood_ratio`.
+
+        Returns
+        -------
+        Conformal
+            Its ``fit`` gives `ConformalResults`.
+
+        References
+        ----------
+        Vovk et al. (2005): full and split conformal prediction.
+
+        Lei et al. (2018): conformal regression, and normalized scores.
+
+        Romano et al. (2019): quantile scores.
+
+        Tibshirani et al. (2019): weighted ranks under covariate shift.
+
+        Barber et al. (2021): the jackknife+ and CV+.
+
+        Cella and Martin (2022): conformal p-values as a possibility contour.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import dfconf as dc
+        >>> data = {"x": range(12), "y": [0, 3, 4, 5, 9, 10, 11, 15, 16, 17, 21, 22]}
+        >>> contour = dc.conformal("y ~ x", data).fit().contour({"x": 6})
+        >>> contour.upper(11, 13), round(contour.upper(20, np.inf), 3)
+        (1.0, 0.077)
+        """
+        return cls._from_call(locals())
+
+    @classmethod
+    def _reading(cls, options: dict[str, Any]) -> dict[str, Any]:
+        if options.pop("weights") is not None:
+            raise InputError(
+                'conformal takes no weights. For noise of unequal size use score="normalized". '
+                'For new rows from another population use method="split" with likelihood_ratio=. '
+                "For counts of identical rows, repeat the rows. To weight the fit alone, fit your "
+                'estimator on other rows and pass it with method="split", prefit=True.'
+            )
+        strata, folds = (
+            either("strata", options["strata"], "groups", options["groups"]),
+            options["folds"],
+        )
+        return {"extras": {"groups": strata, "folds": folds if are_labels(folds) else None}}
+
+    @classmethod
+    def _finished(
+        cls, design: Design, data: pd.DataFrame | None, options: dict[str, Any]
+    ) -> tuple[Design, Any]:
+        shift = options["likelihood_ratio"]
+        if shift is not None and options["method"] == "split":
+            design, shift = Shift.attached(shift, design, data)
+        return super()._finished(design, data, options | {"likelihood_ratio": shift})
+
+    @classmethod
+    def _checked(cls, design: Design, **given: Any) -> Options:
+        check_design(design, options := Options.of(**given, **column_options(design)))
+        return options
+
+    def fit(self, *, rng: RngLike = None, workers: int | None = None) -> ConformalResults:
+        """Fit the model and score the rows. The level is chosen later, at each prediction.
+
+        Parameters
+        ----------
+        rng : int or Generator, optional
+            Seeds the split or the folds, and any ``random_state`` that an estimator leaves unset.
+            By default a fresh seed is drawn, and kept as ``results.seed``.
+        workers : int, optional
+            Threads for prediction; by default all processors. The results do not depend on it.
+
+        Returns
+        -------
+        ConformalResults
+        """
+        thread_count(workers)
+        draws = Draws.from_rng(rng)
+        folds = assign_folds(self.design, self.options, draws)
+        return examined(ConformalResults(self, draws.seed, folds, workers=workers))
+
+
+conformal = Conformal.from_formula

@@ -1,0 +1,1 @@
+"""What a system's confidence region says of its responses and stability."""

@@ -1,0 +1,308 @@
+"""The estimate at work on records: simulation, forecasts, validation and export."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from dfconf._base.results import RegressionResults
+from dfconf._checks import check_choice, check_integer, check_number, listing
+from dfconf._formula import NewData
+from dfconf._formula.labels import position_of
+from dfconf._guarantee import Guarantee
+from dfconf._results.ranked import RankResults
+from dfconf._typing import FloatArray
+from dfconf.exceptions import InputError
+from dfconf.timeseries.control.plant import Channel, denominators
+from dfconf.timeseries.control.polynomials import ONE, filtered, padded, product, spectral_radius
+from dfconf.timeseries.sampling import MAX_STEPS
+from dfconf.timeseries.series import Stretch
+from dfconf.timeseries.systems.structure import Polynomials
+from dfconf.timeseries.systems.system import System
+from dfconf.timeseries.systems.transient import Projection, free_responses
+from dfconf.timeseries.whiteness import correlation_test
+
+if TYPE_CHECKING:
+    from scipy.signal import dlti
+
+MAX_TESTED_LAGS = 500
+
+
+class RecordTools(RankResults, RegressionResults):
+    """What an engineer does with the estimate of a linear system. None of it uses the region."""
+
+    @property
+    def _system(self) -> System:
+        return self._options
+
+    @property
+    def _offset(self) -> float:
+        return 0.0
+
+    @property
+    def sampling_time(self) -> float | None:
+        """The time between rows, if the data had an even clock: in seconds, for dates and times."""
+        sampling = self._system.series.sampling
+        return sampling.step if sampling else None
+
+    def simulate(
+        self,
+        new: NewData | None = None,
+        *,
+        initial: Literal["zero", "steady", "estimate"] = "zero",
+        allow_unstable: bool = False,
+    ) -> pd.Series:
+        """The output that the estimate gives for these inputs, without noise.
+
+        Parameters
+        ----------
+        new : DataFrame, optional
+            The inputs; by default those of the fit.
+        initial : {"zero", "steady", "estimate"}
+            Start from rest; from the steady state under the first inputs; or from the state that
+            best fits the output in ``new``. The last gives NaN where a lagged input is unknown.
+        allow_unstable : bool
+            Simulate an unstable estimate too, whose output grows without bound.
+
+        Returns
+        -------
+        Series
+        """
+        check_choice("initial", initial, ("zero", "steady", "estimate"))
+        stretch = self._record(new, response=initial == "estimate")
+        return stretch.series(self._simulated(stretch, initial, allow_unstable))
+
+    def forecast(self, steps: int = 1, new: NewData | None = None) -> pd.Series:
+        """The expected outputs in the rows that follow the record.
+
+        Parameters
+        ----------
+        steps : int
+        new : DataFrame, optional
+            The inputs in those rows, and in those alone. An input with the delay ``nk`` is not
+            needed in the last ``nk`` of them.
+
+        Returns
+        -------
+        Series
+            Point forecasts, on the index of ``new`` or else on the record's, continued.
+        """
+        steps, system = check_integer("steps", steps, 1, MAX_STEPS), self._system
+        structure, (y, inputs) = system.structure, system.data
+        needed = [max(steps - delay, 0) for delay in structure.nk]
+        future, index = system.series.future(new, steps, needed)
+        predictions = structure.predictions(self._estimate, self._offset, y, inputs)
+        errors: FloatArray = np.zeros(len(y) + steps)
+        errors[len(y) - len(predictions) : len(y)] = y[-len(predictions) :] - predictions
+        constant, A, B, C, D, F = self._parts
+        # With every filter cleared of its denominator, the past enters through a few rows only.
+        cleared, left = product(D, F), product(product(D, F), A)
+        drive = constant * cleared.sum() + filtered(product(C, F), ONE, errors)
+        for top, u in zip(B, np.vstack([inputs, future]).T, strict=True):
+            drive = drive + filtered(product(D, top), ONE, u)
+        drive -= filtered(left, ONE, np.append(y, np.zeros(steps)))
+        values = filtered(ONE, left, drive[:, len(y) :])[0]
+        return pd.Series(values, index=index, name=self._design.response)
+
+    def fit_percent(self, new: NewData | None = None, *, horizon: int | None = None) -> float:
+        """``100 (1 - ‖y - ŷ‖ / ‖y - mean‖)``: 100 is perfect, and 0 is as good as the mean.
+
+        Parameters
+        ----------
+        new : DataFrame, optional
+            Validation data with outputs and inputs. The default, the fit's own rows, flatters.
+        horizon : int, optional
+            ŷ is the prediction from this many rows before. By default it is the simulation from
+            the best initial state.
+
+        Returns
+        -------
+        float
+        """
+        stretch = self._record(new, response=True)
+        errors: FloatArray
+        if horizon is None:
+            fitted = self._simulated(stretch, "estimate", False)
+            errors = stretch.endog[-len(fitted) :] - fitted
+        else:
+            ahead, errors = check_integer("horizon", horizon), self._errors(stretch)
+            check_integer("horizon", ahead, 1, max(len(errors) - 1, 1))
+            _, A, _, C, D, _ = self._parts
+            weights = filtered(C, product(A, D), np.eye(1, ahead))
+            errors = filtered(weights, ONE, errors)[0, ahead - 1 :]
+        y = stretch.endog[-len(errors) :]
+        if not np.ptp(y):
+            raise InputError("The output is constant in these rows, so there is nothing to fit.")
+        return float(100 * (1 - np.linalg.norm(errors) / np.linalg.norm(y - y.mean())))
+
+    def whiteness(self, lags: int | None = None, new: NewData | None = None) -> pd.DataFrame:
+        """Test whether the prediction errors depend on their own past, or on past inputs.
+
+        The first points to a wrong noise model, the second to wrong orders or delays.
+
+        Parameters
+        ----------
+        lags : int, optional
+            By default a tenth of the rows, from 2 to 20.
+        new : DataFrame, optional
+            Validation data; by default the fit's rows.
+
+        Returns
+        -------
+        DataFrame
+            A row for the residuals and one for each input, with ``statistic``, ``df``, the
+            approximate ``pvalue``, and the ``lag`` and ``correlation`` that stand out most.
+
+        References
+        ----------
+        Wooldridge (1990): score tests that allow for the fitted terms and for changing variance.
+        """
+        stretch, system = self._record(new, response=True), self._system
+        errors, gradient = system.structure.linearised(self._estimate, stretch.endog, stretch.exog)
+        spare = len(errors) - gradient.shape[1]
+        lags = int(np.clip(len(errors) // 10, 2, 20)) if lags is None else lags
+        if spare < 4 * check_integer("lags", lags, 1, MAX_TESTED_LAGS):
+            raise InputError(
+                f"{len(errors)} prediction errors are too few to test {lags} lags: that takes "
+                f"{4 * lags + gradient.shape[1]}."
+            )
+        rows = [correlation_test(errors, gradient, None, range(1, lags + 1))]
+        # Feedback may tie an input to the error of its own row.
+        tried = range(system.closed, lags + 1)
+        rows += [correlation_test(errors, gradient, u, tried) for u in stretch.exog.T]
+        frame = pd.DataFrame(rows, index=["residuals", *system.input_names])
+        needs = "many rows, as the residuals stand in for the noise"
+        frame.attrs["guarantee"] = str(Guarantee("approximate", None, needs))
+        return frame
+
+    def to_lti(self, dt: float | None = None, *, input: str | None = None) -> dlti:
+        """The estimated plant, without its constant and its noise model.
+
+        Parameters
+        ----------
+        dt : float, optional
+            By default `sampling_time`, or else 1.
+        input : str, optional
+            By default all inputs.
+
+        Returns
+        -------
+        scipy.signal.dlti
+            A transfer function for one input, and a state-space system for several.
+        """
+        from scipy.signal import dlti
+
+        step = self._clock(dt)[0]
+        pairs = [c.polynomials(self._estimate[None]) for c in self._channels(input).values()]
+        if len(pairs) == 1:
+            ((top,), (bottom,)) = pairs[0]
+            plant = dlti([1.0], bottom, dt=step)
+            # The constructor would cut leading coefficients below 1e-14, whatever the units.
+            plant.num = np.trim_zeros(top, "f") if top.any() else [0.0]
+            return plant
+        # The observer form, in which the inputs share the states.
+        width = max(2, *(top.shape[1] for top, _ in pairs))
+        tops = np.vstack([padded(top, width) for top, _ in pairs])
+        bottom = padded(pairs[0][1], width)[0, 1:]
+        moves = np.eye(width - 1, k=1)
+        moves[:, 0] = -bottom
+        drives = tops[:, 1:].T - np.outer(bottom, tops[:, 0])
+        return dlti(moves, drives, np.eye(1, width - 1), tops[:, :1].T, dt=step)
+
+    def to_control(self, dt: float | None = None, *, input: str | None = None) -> Any:
+        """The plant of `to_lti` for python-control, whose functions refuse SciPy's classes.
+
+        Parameters
+        ----------
+        dt, input
+            As in `to_lti`.
+
+        Returns
+        -------
+        control.TransferFunction or control.StateSpace
+        """
+        plant = self.to_lti(dt, input=input)
+        try:
+            control = import_module("control")
+        except ImportError as error:
+            raise ImportError("to_control needs python-control: pip install control") from error
+        if hasattr(plant, "A"):
+            return control.ss(plant.A, plant.B, plant.C, plant.D, plant.dt)
+        return control.tf(plant.num, plant.den, plant.dt)
+
+    @property
+    def _parts(self) -> Polynomials:
+        parts = self._system.structure.polynomials(self._estimate[None])
+        return parts._replace(constant=parts.constant + self._offset)
+
+    @property
+    def _radius(self) -> float:
+        return float(spectral_radius(denominators(self._system.structure, self._estimate[None]))[0])
+
+    def _clock(self, dt: float | None) -> tuple[float, str]:
+        """The sampling time, and the name of its unit."""
+        if dt is not None:
+            return check_number("dt", dt, 0, strict=True), "unit of time"
+        sampling = self._system.series.sampling
+        return (sampling.step, sampling.unit) if sampling else (1.0, "sample")
+
+    def _channels(self, name: str | None) -> dict[str, Channel]:
+        names, structure = self._system.input_names, self._system.structure
+        if not names:
+            raise InputError("The model has no input, so it has no response to one.")
+        try:
+            chosen = range(len(names)) if name is None else [position_of(name, names)]
+        except InputError:
+            raise InputError(f"There is no input {name!r}. There are: {listing(names)}.") from None
+        return {names[j]: Channel(structure, j) for j in chosen}
+
+    def _one_input(self, name: str | None) -> str:
+        channels = list(self._channels(name))
+        if len(channels) > 1:
+            raise InputError(f"Name the input to plot with input=, out of {listing(channels)}.")
+        return channels[0]
+
+    def _record(self, new: NewData | None, response: bool) -> Stretch:
+        stretch, structure = self._system.series.complete(new, response), self._system.structure
+        needed = 1 + response * (1 + structure.longest_lag + structure.na + structure.nf)
+        needed = max(needed, response * (structure.start + structure.states + 2))
+        if len(stretch.endog) < needed:
+            raise InputError(
+                f"The new data has {len(stretch.endog)} complete row(s); this needs {needed}."
+            )
+        return stretch
+
+    def _errors(self, stretch: Stretch) -> FloatArray:
+        y, structure = stretch.endog, self._system.structure
+        predictions = structure.predictions(self._estimate, self._offset, y, stretch.exog)
+        return y[len(y) - len(predictions) :] - predictions
+
+    def _simulated(self, stretch: Stretch, initial: str, allow_unstable: bool) -> FloatArray:
+        if self._radius > 1 + 1e-7 and not allow_unstable:
+            raise InputError(
+                f"The estimate is unstable: it has a pole of modulus {self._radius:.6g}, so its "
+                "simulation grows without bound. Use predict, forecast or fit_percent(horizon=1), "
+                "which follow the measured output, or pass allow_unstable=True to simulate."
+            )
+        constant, A, B, _, _, F = self._parts
+        inputs, n, level = stretch.exog, len(stretch.endog), 0.0
+        if initial == "steady":
+            if abs(A.sum() * F.sum()) < 1e-9:
+                raise InputError("The estimate integrates, so it has no steady state.")
+            level = (constant.sum() + inputs[0] @ [top.sum() for top in B] / F.sum()) / A.sum()
+            inputs, constant = inputs - inputs[0], 0 * constant
+        drive: FloatArray = constant + np.zeros((1, n))
+        for top, u in zip(B, inputs.T, strict=True):
+            drive += filtered(top, F, u)
+        values = level + filtered(ONE, A, drive)
+        if initial != "estimate":
+            return values[0]
+        poles = product(A, F)
+        skip = max(0, *(top.shape[1] - poles.shape[1] for top in B), 0)
+        values, y = values[:, skip:], stretch.endog[skip:]
+        if poles.shape[1] == 1:
+            return values[0]
+        return y - Projection(free_responses(poles, n - skip, 0)).residual(y - values)[0]

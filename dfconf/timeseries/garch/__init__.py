@@ -1,0 +1,1 @@
+"""GARCH models of volatility."""

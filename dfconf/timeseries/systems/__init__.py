@@ -1,0 +1,1 @@
+"""Linear dynamical systems: FIR, ARX and Box–Jenkins models."""

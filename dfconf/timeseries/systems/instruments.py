@@ -1,0 +1,215 @@
+"""Instruments for an ARX model, and its perturbed sums (Volpe, Csáji, Carè, Weyer and Campi, 2015).
+
+The region is exact because the instruments are fixed before the noise of the rows under test is
+seen. They come from outside signals, and from a pilot fit on earlier rows, which are not tested.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dfconf._checks import float_array, listing
+from dfconf._formula import Design
+from dfconf._inference.sps.sums import PerturbedSums
+from dfconf._numerics.least_squares import solve, triangle_of
+from dfconf._typing import FloatArray
+from dfconf.exceptions import InputError
+from dfconf.ranks import Draws, Signs
+from dfconf.timeseries.control.loop import Transfer
+from dfconf.timeseries.control.polynomials import ONE, filtered, monic, product, stabilised, total
+from dfconf.timeseries.systems.structure import Structure
+
+_PILOT_SHARE = 5
+_EXTRA = "instrument "
+
+
+def instrument_extras(given: Any) -> dict[str, Any]:
+    """The ``extras`` of the design, which keep given instruments in step with its rows."""
+    if given is None or (isinstance(given, str) and given == "auto"):
+        return {}
+    if hasattr(given, "columns"):
+        given = [given[name] for name in given.columns]
+    elif isinstance(given, np.ndarray) and given.ndim == 2:
+        given = list(given.T)
+    elif isinstance(given, str) or getattr(given, "dtype", np.dtype("O")).kind in "iuf":
+        given = [given]
+    if not hasattr(given, "__len__") or not len(given):
+        raise InputError(f'instruments must be "auto" or a list of columns; got {given!r}.')
+    return {f"{_EXTRA}{j + 1}": column for j, column in enumerate(given)}
+
+
+def _given_columns(design: Design) -> list[FloatArray]:
+    return [float_array(k, v) for k, v in design.extras.items() if k.startswith(_EXTRA)]
+
+
+@dataclass(frozen=True, eq=False)
+class Instruments:
+    """They stand in for the lagged outputs, and if ``for_inputs`` for the inputs too.
+
+    The first ``pilot`` rows with a prediction error only serve to make them. ``forward`` is L in
+    a known law ``u = L r - F y``.
+    """
+
+    automatic: bool
+    for_inputs: bool
+    pilot: int
+    forward: Transfer | None
+
+    @classmethod
+    def of(
+        cls, design: Design, structure: Structure, closed: bool, forward: Transfer | None
+    ) -> Instruments | None:
+        """None if the regressors are their own instruments."""
+        count, lagged = len(_given_columns(design)), structure.size - structure.constant
+        for_inputs = closed or count >= lagged
+        needed = lagged if for_inputs else structure.na
+        if count and (count < needed or not needed):
+            raise InputError(
+                f"There are {count} instrument(s), and this model needs {needed or lagged}: one "
+                "for each lagged output, and in closed loop or with na=0 for each lagged input "
+                'too. Columns are used as they stand, so add their lags; or pass "auto", with '
+                "reference= in closed loop."
+            )
+        if any(np.array_equal(column, design.endog) for column in _given_columns(design)):
+            raise InputError("The output is no instrument: they must be independent of the noise.")
+        if not needed:
+            return None
+        if not count and not structure.nb:
+            raise InputError(
+                "A model without an input has no automatic instruments, as all that moves its "
+                "output is noise. Leave instruments out: the region is exact without them."
+            )
+        if not count and closed and not np.ptp(_reference(design)):
+            raise InputError(
+                "Automatic instruments in closed loop need a reference that moves. With a fixed "
+                "set point, pass controller= and leave instruments out."
+            )
+        rows = design.nobs - structure.start
+        pilot = 0 if count == needed else rows // _PILOT_SHARE
+        if rows - pilot <= structure.size:
+            raise InputError(
+                f"The series is too short for instruments: {rows - pilot} rows are left to test "
+                f"{structure.size} parameters."
+            )
+        return cls(not count, for_inputs, pilot, forward)
+
+    def matrix(
+        self,
+        design: Design,
+        structure: Structure,
+        inputs: FloatArray,
+        loop: Transfer | None,
+    ) -> FloatArray:
+        """An instrument for each regressor, on the rows under test."""
+        if self.automatic:
+            signals = self._noise_free(design, structure, inputs, loop)
+            return structure.regressors(*signals)[self.pilot :]
+        regressors = structure.regressors(design.endog, inputs)
+        stop = structure.size if self.for_inputs else structure.constant + structure.na
+        noisy, given = slice(int(structure.constant), stop), _given_columns(design)
+        columns = np.column_stack(given)[structure.start :]
+        if len(given) > stop - structure.constant:
+            columns = np.hstack([columns, np.delete(regressors, noisy, axis=1)])
+            columns = columns @ _fitted(columns[: self.pilot], regressors[: self.pilot, noisy])
+        regressors[:, noisy] = columns
+        return regressors[self.pilot :]
+
+    def _noise_free(
+        self, design: Design, structure: Structure, inputs: FloatArray, loop: Transfer | None
+    ) -> tuple[FloatArray, FloatArray]:
+        """The outputs and inputs that the pilot model gives without noise."""
+        y, known = design.endog, structure.start + self.pilot
+
+        def centered(signal: FloatArray) -> FloatArray:
+            # A simulation from rest would begin with a step to the operating point.
+            return signal - structure.constant * signal[: known + 1].mean(axis=0)
+
+        if not self.for_inputs:
+            A, B = _pilot_model(structure, y[:known], inputs[:known])
+            return _response(A, B, centered(inputs)), inputs
+        reference = _reference(design)[:, None]
+        if loop is None or self.forward is None:
+            # Without the law, each signal gets its own model of how it follows the reference.
+            lags = max(lags[-1] for lags in structure.input_lags) + 2
+            wider = replace(structure, na=structure.na + 1, nb=(lags,), nk=(0,))
+            output, *driven = (
+                _response(*_pilot_model(wider, x[:known], reference[:known]), centered(reference))
+                for x in (y, *inputs.T)
+            )
+            return output, np.column_stack(driven)
+        A, (top,) = _pilot_model(structure, y[:known], inputs[:known])
+        closed = total(product(A, loop.bottom), product(top, loop.top))
+        drive = filtered(
+            product(self.forward.top, loop.bottom), ONE, centered(reference).T / closed[0, 0]
+        )
+        drive = filtered(ONE, stabilised(self.forward.bottom), drive)
+        poles = stabilised(closed / closed[0, 0])
+        return filtered(top, poles, drive)[0], filtered(A, poles, drive).T
+
+
+def _reference(design: Design) -> FloatArray:
+    return float_array("reference", design.extras.get("reference", 0.0))
+
+
+def _fitted(columns: FloatArray, values: FloatArray) -> FloatArray:
+    """The least-squares coefficients of the shortest length, whatever the columns' units."""
+    lengths = np.linalg.norm(columns, axis=0)[:, None] + 1e-300
+    return np.linalg.lstsq(columns / lengths.T, values, rcond=1e-12)[0] / lengths
+
+
+def _pilot_model(
+    structure: Structure, y: FloatArray, inputs: FloatArray
+) -> tuple[FloatArray, list[FloatArray]]:
+    """A and each B by least squares; or a slow stock model, if these rows cannot tell."""
+    if len(y) > structure.start + structure.size:
+        regressors = structure.regressors(y, inputs)
+        moving = np.ptp(regressors[:, structure.constant + structure.na :], axis=0).all()
+        if moving and np.ptp(y):
+            parts = structure.polynomials(_fitted(regressors, y[structure.start :, None]).T)
+            return parts.A, parts.B
+    poles = np.poly(np.linspace(0.8, 0.2, structure.na)) if structure.na else [1.0]
+    delays: list[FloatArray] = [np.eye(1, lags[-1] + 1, lags[0]) for lags in structure.input_lags]
+    return monic(np.array([poles])[:, 1:]), delays
+
+
+def _response(A: FloatArray, B: list[FloatArray], inputs: FloatArray) -> FloatArray:
+    driven = sum(filtered(top, ONE, u) for top, u in zip(B, inputs.T, strict=True))
+    return filtered(ONE, stabilised(A), np.asarray(driven))[0]
+
+
+def instrumented_sums(
+    instruments: FloatArray,
+    regressors: FloatArray,
+    y: FloatArray,
+    names: Sequence[str],
+    draws: Draws,
+    m: int,
+) -> PerturbedSums:
+    """The sums of ``|Uᵀ D_i (y - Φθ)|²``, for an orthonormal basis U of the instruments."""
+    d = len(names)
+    plain = solve(triangle_of(np.column_stack([regressors, y])), names)
+    # Where the instruments are collinear the basis is completed, still without a look at the noise.
+    basis = np.linalg.qr(instruments / (np.abs(instruments).max(axis=0) + 1e-300))[0]
+    whitened = np.column_stack([regressors, y]) @ plain.whitener
+    cosines, moments = np.hsplit(basis.T @ whitened, [d])
+    singular = np.linalg.svd(cosines, compute_uv=False)
+    if singular[-1] < 1e-10:
+        raise InputError(
+            f"The instruments say nothing of some combination of {listing(names)}, so there is no "
+            "estimate. Use others, or leave instruments out."
+        )
+    step, columns = np.linalg.solve(cosines, moments[:, 0]), whitened[:, :d]
+    residuals = whitened[:, d] - columns @ step
+    signals = np.vstack([np.linalg.solve(cosines.T, columns.T), residuals])
+    products = np.zeros((m, d + 1, d + 1))
+    products[:, :d] = Signs(draws, m, len(y)).products(signals, basis).transpose(0, 2, 1)
+    products[0, d, d] = residuals @ residuals
+    estimate = plain.estimate + np.linalg.solve(plain.root, step)
+    condition = plain.condition / singular[-1]
+    return PerturbedSums(
+        products, cosines @ plain.root, estimate, condition, plain.magnitude, False
+    )

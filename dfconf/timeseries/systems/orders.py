@@ -1,0 +1,228 @@
+"""Choosing the orders of an ARX model on rows that the region will not use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from dfconf._checks import check_choice, check_integer, check_number, check_size
+from dfconf._formula import Data, EvalEnv, Missing, Subset
+from dfconf._formula.coding import MAX_CELLS
+from dfconf._numerics.least_squares import triangle_of
+from dfconf._report import Shown, Summary, Table, number
+from dfconf._runtime import progress, serial_blas
+from dfconf.exceptions import InputError, InputWarning, warn
+from dfconf.timeseries.control.polynomials import lagged, unexplained
+from dfconf.timeseries.series import Series, series_frame
+
+MAX_CANDIDATES = 100_000
+MAX_ORDER = 200
+_SHOWN = 8
+# na, and then (nb, nk) for each input.
+Candidate = tuple[int, tuple[tuple[int, int], ...]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OrderSelection(Shown):
+    """What `select_orders` returns.
+
+    Attributes
+    ----------
+    table : DataFrame
+        Each candidate with ``na``, ``nb``, ``nk``, its number of ``parameters``, the ``rmse`` of
+        its prediction errors, ``aic`` and ``bic``. The best is first.
+    best : dict
+        Its ``na``, ``nb`` and ``nk``, as `arx` takes them.
+    held_out : DataFrame
+        The later rows of the data, which had no part in the choice.
+    nobs : int
+        The number of prediction errors that each candidate was judged by.
+
+    References
+    ----------
+    Akaike (1974): the criterion AIC.
+
+    Schwarz (1978): the criterion BIC.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.signal import lfilter
+    >>> import dfconf as dc
+    >>> u, w = np.random.default_rng(0).normal(size=(2, 200))
+    >>> y = lfilter([0, 0, 1], [1, -0.8], u) + lfilter([0.3], [1, -0.8], w)
+    >>> orders = dc.select_orders("y ~ u", {"y": y, "u": u})
+    >>> dc.arx("y ~ u", orders.held_out, **orders.best).fit(rng=0).nobs
+    98
+    """
+
+    table: pd.DataFrame
+    best: dict[str, Any]
+    held_out: pd.DataFrame
+    nobs: int
+
+    def summary(self) -> Summary:
+        """The best few candidates.
+
+        Returns
+        -------
+        Summary
+        """
+        rows = [
+            [*map(str, row[:4]), number(row[4]), *(number(value, 5) for value in row[5:])]
+            for row in self.table.head(_SHOWN).itertuples(index=False)
+        ]
+        note = (
+            f"The {len(self.table)} candidates were compared on {self.nobs} rows. Fit the best on "
+            f"the {len(self.held_out)} rows of held_out: on the rows that chose the orders, the "
+            "region has no guarantee. It still assumes that the choice is right."
+        )
+        return Summary("Orders of an ARX model", [Table(rows, list(self.table.columns))], [note])
+
+
+def select_orders(
+    formula: str,
+    data: Data,
+    *,
+    na: int | Iterable[int] = range(5),
+    nb: int | Iterable[int] = range(1, 5),
+    nk: int | Iterable[int] = range(3),
+    share: float = 0.5,
+    criterion: Literal["bic", "aic"] = "bic",
+    subset: Subset = None,
+    missing: Missing = "drop",
+    eval_env: EvalEnv = None,
+    time: str | None = None,
+    check_time: bool = True,
+) -> OrderSelection:
+    """Compare ARX models on the first rows of a record, and hand back the rest for the fit.
+
+    Parameters
+    ----------
+    formula, data, subset, missing, eval_env, time, check_time
+        As in `arx`.
+    na, nb, nk : int, or several
+        The values to try. Several inputs first share nb and nk; then each in turn tries its own.
+        In closed loop leave 0 out of ``nk``, or the controller is taken for the plant.
+    share : float
+        The part of the rows that makes the choice.
+    criterion : {"bic", "aic"}
+
+    Returns
+    -------
+    OrderSelection
+
+    References
+    ----------
+    Akaike (1974): the criterion AIC.
+
+    Schwarz (1978): the criterion BIC.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.signal import lfilter
+    >>> import dfconf as dc
+    >>> u, w = np.random.default_rng(0).normal(size=(2, 200))
+    >>> y = lfilter([0, 0, 1], [1, -0.8], u) + lfilter([0.3], [1, -0.8], w)
+    >>> dc.select_orders("y ~ u", {"y": y, "u": u}).best
+    {'na': 1, 'nb': 1, 'nk': 2}
+    """
+    check_choice("criterion", criterion, ("bic", "aic"))
+    share, frame = check_number("share", share, 0, 1, strict=True), series_frame(data)
+    options: dict[str, Any] = {"subset": subset, "missing": missing, "eval_env": eval_env}
+    series = Series.from_formula(formula, frame, time, check_time, **options)
+    series.check_inputs()
+    tried = {"na": _orders("na", na, 0), "nb": _orders("nb", nb, 1), "nk": _orders("nk", nk, 0)}
+    shapes, count = list(product(tried["nb"], tried["nk"])), len(series.inputs)
+    size = len(tried["na"]) * len(shapes) * max(count, 1)
+    check_size("The number of candidates", size, MAX_CANDIDATES, "Try fewer orders.")
+    stop = round(share * series.design.nobs)
+    scores: dict[Candidate, dict[str, Any]] = {}
+    with serial_blas, progress(None, "Comparing") as advance:
+        contest = _Contest(series, stop, tried["na"][-1], tried["nb"][-1], tried["nk"][-1])
+
+        def best_with(candidates: Iterable[Candidate]) -> Candidate:
+            for candidate in candidates:
+                if candidate not in scores:
+                    scores[candidate] = contest.score(candidate)
+                    advance(1)
+            return min(scores, key=lambda candidate: scores[candidate][criterion])
+
+        best, before = best_with(product(tried["na"], [(s,) * count for s in shapes])), None
+        while best != before:
+            before = best
+            for j in range(count):
+                varied = [(*best[1][:j], shape, *best[1][j + 1 :]) for shape in shapes]
+                best = best_with(product(tried["na"], varied))
+    chosen = {name: scores[best][name] for name in tried}
+    for name, values in tried.items():
+        if len(values) > 2 and np.max(chosen[name]) == values[-1] and name != "nk":
+            warn(f"The best {name} is the largest that was tried. Try higher ones.", InputWarning)
+    table = pd.DataFrame(scores.values()).sort_values(criterion, kind="stable", ignore_index=True)
+    held_out = frame.iloc[series.design.positions[stop:]].copy()
+    return OrderSelection(table, chosen, held_out, contest.rows)
+
+
+def _orders(name: str, given: Any, low: int) -> list[int]:
+    values = given if isinstance(given, Iterable) else [given]
+    orders = sorted({check_integer(name, value, low, MAX_ORDER) for value in values})
+    if not orders:
+        raise InputError(f"{name} lists no order to try.")
+    return orders
+
+
+class _Contest:
+    """All candidates predict the same rows, so one QR factor of every lag serves them all."""
+
+    def __init__(self, series: Series, stop: int, na: int, nb: int, nk: int) -> None:
+        design, inputs = series.design, series.inputs
+        self._constant, self._na, self._lags = int(series.constant), na, nb + nk
+        start = max(na, (self._lags - 1) * bool(inputs))
+        self.rows, largest = stop - start, self._constant + na + nb * len(inputs)
+        if self.rows < 2 * largest + 2 or stop == design.nobs:
+            raise InputError(
+                f"The first {stop} of {design.nobs} rows cannot compare these orders: that takes "
+                f"{start + 2 * largest + 2} rows, and some to hold out. Try lower orders, or "
+                "another share."
+            )
+        cells = stop * (na + self._lags * len(inputs))
+        check_size("Rows × lags", cells, MAX_CELLS, "Try lower orders, or a smaller share.")
+        signals = np.column_stack([design.endog[:stop], design.exog[:stop, inputs]])
+        y, *others = (signals - self._constant * signals.mean(axis=0)).T
+        for name, signal in zip([None, *inputs], signals.T, strict=True):
+            if not np.ptp(signal):
+                raise InputError(
+                    f"{design.response if name is None else design.names[name]} does not move in "
+                    f"the first {stop} rows, which make the choice. Raise share, or use subset."
+                )
+        columns = [np.ones((stop, self._constant)), lagged(y, range(1, na + 1))]
+        columns += [lagged(u, range(self._lags)) for u in others]
+        self._triangle = triangle_of(np.column_stack([*columns, y])[start:])
+        # Among perfect fits, rounding must not outweigh the penalty.
+        self._floor = 1e-22 * np.square(signals[:, 0]).mean()
+
+    def score(self, candidate: Candidate) -> dict[str, Any]:
+        na, shapes = candidate
+        columns = list(range(self._constant + na))
+        for j, (nb, nk) in enumerate(shapes):
+            first = self._constant + self._na + j * self._lags + nk
+            columns += range(first, first + nb)
+        errors = unexplained(self._triangle[:, columns], self._triangle[:, -1])
+        variance = max(errors @ errors / self.rows, self._floor)
+        misfit = self.rows * (np.log(2 * np.pi * variance) + 1)
+        nb_of, nk_of = zip(*(shapes or [(0, 0)]), strict=True)
+        return {
+            "na": na,
+            "nb": nb_of if len(shapes) > 1 else nb_of[0],
+            "nk": nk_of if len(shapes) > 1 else nk_of[0],
+            "parameters": len(columns),
+            "rmse": np.sqrt(variance),
+            "aic": misfit + 2 * len(columns),
+            "bic": misfit + np.log(self.rows) * len(columns),
+        }
