@@ -42,15 +42,15 @@ from .exceptions import DfconfWarning as DfconfWarning
 from .exceptions import DoubtWarning as DoubtWarning
 from .exceptions import InputError as InputError
 from .exceptions import InputWarning as InputWarning
-from .linear.model import SPS as SPS
-from .linear.model import sps as sps
-from .linear.ols_results import OLSResults as OLSResults
+from .linear.ols import OLS as OLS
+from .linear.ols import OLSResults as OLSResults
+from .linear.ols import ols as ols
 from .linear.ratio import Ratio as Ratio
-from .linear.regression import OLS as OLS
-from .linear.regression import RLM as RLM
-from .linear.regression import ols as ols
-from .linear.regression import rlm as rlm
-from .linear.results import SPSResults as SPSResults
+from .linear.rlm import RLM as RLM
+from .linear.rlm import rlm as rlm
+from .linear.sps import SPS as SPS
+from .linear.sps import SPSResults as SPSResults
+from .linear.sps import sps as sps
 from .possibility import ClassContour as ClassContour
 from .possibility import Contour as Contour
 from .possibility import FuzzySet as FuzzySet
@@ -81,3 +81,4 @@ from .timeseries.systems.orders import select_orders as select_orders
 from .timeseries.systems.results import SystemResults as SystemResults
 
 __version__: str
+from .linear.rlm import RLMResults as RLMResults

@@ -1,6 +1,7 @@
 """What every model must do. A family lists its models in ``tests/<family>/cases.py``.
 
-A case is the entry point, a formula on the columns of `DATA`, and the options.
+A case is the entry point, a formula on the columns of `DATA`, and the options. Its `OFFERS`
+name which of predict, predict_interval, rank, params and conf_int its results have.
 """
 
 import copy
@@ -18,7 +19,6 @@ import pytest
 
 import dfconf as dc
 from dfconf._base.model import Model
-from dfconf._base.parameters import BoundedResults
 
 TESTS = Path(__file__).parent
 HOSTILE = "<b>50%_{x}&$a$"
@@ -45,11 +45,13 @@ def module_from(name, source):
 
 
 DATA = make_data()
-PAGE = (TESTS.parent / "docs" / "architecture.md").read_text(encoding="utf-8")
+PAGE = (TESTS.parent / "docs" / "development.md").read_text(encoding="utf-8")
 DOCUMENTED = module_from("median_family", re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1])
 CASES = {"documented": (DOCUMENTED.Median.from_formula, "y ~ x", {})}
+OFFERS = {"documented": "predict rank params conf_int"}
 for path in sorted(TESTS.glob("*/cases.py")):
-    CASES |= module_from(f"{path.parent.name}_cases", path.read_text(encoding="utf-8")).CASES
+    listed = module_from(f"{path.parent.name}_cases", path.read_text(encoding="utf-8"))
+    CASES, OFFERS = CASES | listed.CASES, OFFERS | listed.OFFERS
 pytestmark = pytest.mark.parametrize("case", CASES)
 
 
@@ -68,15 +70,19 @@ def fitted(case):
     return fit(model_of(case))
 
 
-def answers(res):
+def offers(case, name):
+    return name in OFFERS[case].split()
+
+
+def answers(case, res):
     found = [[res.nobs]]
-    if hasattr(res, "predict"):
+    if offers(case, "predict"):
         found.append(res.predict(DATA).iloc[-5:])
-    if hasattr(res, "predict_interval"):
+    if offers(case, "predict_interval"):
         found.append(res.predict_interval(DATA[:5]))
-    if hasattr(res, "rank"):
+    if offers(case, "rank"):
         found.append(res.rank(np.outer([0.7, 0.9, 1.05], res.params) + 0.01))
-    if isinstance(res, BoundedResults):
+    if offers(case, "conf_int"):
         found += [res.params, res.conf_int()]
     return np.concatenate([np.ravel(part) for part in found]).tolist()
 
@@ -84,22 +90,22 @@ def answers(res):
 def test_results_cannot_be_changed(case):
     data = DATA.copy()
     res = fit(model_of(case, data))
-    before = answers(res)
+    before = answers(case, res)
     for name in ("nobs", "guarantee", "anything"):
         with pytest.raises(AttributeError):
             setattr(res, name, 0)
     data.loc[:, ["x", "y"]] = 0.0
-    if hasattr(res, "params"):
+    if offers(case, "params"):
         params = res.params
         params.iloc[0] = 1e9
     res.model.design = None
-    assert answers(res) == before
+    assert answers(case, res) == before
 
 
 def test_the_seed_decides_the_answer_and_the_threads_do_not(case):
     res = fitted(case)
-    assert answers(fit(res.model, rng=res.seed, workers=1)) == answers(res)
-    assert answers(fit(model_of(case), workers=3)) == answers(res)
+    assert answers(case, fit(res.model, rng=res.seed, workers=1)) == answers(case, res)
+    assert answers(case, fit(model_of(case), workers=3)) == answers(case, res)
 
 
 @pytest.mark.parametrize("how", ["save", "pickle", "deepcopy"])
@@ -111,7 +117,7 @@ def test_a_copy_gives_the_same_answers(case, how, tmp_path):
         again = dc.load(tmp_path / "fit", eval_env=CASES[case][2])
     else:
         again = pickle.loads(pickle.dumps(res)) if how == "pickle" else copy.deepcopy(res)
-    assert answers(again) == pytest.approx(answers(res), rel=1e-12)
+    assert answers(case, again) == pytest.approx(answers(case, res), rel=1e-12)
     assert (again.guarantee, type(again.model)) == (res.guarantee, type(res.model))
     assert str(again.summary()) == text
 
@@ -123,7 +129,7 @@ def test_missing_rows_are_dropped_and_counted_or_refused(case):
     )
     res = fit(model_of(case, data))
     assert res.n_dropped == fitted(case).n_dropped + 2
-    assert answers(res) == pytest.approx(answers(fitted(case)), rel=1e-9)
+    assert answers(case, res) == pytest.approx(answers(case, fitted(case)), rel=1e-9)
     with pytest.raises(dc.InputError, match="missing"):
         model_of(case, data, missing="raise")
 
@@ -133,9 +139,9 @@ def test_every_answer_is_labelled(case, ax):
     claim, text = res.guarantee, " ".join(str(res.summary()).split())
     assert isinstance(claim, dc.Guarantee) and 0 < claim.level < 1 and not claim.doubts
     assert claim.kind in text and "".join(claim.assumes.split()) in "".join(text.split())
-    if hasattr(res, "predict_interval"):
+    if offers(case, "predict_interval"):
         assert res.predict_interval(DATA[:3]).attrs["guarantee"] == str(claim)
-    if isinstance(res, BoundedResults):
+    if offers(case, "conf_int"):
         assert res.conf_int().attrs["guarantee"] == str(claim)
         assert list(res.conf_int().attrs["kinds"]) == list(res.params.index)
         assert res.pvalues.attrs["guarantee"].startswith(claim.kind)
@@ -162,7 +168,9 @@ def test_it_can_be_studied(case):
     frame = dc.coverage_study(model_of(case), replications=runs, m=40, rng=0).frame
     promised = frame[frame.guarantee.isin(["exact", "guaranteed"])]
     # At 90%, a correct method misses more than 10 of 30 with probability below 1e-4.
-    assert len(frame) and (promised.coverage >= 20 / 30).all()
+    assert frame.coverage.between(0, 1).all() and len(frame)
+    assert len(promised) or not fitted(case).guarantee.holds
+    assert (promised.coverage >= 20 / 30).all()
 
 
 def test_it_is_a_public_model_and_none_lacks_a_case(case):

@@ -2,102 +2,60 @@
 
 from __future__ import annotations
 
-import inspect
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from dfconf._formula import Data, Design, EvalEnv, Missing, Subset
-from dfconf._formula.coding import MAX_LEVELS
-from dfconf._guarantee import warn_of
+from dfconf._formula import Design
+from dfconf._guarantee import Doubt, warn_of
 from dfconf._inference.outcomes import Outcomes, Trial
 from dfconf._typing import FloatArray, RngLike, Self
 from dfconf.ranks import RankSettings
 
-MODELS: dict[str, type[Model]] = {}
-_DATA_ARGUMENTS = ("formula", "data", "subset", "missing", "eval_env")
-Fitted = TypeVar("Fitted")
+# By class name, which is how a saved file names its model.
+MODELS: dict[str, type[Model[Any]]] = {}
+Options = TypeVar("Options")
 
 
-class Model:
+class Checked(Protocol):
+    """Results that know how their data contradict their assumptions."""
+
+    @property
+    def doubts(self) -> tuple[Doubt, ...]: ...
+
+
+class Studied(Checked, Protocol):
+    """Those that a coverage study can score, too."""
+
+    def covers(self, truth: FloatArray, kinds: Sequence[str] | None = None) -> Outcomes: ...
+
+
+Fitted = TypeVar("Fitted", bound=Studied)
+AnyResults = TypeVar("AnyResults", bound=Checked)
+
+
+class Model(Generic[Options]):
     """A ``design`` and checked ``options``, ready to fit.
 
-    A subclass lists its options once, in a ``from_formula`` that returns ``_from_call(locals())``,
-    and checks them in ``_checked``. The constructor takes the same options beside arrays.
+    A subclass builds both in plain sight: in ``from_formula`` from a DataFrame, and in its
+    constructor from arrays.
     """
 
     design: Design
-    options: Any
-    # The options that have a value for each row, and go into the design's extras.
-    _per_row: ClassVar[tuple[str, ...]] = ()
-
-    _most_levels: ClassVar[int] = MAX_LEVELS
+    options: Options
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         MODELS[cls.__name__] = cls
-        own = list(inspect.signature(cls.__init__).parameters.values())[1:]
-        if own[-1].kind is inspect.Parameter.VAR_KEYWORD:
-            own[-1:] = cls._option_parameters()
-        cls.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
-
-    def __init__(
-        self, endog: ArrayLike, exog: ArrayLike, *, missing: Missing = "raise", **options: Any
-    ) -> None:
-        options = self._with_defaults(options)
-        self.design = Design.from_arrays(endog, exog, missing=missing, **self._reading(options))
-        self.options = self._checked(self.design, **options)
 
     @classmethod
-    def from_formula(
-        cls,
-        formula: str,
-        data: Data,
-        *,
-        subset: Subset = None,
-        missing: Missing = "drop",
-        eval_env: EvalEnv = None,
-    ) -> Self:
-        """The model from a formula and a DataFrame."""
-        return cls._from_call(locals())
-
-    @classmethod
-    def of(cls, design: Design, options: Any) -> Self:
+    def of(cls, design: Design, options: Options) -> Self:
         """The model on a design and options that are already checked."""
         model = cls.__new__(cls)
         model.design, model.options = design, options
         return model
-
-    @classmethod
-    def _from_call(cls, arguments: dict[str, Any]) -> Self:
-        options = {p.name: arguments[p.name] for p in cls._option_parameters()}
-        data = {name: arguments[name] for name in _DATA_ARGUMENTS}
-        design = Design.from_formula(**data, **cls._reading(options), max_levels=cls._most_levels)
-        return cls.of(design, cls._checked(design, **options))
-
-    @classmethod
-    def _option_parameters(cls) -> list[inspect.Parameter]:
-        if "_parameters" not in vars(cls):
-            listed = inspect.signature(cls.from_formula).parameters.values()
-            cls._parameters = [p for p in listed if p.name not in _DATA_ARGUMENTS]  # type: ignore[attr-defined]
-        return vars(cls)["_parameters"]
-
-    @classmethod
-    def _with_defaults(cls, options: dict[str, Any]) -> dict[str, Any]:
-        given = inspect.Signature(cls._option_parameters()).bind(**options)
-        given.apply_defaults()
-        return given.arguments
-
-    @classmethod
-    def _reading(cls, options: dict[str, Any]) -> dict[str, Any]:
-        """The arguments of `Design` that these options set."""
-        return {"extras": {name: options[name] for name in cls._per_row}}
-
-    @classmethod
-    def _checked(cls, design: Design, **options: Any) -> Any:
-        return options
 
     @property
     def endog(self) -> FloatArray:
@@ -134,7 +92,7 @@ class Model:
         return f"<{type(self).__name__}: {self.formula or self.endog_names}>"
 
 
-class RankModel(Model, Generic[Fitted]):
+class RankModel(Model[Options], Generic[Options, Fitted]):
     """A model whose ``fit`` takes the settings of the rank test."""
 
     def fit(
@@ -166,18 +124,18 @@ class RankModel(Model, Generic[Fitted]):
         results
             Of the class that the model's entry point names.
         """
-        return examined(self._fit(RankSettings.of(alpha, m, q, rng, workers)))
+        return warn_of_doubts(self._fit(RankSettings.of(alpha, m, q, rng, workers)))
 
     def _fit(self, settings: RankSettings) -> Fitted:
         raise NotImplementedError
 
     def trial(self, trial: Trial) -> Outcomes:
         """One replication of `dfconf.coverage_study`: simulate, fit, and see what covers."""
-        simulated: RankModel[Any] = self.simulate(trial.truth, trial.noise, trial.rng)
-        return simulated._fit(trial.settings).covers(trial.truth, trial.kinds)
+        simulated = self.simulate(trial.truth, trial.noise, trial.rng)
+        return simulated._fit(trial.settings).covers(trial.truth, trial.kinds)  # noqa: SLF001
 
 
-def examined(results: Fitted) -> Fitted:
+def warn_of_doubts(results: AnyResults) -> AnyResults:
     """The results of a fit, after one warning of all their doubts."""
-    warn_of(results.doubts)  # type: ignore[attr-defined]
+    warn_of(results.doubts)
     return results

@@ -1,4 +1,4 @@
-"""The questions that any results with `Bounds` can answer."""
+"""Results with labelled estimates, and the questions that their `Bounds` can answer."""
 
 from __future__ import annotations
 
@@ -6,39 +6,98 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from dfconf._base.model import Model
+from dfconf._base.results import Results
+from dfconf._base.schemas import SETTINGS
 from dfconf._checks import check_choice, listing
-from dfconf._formula import Hypothesis
+from dfconf._formula import Hypothesis, Theta
 from dfconf._formula.hypotheses import describe, restrictions
-from dfconf._formula.labels import position_of
+from dfconf._formula.labels import candidate_rows, position_of
 from dfconf._guarantee import Guarantee, Kind, weakest
 from dfconf._inference.bounds import Bounds
 from dfconf._inference.hypothesis import HypothesisTest
 from dfconf._inference.kinds import KINDS, SPELLINGS
 from dfconf._inference.outcomes import Outcome, Outcomes
+from dfconf._inference.terms import type_two
 from dfconf._numerics.least_squares import whitener_of
-from dfconf._report import Axes, Summary, Table, interval_table, percent, plots
-from dfconf._results.ranked import Estimates
+from dfconf._report import Axes, Summary, Table, facts_table, interval_table, percent, plots
+from dfconf._storage import PLAIN
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
-from dfconf.ranks import Level
+from dfconf.ranks import Level, RankSettings
 
 Terms = str | Sequence[str] | None
 _SIDES = {"two-sided": 0, "lower": -1, "upper": 1}
 _ALTERNATIVES = {"two-sided": 0, "greater": -1, "less": 1}
 
 
-class BoundedResults(Estimates):
+class ParameterResults(Results):
     """Intervals, p-values, tests, a table and a plot, from the `Bounds` that a family supplies.
 
     Each frame says what it guarantees in ``attrs["guarantee"]``, and for each row in
     ``attrs["kinds"]``.
     """
+
+    _saved: ClassVar = {"settings": SETTINGS, "estimate": PLAIN}
+
+    def __init__(
+        self,
+        model: Model[Any],
+        settings: RankSettings,
+        estimate: FloatArray,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        super().__init__(model)
+        self._settings, self._estimate = settings, estimate
+        self._names = tuple(self._design.names if names is None else names)
+
+    @property
+    @abstractmethod
+    def _assumption(self) -> Guarantee:
+        """The strongest kind that the method can claim, and its assumption."""
+
+    @property
+    def _premise(self) -> Guarantee:
+        """The same with its doubts. Every claim follows from it."""
+        return replace(self._assumption, doubts=self.doubts)
+
+    @property
+    def params(self) -> pd.Series:
+        """The point estimate."""
+        return pd.Series(self._estimate, index=list(self._names), copy=True)
+
+    @property
+    def m(self) -> int:
+        """The number of data sets that are ranked: the observed one and m - 1 perturbed ones."""
+        return self._settings.level.m
+
+    @property
+    def q(self) -> int:
+        """The number of ranks that reject."""
+        return self._settings.level.q
+
+    @property
+    def level(self) -> float:
+        """The confidence level, ``1 - q/m``."""
+        return self._settings.level.confidence
+
+    @property
+    def seed(self) -> int:
+        """``fit(rng=seed)`` repeats this fit."""
+        return self._settings.draws.seed
+
+    def as_truth(self, params: Theta | None = None) -> FloatArray:
+        """What a coverage study takes as true: these parameters, or else the estimate."""
+        rows, single = candidate_rows(self._estimate if params is None else params, self._names)
+        if not single:
+            raise InputError("params must be a single parameter vector.")
+        return rows[0]
 
     @property
     @abstractmethod
@@ -183,25 +242,26 @@ class BoundedResults(Estimates):
             A row for each term.
         """
         rows, kinds, premises = {}, {}, []
-        for term, (start, stop) in self._terms().items():
-            matrix, note = self._type_two(term), ""
+        bounds, level, terms = self._bounds_of(None), self._settings.level, self._terms()
+        for term, span in terms.items():
+            matrix, note = type_two(self._design, terms, term, self._coefficient_root), ""
             if matrix is None:
-                matrix, note = self._testable(term, self._identity[start:stop])
+                matrix, note = self._testable(term, self._identity[slice(*span)])
             pvalue, promise = self._joint_test(matrix, np.zeros(len(matrix)))
-            if pvalue > self._settings.level.alpha and not note and not self._can_reject(matrix):
+            if not (pvalue <= level.alpha or note or bounds.can_reject(matrix, level)):
                 note = "cannot reject: the data do not bound all of it"
             rows[term], kinds[term] = (
                 (len(matrix), pvalue, note),
                 self._premise.implies(promise).kind,
             )
-            premises.append(self._bounds_of(None).joint_premise(self._premise, matrix))
+            premises.append(bounds.joint_premise(self._premise, matrix))
         frame = pd.DataFrame.from_dict(rows, orient="index", columns=["df", "pvalue", "note"])
         frame = frame if frame.note.any() else frame.drop(columns="note")
         premise = premises[0]
         if len({own.assumes for own in premises}) > 1:
             other = next(own for own in premises if own.assumes != self._premise.assumes)
-            terms = listing(term for term, own in zip(rows, premises, strict=True) if own == other)
-            assumes = f"{self._premise.assumes}; but for {terms}, {other.assumes}"
+            named = listing(term for term, own in zip(rows, premises, strict=True) if own == other)
+            assumes = f"{self._premise.assumes}; but for {named}, {other.assumes}"
             premise = replace(self._premise, assumes=assumes)
         claim = premise.implies(weakest(kinds.values()))
         frame.attrs = {"guarantee": str(claim), "kinds": kinds}
@@ -242,9 +302,7 @@ class BoundedResults(Estimates):
     def covers(self, truth: FloatArray, kinds: Sequence[str] | None = None) -> Outcomes:
         """For a coverage study: whether each interval and region holds the ``truth``."""
         quick = [kind for kind, bounds in self._bounds.items() if bounds.kind != KINDS["search"]]
-        return self._interval_outcomes(truth, quick if kinds is None else kinds) | super().covers(
-            truth, kinds
-        )
+        return self._interval_outcomes(truth, quick if kinds is None else kinds)
 
     def _interval_outcomes(self, truth: FloatArray, kinds: Sequence[str]) -> Outcomes:
         found: Outcomes = {}
@@ -252,7 +310,7 @@ class BoundedResults(Estimates):
             bounds = self._bounds_of(kind)
             limits = bounds.intervals(self._identity, self._settings.level)
             for j, promise in enumerate(bounds.promises(self._identity)):
-                claim = self._stated.implies(promise).kind
+                claim = self._assumption.implies(promise).kind
                 found[self._names[j], kind] = Outcome.of(
                     bounds.kind.name, claim, limits[j], truth[j]
                 )
@@ -288,27 +346,6 @@ class BoundedResults(Estimates):
             raise InputError("terms is empty. Name at least one term or coefficient.")
         return list(dict.fromkeys(found))
 
-    def _type_two(self, term: str) -> FloatArray | None:
-        """The restrictions that test a term after all that do not contain it; None if none do."""
-        encoder, terms = self._design.encoder, self._terms()
-        factors = {":".join(t): set(t) for t in encoder.formula.terms if t} if encoder else {}
-        if term not in factors:
-            return None
-        higher = [t for t in terms if factors[term] < factors.get(t, set())]
-        if not higher or (root := self._coefficient_root()) is None:
-            return None
-        own, above = np.arange(*terms[term]), np.concatenate([np.arange(*terms[t]) for t in higher])
-        matrix = self._identity[own]
-        matrix[:, above] = (
-            -np.linalg.lstsq(
-                (root[above] / (sizes := np.linalg.norm(root[above], axis=1))[:, None]).T,
-                root[own].T,
-                rcond=None,
-            )[0].T
-            / sizes
-        )
-        return matrix
-
     def _coefficient_root(self) -> FloatArray | None:
         """A square root of the estimate's covariance matrix as the design alone would have it."""
         design = self._design
@@ -317,10 +354,6 @@ class BoundedResults(Estimates):
     def _testable(self, term: str, rows: FloatArray) -> tuple[FloatArray, str]:
         """The restrictions on a term's coefficients that can be tested, and a note on the rest."""
         return rows, ""
-
-    def _can_reject(self, matrix: FloatArray) -> bool:
-        """Whether any data with this design could reject these restrictions."""
-        return True
 
     def _joint_test(self, matrix: FloatArray, targets: FloatArray) -> tuple[float, Kind]:
         bounds = self._bounds_of(None)
@@ -372,6 +405,31 @@ class BoundedResults(Estimates):
     def _coefficient_table(
         self, kinds: Sequence[str], level: Level, pvalues: FloatArray | None = None
     ) -> Table:
-        (name, *first), *others = (self._column(kind, self._identity, level) for kind in kinds)
-        columns = [(f"{name} {percent(level.confidence)}", *first), *others]
-        return interval_table(self._names, self._estimate, columns, pvalues)  # type: ignore[arg-type]
+        columns = [self._column(kind, self._identity, level) for kind in kinds]
+        name, word, ends = columns[0]
+        columns[0] = f"{name} {percent(level.confidence)}", word, ends
+        return interval_table(self._names, self._estimate, columns, pvalues)
+
+    def _level(self, alpha: float | None) -> Level:
+        return self._settings.level.at(alpha)
+
+    def _title(self) -> str:
+        return f"{self._model_class.__name__} Results"
+
+    def _facts(self) -> dict[str, object]:
+        """The family's own lines in the head of the summary."""
+        return {}
+
+    def _notes(self) -> list[str]:
+        """The family's own notes."""
+        return []
+
+    def _level_facts(self, level: Level) -> dict[str, object]:
+        return self._settings.facts(level)
+
+    def _summary(self, level: Level, tables: list[Table], notes: list[str]) -> Summary:
+        left, right = self._data_facts(), self._level_facts(level)
+        for label, fact in self._facts().items():
+            (left if len(left) <= len(right) else right)[label] = fact
+        notes = [*map(str, self.doubts), *notes, *self._notes()]
+        return Summary(self._title(), [facts_table(left, right), *tables], notes)

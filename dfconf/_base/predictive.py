@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from dfconf._base.model import Model
 from dfconf._formula import Design
 from dfconf._inference.outcomes import NEW_ROW, Outcome, Outcomes, Trial
+from dfconf._results.legacy import Model
 from dfconf._typing import FloatArray, Self
 
 

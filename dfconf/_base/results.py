@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from abc import ABC, abstractmethod
+from abc import ABCMeta, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any, ClassVar
@@ -11,20 +11,22 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from dfconf._base.model import MODELS, Model
-from dfconf._base.row_values import function_values
 from dfconf._base.schemas import DESIGN
 from dfconf._caching import cached_property
-from dfconf._formula import NewData, Theta
+from dfconf._formula import Design
 from dfconf._guarantee import Doubt, Guarantee, warn_of
 from dfconf._report import Summary
 from dfconf._storage import PLAIN, Context, Part, write
-from dfconf._typing import FloatArray, Self, State
+from dfconf._typing import Self, State
 
 SAVED_KINDS: dict[str, type[Results]] = {}
 
 
-class Results(ABC):
-    """The outcome of a fit. It does not change: public attributes are read-only properties."""
+class Results(metaclass=ABCMeta):
+    """The outcome of a fit. It does not change: public attributes are read-only properties.
+
+    A subclass narrows the type of ``_options``, which are those of its model.
+    """
 
     # "family/name" in saved files; it must never change.
     saved_kind: ClassVar[str]
@@ -40,7 +42,7 @@ class Results(ABC):
         if "saved_kind" in vars(cls):
             SAVED_KINDS[cls.saved_kind] = cls
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model[Any]) -> None:
         self._model_class, self._design, self._options = type(model), model.design, model.options
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -49,7 +51,7 @@ class Results(ABC):
         super().__setattr__(name, value)
 
     @property
-    def model(self) -> Model:
+    def model(self) -> Model[Any]:
         """The model that was fitted."""
         return self._model_class.of(self._design, self._options)
 
@@ -119,25 +121,6 @@ class Results(ABC):
         return f"<{type(self).__name__}: {described}, {self.nobs} rows; see .summary()>"
 
 
-class RegressionResults(Results):
-    """Results that predict a numeric response."""
-
-    @abstractmethod
-    def predict(self, new: NewData | None = None) -> pd.Series: ...
-
-    @property
-    def fittedvalues(self) -> pd.Series:
-        """The prediction for each row used."""
-        return self.predict()
-
-    @property
-    def resid(self) -> pd.Series:
-        """The response less `fittedvalues`."""
-        fitted = self.fittedvalues
-        # The first rows of a series may be initial values, which have no prediction.
-        return self._design.observed[-len(fitted) :] - fitted
-
-    def as_truth(self, params: Theta | None = None) -> FloatArray:
-        """What a coverage study takes as true: the mean of each row, by default as fitted."""
-        given = self.fittedvalues.to_numpy() if params is None else params
-        return function_values("params", given, self._design)[0][0]
+def residuals(design: Design, fitted: pd.Series) -> pd.Series:
+    """The response less its fitted values. A series' first rows may have none."""
+    return design.observed[-len(fitted) :] - fitted

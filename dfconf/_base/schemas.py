@@ -1,12 +1,15 @@
 """The saved parts that several families share."""
 
+from dataclasses import asdict
+
 from dfconf import kernels
 from dfconf._formula import Design
+from dfconf._formula.absorbed import Absorbed
 from dfconf._formula.encoder import Encoder
 from dfconf._inference.sps.joint import LeastSquaresFit
 from dfconf._inference.sps.sums import PerturbedSums
 from dfconf._numerics.covariances import Classical
-from dfconf._storage import optional, record
+from dfconf._storage import Part, optional, record
 from dfconf.ranks import RankSettings
 
 DESIGN = record(
@@ -14,6 +17,7 @@ DESIGN = record(
     "endog exog response names terms index positions dropped extras classes frame labelled",
     encoder=optional(Encoder.to_state, lambda saved, c: Encoder.from_state(saved, c.namespace)),
 )
+ABSORBED = Part(asdict, lambda saved, context: Absorbed(**saved))
 SETTINGS = record(lambda m, q, seed: RankSettings.of(None, m, q, seed, None), "m q seed")
 KERNEL = optional(kernels.to_state, lambda saved, c: kernels.from_state(saved, c.namespace))
 SUMS = record(PerturbedSums, "products root estimate condition magnitude symmetric")

@@ -16,7 +16,7 @@ from dfconf._formula.data.columns import as_frame, clean, codes_of, subset_rows
 from dfconf._formula.design import Design
 from dfconf._formula.encoder import column_of, missing_rows
 from dfconf._formula.factors import Factor
-from dfconf._numerics.fixed_effects import beside_others, crossed
+from dfconf._numerics.fixed_effects import crossed, without_singletons
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
 
@@ -202,7 +202,7 @@ def design_with_effects(
         return design, absorbed
     slopes = absorbed.slope_values(design)
     plain = [c for c, slope in zip(absorbed.codes(design), slopes, strict=True) if slope is None]
-    if plain and not (kept := beside_others(plain)).all():
+    if plain and not (kept := without_singletons(plain)).all():
         if not kept.any():
             raise InputError(
                 f"Every row is alone in its level of {listing(absorbed.names)}, so nothing is left "

@@ -84,6 +84,10 @@ class Bounds(ABC):
 
         return _least_rejecting(keeps, contrasts, values, m)
 
+    def can_reject(self, contrasts: FloatArray, level: Level) -> bool:
+        """Whether any data with this design could reject a hypothesis on these contrasts."""
+        return True
+
     def joint_pvalue(self, contrasts: FloatArray, values: FloatArray, m: int) -> float:
         """For all the restrictions together; unless a method knows better, by Bonferroni."""
         return min(float(self.pvalues(contrasts, values, m).min()) * len(values), 1.0)

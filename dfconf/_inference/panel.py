@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from dfconf._caching import cached_property
 from dfconf._checks import listing
@@ -16,19 +15,17 @@ from dfconf._formula import Design, codes_of
 from dfconf._formula.absorbed import Absorbed
 from dfconf._formula.data.columns import as_frame
 from dfconf._inference.sps import CrossProducts
-from dfconf._inference.sps.sums import PerturbedSums
+from dfconf._inference.sps.sums import PerturbedSums, explained_share
 from dfconf._inference.sps.units import block_count, merged
 from dfconf._numerics.covariances import Classical
-from dfconf._numerics.fixed_effects import Effects, degrees_taken, is_nested, sum_of_effects
+from dfconf._numerics.fixed_effects import FixedEffects, degrees_taken, is_nested, sum_of_effects
 from dfconf._numerics.least_squares import stack_triangles, triangle_of
 from dfconf._numerics.rows import Rows
 from dfconf._runtime import batches
-from dfconf._storage.schema import Part
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
-from dfconf.ranks import Draws, Level
+from dfconf.ranks import Draws
 
-ABSORBED = Part(asdict, lambda saved, context: Absorbed(**saved))
 # Effects that cross clusters become columns while they have this many levels and cells at most.
 _MOST_DUMMIES, _MOST_DUMMY_CELLS = 200, 6e7
 # With fewer levels than this, keeping each whole would leave too few independent units.
@@ -82,13 +79,13 @@ class Panel:
         ]
 
     @cached_property
-    def nested_effects(self) -> Effects | None:
+    def nested_effects(self) -> FixedEffects | None:
         """The others. Removing them keeps each cluster's errors symmetric."""
         nested = [j for j in range(len(self.codes)) if j not in self.crossing]
         if self.effects is None or not nested:
             return None
         slopes = [self.effects.slopes[j] for j in nested]
-        return Effects([self.codes[j] for j in nested], self.design.weights, slopes)
+        return FixedEffects([self.codes[j] for j in nested], self.design.weights, slopes)
 
     @property
     def crossing_levels(self) -> int:
@@ -113,7 +110,7 @@ class Panel:
             dummies[np.arange(len(codes)), start + codes] = 1.0 if slope is None else slope
             start += int(codes.max()) + 1
         nested = self.nested_effects
-        return dummies if nested is None else nested.removed(dummies, overwrite=True)
+        return dummies if nested is None else nested.demean(dummies, overwrite=True)
 
     def in_blocks(self, rows: Rows, products: CrossProducts, draws: Draws) -> Rows:
         """The rows with random blocks of units as clusters, and the effects removed in each."""
@@ -121,14 +118,16 @@ class Panel:
             raise ValueError("blocks are for effects, which need the rows")
         count = block_count(rows.n, rows.exog.shape[1] + self.crossing_levels)
         blocks = merged(products.units, count, draws)[products.labels]
-        left = self.effects.within(blocks).removed(np.column_stack([rows.exog, rows.endog]), True)
+        left = self.effects.within(blocks).demean(np.column_stack([rows.exog, rows.endog]), True)
         return Rows(left[:, :-1], left[:, -1], rows.weights, blocks)
 
     @cached_property
-    def effects(self) -> Effects | None:
+    def effects(self) -> FixedEffects | None:
         if not self.codes:
             return None
-        return Effects(self.codes, self.design.weights, self.absorbed.slope_values(self.design))
+        return FixedEffects(
+            self.codes, self.design.weights, self.absorbed.slope_values(self.design)
+        )
 
     @cached_property
     def columns(self) -> list[int]:
@@ -180,7 +179,7 @@ class Panel:
         exog = self._left
         if list(columns) != list(self._candidates):
             exog = exog[:, [self._candidates[j] for j in columns]]
-        return Rows(exog, self.effects.removed(endog[:, None])[:, 0], design.weights, self.clusters)
+        return Rows(exog, self.effects.demean(endog[:, None])[:, 0], design.weights, self.clusters)
 
     def require_independent(self, columns: Sequence[int]) -> None:
         """Refuse columns of which the effects, with the earlier ones, leave nothing."""
@@ -203,7 +202,7 @@ class Panel:
     def _left(self) -> FloatArray:
         assert self.effects is not None
         views = [self.design.exog[:, j] for j in self._candidates]
-        left = self.effects.removed(np.column_stack(views), overwrite=True)
+        left = self.effects.demean(np.column_stack(views), overwrite=True)
         left.setflags(write=False)
         return left
 
@@ -273,6 +272,15 @@ class Panel:
         found[known] += rows.spread(rows.exog[:, columns] @ estimate)
         return pd.Series(found, index=design.index if frame is None else frame.index)
 
+    def rsquared(self, sums: PerturbedSums) -> float:
+        """The share of the variance that least squares explains, with the effects."""
+        if not self.levels:
+            return sums.rsquared(self.design.intercept)
+        y, weights = self.design.endog, self.design.weights
+        weights = np.ones(len(y)) if weights is None else weights
+        total = float(weights @ np.square(y - np.average(y, weights=weights)))
+        return explained_share(sums.residual_square, total, float(weights @ np.square(y)) ** 0.5)
+
     def facts(self) -> dict[str, object]:
         facts: dict[str, object] = {f"Effects of {name}": k for name, k in self.levels.items()}
         if self.levels:
@@ -297,19 +305,3 @@ def _spanned(matrix: FloatArray) -> list[int]:
         else:
             basis[j], recipes[j] = left / length, recipes[j] / length
     return found
-
-
-def classical_intervals(
-    sums: PerturbedSums,
-    classical: Classical,
-    kind: str,
-    df: int | None,
-    contrasts: FloatArray,
-    level: Level,
-) -> FloatArray:
-    """As `sps` gives them; or, with ``df``, from Student's law on that many degrees of freedom."""
-    directions, lengths = sums.directions(contrasts)
-    half = classical.half_widths(kind, directions, level.alpha)
-    if df is not None:
-        half = half * stdtrit(df, level.alpha / 2) / stdtrit(np.inf, level.alpha / 2)
-    return (contrasts @ sums.estimate)[:, None] + np.outer(lengths * half, [-1, 1])

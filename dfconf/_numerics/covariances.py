@@ -78,16 +78,12 @@ class Classical:
             return self.cluster
         return self.hc3 if kind == "hc3" else self.scale * np.eye(len(self.hc3))
 
-    def half_widths(self, kind: str, directions: FloatArray, alpha: float) -> FloatArray:
-        """Half the width of the interval along each unit row of ``directions``."""
-        from scipy import special
-
+    def errors(self, kind: str, directions: FloatArray) -> FloatArray:
+        """The standard error along each unit row of ``directions``."""
         variance = np.maximum((directions @ self.covariance(kind) * directions).sum(axis=1), 0)
-        if kind == "asymptotic":
-            return -special.stdtrit(self.df_resid, alpha / 2) * np.sqrt(variance)
         if kind == "hc3":
             variance[(directions @ self.pinned * directions).sum(axis=1) > 1e-12] = np.inf
-        return -special.ndtri(alpha / 2) * np.sqrt(variance)
+        return np.sqrt(variance)
 
     def critical_value(self, kind: str, alpha: float, d: int) -> float:
         """The bound on the Wald statistic of d coefficients."""

@@ -34,7 +34,7 @@ def crossed(first: IntArray, second: IntArray) -> IntArray:
     return pairs if pairs.max() < len(pairs) else np.unique(pairs, return_inverse=True)[1]
 
 
-def beside_others(codes: Sequence[IntArray]) -> BoolArray:
+def without_singletons(codes: Sequence[IntArray]) -> BoolArray:
     """The rows that are left when those alone in a level are dropped, again and again."""
     kept = np.ones(len(codes[0]), dtype=bool)
     while (alone := kept & np.any([np.bincount(c, kept)[c] == 1 for c in codes], axis=0)).any():
@@ -59,7 +59,7 @@ def degrees_taken(
     return taken
 
 
-class Effects:
+class FixedEffects:
     """The weighted projection on the levels of some factors, each given by its codes.
 
     ``slopes[j]`` is None for a plain effect, or else a column that multiplies the dummies of
@@ -86,12 +86,12 @@ class Effects:
         self._first, self._rest = self._dummies(self._largest), self._dummies(self._others)
         self._totals = _inverse(self._first.power(2).T @ self._weights)
 
-    def within(self, blocks: IntArray) -> Effects:
+    def within(self, blocks: IntArray) -> FixedEffects:
         """The same factors, with levels of their own in each block."""
         codes = [c if is_nested(c, blocks) else crossed(c, blocks) for c in self.codes]
-        return Effects(codes, self.weights, self.slopes)
+        return FixedEffects(codes, self.weights, self.slopes)
 
-    def removed(self, columns: FloatArray, overwrite: bool = False) -> FloatArray:
+    def demean(self, columns: FloatArray, overwrite: bool = False) -> FloatArray:
         """The residuals of each column."""
         left = np.ascontiguousarray(columns) if overwrite else columns.copy()
         if not self._others:

@@ -96,10 +96,10 @@ class Rows:
         return self
 
     def take(self, rows: slice | IntArray) -> Rows:
-        parts = (self.exog, self.endog, self.weights, self.clusters)
-        exog, endog, weights, clusters = (None if part is None else part[rows] for part in parts)
+        weights = None if self.weights is None else self.weights[rows]
+        clusters = None if self.clusters is None else self.clusters[rows]
         offset = self.offset + (rows.start if isinstance(rows, slice) else 0)
-        return Rows(exog, endog, weights, clusters, offset, self.total)  # type: ignore[arg-type]
+        return Rows(self.exog[rows], self.endog[rows], weights, clusters, offset, self.total)
 
     def fold(
         self,

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 
-from dfconf._base.model import Model
 from dfconf._base.schemas import LEAST_SQUARES, SETTINGS
 from dfconf._caching import cached_property
 from dfconf._checks import check_choice
 from dfconf._formula import NewData, NewRows
-from dfconf._guarantee import Guarantee
 from dfconf._inference.bounds import Bounds, ClosedForm
 from dfconf._inference.ellipsoid import Ellipsoid
 from dfconf._inference.kinds import KINDS, SPELLINGS
@@ -26,6 +24,7 @@ from dfconf._inference.sps.sums import PerturbedSums
 from dfconf._numerics.least_squares import triangle_of
 from dfconf._report import Summary
 from dfconf._report.regions import RegionMap, mesh
+from dfconf._results.legacy import Model
 from dfconf._results.regions import RegionResults
 from dfconf._typing import FloatArray, IntArray
 from dfconf.ranks import Level, RankSettings
@@ -33,27 +32,7 @@ from dfconf.ranks import Level, RankSettings
 _GRID = 161
 
 
-def linear_premise(noise: str, holds: bool = True) -> Guarantee:
-    """``noise`` completes "the noise is ...". Unless it ``holds``, nothing is guaranteed."""
-    assumes = f"the model is right, and given the regressors the noise is {noise}"
-    return Guarantee("exact" if holds else "approximate", None, assumes)
-
-
-@dataclass(frozen=True)
-class HalfSamples(Bounds):
-    """Each perturbation's interval runs between the estimates from its two halves."""
-
-    fit: LeastSquaresFit
-    kind = KINDS["marginal"]
-
-    def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
-        return self.fit.intervals(contrasts, level, "marginal")
-
-    def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
-        return self.fit.pvalues(contrasts, values)
-
-    def joint_pvalue(self, contrasts: FloatArray, values: FloatArray, m: int) -> float:
-        return float(self.fit.subset_pvalues(contrasts, values[None])[0])
+from dfconf._inference.regions.least_squares import HalfSamples, linear_premise  # noqa
 
 
 class LeastSquaresResults(RegionResults):
@@ -155,7 +134,7 @@ class LeastSquaresResults(RegionResults):
         fit, level, found = self._fit, self._settings.level, super().covers(truth, kinds)
         regions = {kind: fit.asymptotic_ellipsoid(level, kind) for kind in fit.ellipsoid_kinds}
         for kind, region in {"ellipsoid": fit.outer_ellipsoid(level), **regions}.items():
-            claim = KINDS[kind].claim(self._stated, None).kind
+            claim = KINDS[kind].claim(self._assumption, None).kind
             found[JOINT, kind] = Outcome(KINDS[kind].name, claim, bool(region.contains(truth)))
         return found
 
@@ -190,7 +169,7 @@ class LeastSquaresResults(RegionResults):
         # With a single coefficient the simultaneous bounds are the exact region itself.
         return "simultaneous" if len(self._names) == 1 else "marginal"
 
-    def _can_reject(self, matrix: FloatArray) -> bool:
+    def _unused(self, matrix: FloatArray) -> bool:
         return bool(
             np.isfinite(self._bounds_of(None).intervals(matrix, self._settings.level)).all()
         )

@@ -4,119 +4,31 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar, TypeAlias
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from dfconf._base.model import Model
-from dfconf._base.results import Results
-from dfconf._base.schemas import SETTINGS
+from dfconf._base.parameters import ParameterResults
 from dfconf._caching import cached_property
 from dfconf._checks import check_integer
 from dfconf._formula import Held, Theta
 from dfconf._formula.labels import candidate_rows
 from dfconf._guarantee import Guarantee
 from dfconf._inference.outcomes import JOINT, Outcome, Outcomes
-from dfconf._report import Axes, Summary, Table, facts_table, plots
-from dfconf._storage import PLAIN
+from dfconf._report import Axes, plots
 from dfconf._typing import BoolArray, FloatArray, IntArray
-from dfconf.exceptions import InputError
-from dfconf.ranks import Level, RankSettings, RankTest
+from dfconf.ranks import Level, RankTest
 
 Function: TypeAlias = ArrayLike | pd.Series | pd.DataFrame | Callable[[Any], ArrayLike]
 
 
-class Estimates(Results):
-    """Labelled estimates, the level of the fit, and the assumption that its sets rest on."""
-
-    _saved: ClassVar = {"settings": SETTINGS, "estimate": PLAIN}
-
-    def __init__(
-        self,
-        model: Model,
-        settings: RankSettings,
-        estimate: FloatArray,
-        names: Sequence[str] | None = None,
-    ) -> None:
-        super().__init__(model)
-        self._settings, self._estimate = settings, estimate
-        self._names = tuple(self._design.names if names is None else names)
-
-    @property
-    @abstractmethod
-    def _stated(self) -> Guarantee:
-        """The strongest kind that the method can claim, and its assumption."""
-
-    @property
-    def _premise(self) -> Guarantee:
-        """The same with its doubts. Every claim follows from it."""
-        return replace(self._stated, doubts=self.doubts)
-
-    @property
-    def params(self) -> pd.Series:
-        """The point estimate."""
-        return pd.Series(self._estimate, index=list(self._names), copy=True)
-
-    @property
-    def m(self) -> int:
-        """The number of data sets that are ranked: the observed one and m - 1 perturbed ones."""
-        return self._settings.level.m
-
-    @property
-    def q(self) -> int:
-        """The number of ranks that reject."""
-        return self._settings.level.q
-
-    @property
-    def level(self) -> float:
-        """The confidence level, ``1 - q/m``."""
-        return self._settings.level.confidence
-
-    @property
-    def seed(self) -> int:
-        """``fit(rng=seed)`` repeats this fit."""
-        return self._settings.draws.seed
-
-    def as_truth(self, params: Theta | None = None) -> FloatArray:
-        """What a coverage study takes as true: these parameters, or else the estimate."""
-        rows, single = candidate_rows(self._estimate if params is None else params, self._names)
-        if not single:
-            raise InputError("params must be a single parameter vector.")
-        return rows[0]
-
-    def covers(self, truth: FloatArray, kinds: Sequence[str] | None = None) -> Outcomes:
-        """For a coverage study: whether each interval and region holds the ``truth``."""
-        return {}
-
-    def _level(self, alpha: float | None) -> Level:
-        return self._settings.level.at(alpha)
-
-    def _title(self) -> str:
-        return f"{self._model_class.__name__} Results"
-
-    def _facts(self) -> dict[str, object]:
-        """The family's own lines in the head of the summary."""
-        return {}
-
-    def _notes(self) -> list[str]:
-        """The family's own notes."""
-        return []
-
-    def _level_facts(self, level: Level) -> dict[str, object]:
-        return self._settings.facts(level)
-
-    def _summary(self, level: Level, tables: list[Table], notes: list[str]) -> Summary:
-        left, right = self._data_facts(), self._level_facts(level)
-        for label, fact in self._facts().items():
-            (left if len(left) <= len(right) else right)[label] = fact
-        notes = [*map(str, self.doubts), *notes, *self._notes()]
-        return Summary(self._title(), [facts_table(left, right), *tables], notes)
-
-
-class RankResults(Estimates):
+class RankResults(ParameterResults):
     """An estimate, and a region that covers the truth with probability exactly ``level``."""
+
+    @property
+    def _bounds(self) -> Any:
+        return {}
 
     _region_name: ClassVar[str] = "Region"
 
@@ -175,7 +87,7 @@ class RankResults(Estimates):
 
     def covers(self, truth: FloatArray, kinds: Sequence[str] | None = None) -> Outcomes:
         """For a coverage study: whether each interval and region holds the ``truth``."""
-        outcome = Outcome(self._region_name, self._stated.kind, bool(self._holds(truth)))
+        outcome = Outcome(self._region_name, self._assumption.kind, bool(self._holds(truth)))
         return super().covers(truth, kinds) | {(JOINT, "exact"): outcome}
 
     def _holds(self, truth: FloatArray) -> bool | BoolArray:

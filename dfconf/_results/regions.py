@@ -6,7 +6,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from dfconf._base.parameters import BoundedResults
+from dfconf._base.parameters import ParameterResults
 from dfconf._formula.labels import two_positions
 from dfconf._guarantee import Kind
 from dfconf._report import Axes, percent, plots
@@ -16,8 +16,8 @@ from dfconf._typing import FloatArray, IntArray
 from dfconf.ranks import Level
 
 
-class RegionResults(BoundedResults, RankResults):
-    """A family supplies the grids; `plot_region` and `plot_ranks` draw them."""
+class RegionResults(RankResults):
+    guarantee = ParameterResults.guarantee
 
     @abstractmethod
     def _region_map(self, pair: list[int], level: Level) -> RegionMap: ...

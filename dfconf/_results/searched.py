@@ -13,7 +13,7 @@ from dfconf._checks import listing
 from dfconf._inference.bounds import Bounds, ClosedForm
 from dfconf._inference.ellipsoid import Ellipsoid
 from dfconf._inference.kinds import KINDS
-from dfconf._inference.regions.searched import MAX_SEARCHED, Searched, Spread
+from dfconf._inference.regions.search_bounds import MAX_SEARCHED, CovarianceFactor, SearchBounds
 from dfconf._numerics.least_squares import triangle_of
 from dfconf._report import Summary, Table, percent
 from dfconf._report.regions import RegionMap, mesh
@@ -32,7 +32,7 @@ class SearchedResults(RegionResults):
     _wald_needs: ClassVar[str] = KINDS["wald"].needs
 
     @abstractmethod
-    def _make_spread(self) -> Spread: ...
+    def _make_spread(self) -> CovarianceFactor: ...
 
     def asymptotic_ellipsoid(self, alpha: float | None = None) -> Ellipsoid:
         """Wald's approximate region. It is infinite if the estimate has no usable covariance.
@@ -78,15 +78,15 @@ class SearchedResults(RegionResults):
         return self._estimate
 
     @cached_property
-    def _spread(self) -> Spread:
+    def _spread(self) -> CovarianceFactor:
         return self._make_spread()
 
     @cached_property
-    def _searched(self) -> Searched:
+    def _searched(self) -> SearchBounds:
         draws = self._settings.draws
-        return Searched(self._explored_ranks, self._kept, self._center, draws, self._guess)
+        return SearchBounds(self._explored_ranks, self._kept, self._center, draws, self._guess)
 
-    def _guess(self) -> tuple[Spread, float]:
+    def _guess(self) -> tuple[CovarianceFactor, float]:
         return self._spread, getattr(self._test.statistic, "cost", 1e6)
 
     @property

@@ -85,7 +85,7 @@ def read(path: str | os.PathLike[str]) -> tuple[str, State]:
                     members = (archive.open(f"{j}.npy") for j in range(manifest["arrays"]))
                     arrays = [np.load(member, allow_pickle=False) for member in members]
                     kind, state = manifest["kind"], decode(manifest["state"], arrays)
-                    return kind, migrated(kind, state, manifest["format"])
+                    return migrated(kind, state, manifest["format"])
         except (*DAMAGE, OSError, RuntimeError) as error:
             raise damaged(path, error) from error
     raise InputError(

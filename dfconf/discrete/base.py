@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dfconf._base.model import RankModel
 from dfconf._base.results import Results
 from dfconf._guarantee import Doubt
 from dfconf._inference.checks import lagged_response
+from dfconf._results.legacy import RankModel
 
 Fitted = TypeVar("Fitted")
 

@@ -29,7 +29,7 @@ class ProbabilityResults(SearchedResults, CurveQueries, BinaryResults):
     """A model of the probability, whose region comes from resampled labels."""
 
     _copies = "whose labels are drawn from each candidate"
-    _stated = Guarantee(
+    _assumption = Guarantee(
         "exact",
         None,
         "the model is right, and given the inputs the labels are independent. The inputs may have "

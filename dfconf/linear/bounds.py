@@ -14,7 +14,7 @@ from dfconf._inference.kinds import KINDS, IntervalKind
 from dfconf._inference.sps import ConfidenceSet, Forms, Ranges, Test
 from dfconf._runtime import ordered_map
 from dfconf._typing import FloatArray
-from dfconf.linear.fit import LinearFit
+from dfconf.linear.sign_flips import SignFlipFit
 from dfconf.ranks import Level
 
 _PERMUTED = "exchangeable (independent with one distribution will do), and may be skewed"
@@ -24,7 +24,7 @@ _PERMUTED = "exchangeable (independent with one distribution will do), and may b
 class MarginalBounds(Bounds):
     """One contrast at a time. Every interval reaches the estimate, and the p-values agree."""
 
-    fit: LinearFit
+    fit: SignFlipFit
     kind = KINDS["marginal"]._replace(name="Finite-sample")
     _ranges: dict[tuple[bytes, int], Ranges] = field(default_factory=dict, repr=False)
 
@@ -73,7 +73,7 @@ class MarginalBounds(Bounds):
         # With weights (1, -b) on the two estimates, the form is that of "top - b * bottom = 0".
         scaled = np.nan_to_num(estimates / sizes)[:, :, None]
         scaled /= np.abs(scaled).max(axis=3, keepdims=True) + 1e-300
-        forms = Forms.of_halves(*scaled, 2, k=2)
+        forms = Forms.of_halves(scaled[0], scaled[1], 2, k=2)
         top, bottom = np.diag(sizes * [1, -1])
         return ConfidenceSet(forms, top, bottom, np.empty((2, 0)), np.ones(2))
 
@@ -141,7 +141,7 @@ class RefitProjections(Bounds):
     Jointly, a sign pattern accepts the ball that has its halves' estimates as a diameter.
     """
 
-    fit: LinearFit
+    fit: SignFlipFit
     kind = KINDS["simultaneous"]._replace(name="Simultaneous")
 
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:

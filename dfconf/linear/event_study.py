@@ -23,8 +23,9 @@ def periods_of(
 ) -> tuple[str, list[Any], list[Any]]:
     """The term that is meant, the level of each of its coefficients, and the levels with none."""
     encoder, found = design.encoder, {}
-    for factors in encoder.formula.terms if encoder else ():
-        assert encoder is not None
+    if encoder is None:
+        raise InputError("plot_event_study needs a model that was made from a formula.")
+    for factors in encoder.formula.terms:
         term, coded = ":".join(factors), [code for code in factors if code in encoder.coding.levels]
         spellings = {"".join(name.split()) for name in (term, *encoder.columns_of(coded))}
         if term in terms and coded and "".join(str(asked).split()) in spellings:

@@ -2,83 +2,93 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Literal, get_args
 
 import numpy as np
 
+from dfconf._base.schemas import ABSORBED
 from dfconf._checks import check_choice, check_integer, check_number
 from dfconf._formula import Design, codes_of
 from dfconf._formula.absorbed import Absorbed
 from dfconf._guarantee import Guarantee
 from dfconf._inference.panel import Panel
-from dfconf._results.least_squares import linear_premise
+from dfconf._inference.regions.least_squares import linear_premise
+from dfconf._storage import record
 from dfconf._typing import IntArray
 from dfconf.exceptions import InputError
-from dfconf.ranks.groups import CONDITIONS
+from dfconf.ranks.groups import CLUSTER_SYMMETRY, CONDITIONS
 
 _LOSSES = {"huber": "Huber's", "lad": "median"}
 
 
-@dataclass(frozen=True)
-class Options:
-    """Checked options. ``clusters`` counts the groups or blocks, if there are any."""
+Intervals = Literal["auto", "focused", "halves", "blocks"]
+Noise = Literal["auto", "symmetric", "exchangeable"]
 
-    weighted: bool
-    clusters: int | None
-    block_size: int | None
-    ridge: float
-    noise: str
-    intervals: str = "halves"
+
+@dataclass(frozen=True)
+class LinearOptions:
+    """The options of `ols`, `rlm` or `sps`, and what `for_design` learns of the data.
+
+    ``clusters`` counts the groups or blocks, if there are any. ``unit`` is the effect whose levels
+    serve as clusters, if no groups were given.
+    """
+
+    block_size: int | None = None
+    ridge: float = 0.0
+    noise: Noise = "auto"
+    intervals: Intervals = "auto"
     loss: str | None = None
+    weighted: bool = False
+    clusters: int | None = None
     absorbed: Absorbed = field(default_factory=Absorbed)
-    # The effect whose levels serve as clusters, if no groups were given.
     unit: str | None = None
 
-    @classmethod
-    def of(cls, n: int, weighted: bool, groups: int | None, given: Mapping[str, Any]) -> Options:
-        """``given`` has the arguments of `sps`, `ols` or `rlm`."""
-        block_size, ridge, noise = (
-            given["block_size"],
-            given.get("ridge", 0),
-            given.get("noise", "auto"),
-        )
-        intervals = check_choice(
-            "intervals", given.get("intervals", "auto"), ("auto", "focused", "halves", "blocks")
-        )
-        loss = check_choice("loss", given["loss"], _LOSSES) if "loss" in given else None
-        if (ridge or noise == "exchangeable") and intervals in ("focused", "blocks"):
-            raise InputError(f"intervals={intervals!r} needs symmetric noise and no ridge penalty.")
-        clusters = groups
-        if block_size is not None:
+    def __post_init__(self) -> None:
+        check_choice("intervals", self.intervals, get_args(Intervals))
+        check_choice("noise", self.noise, get_args(Noise))
+        check_number("ridge", self.ridge, 0)
+        if self.loss is not None:
+            check_choice("loss", self.loss, _LOSSES)
+        if self.block_size is not None:
+            check_integer("block_size", self.block_size)
+        if (self.ridge or self.noise == "exchangeable") and self.intervals in ("focused", "blocks"):
+            raise InputError(
+                f"intervals={self.intervals!r} needs symmetric noise and no ridge penalty."
+            )
+
+    def for_rows(self, n: int, weighted: bool, groups: int | None) -> LinearOptions:
+        """The same for n rows, in so many ``groups``."""
+        size, clusters = self.block_size and int(self.block_size), groups
+        if size:
             if groups is not None:
                 raise InputError("Give groups or block_size, not both: blocks are groups of rows.")
-            block_size = check_integer("block_size", block_size)
-            clusters = -(-n // block_size)
+            clusters = -(-n // size)
         if clusters == 1:
-            source = "groups has" if block_size is None else f"block_size={block_size} makes"
+            source = f"block_size={size} makes" if size else "groups has"
             raise InputError(
                 f"{source} only one cluster. Each cluster gets one sign, so several are needed; "
                 "bounds at 95% take about seven."
             )
-        check_choice("noise", noise, ("auto", *CONDITIONS))
-        if noise == "exchangeable" and clusters is not None:
+        if self.noise == "exchangeable" and clusters is not None:
             raise InputError(
                 'noise="exchangeable" has no guarantee with groups or block_size, as permuting '
                 'rows breaks up the clusters. Use noise="symmetric".'
             )
-        return cls(
-            weighted, clusters, block_size, check_number("ridge", ridge, 0), noise, intervals, loss
-        )
+        ridge = float(self.ridge)
+        return replace(self, weighted=weighted, clusters=clusters, block_size=size, ridge=ridge)
 
-    def absorbing(self, design: Design, absorbed: Absorbed) -> Options:
-        """The same with fixed effects, one of which may supply the clusters."""
+    def for_design(self, design: Design, absorbed: Absorbed) -> LinearOptions:
+        """The same for a design with any fixed effects, one of which may supply the clusters."""
+        groups = design.extras["groups"].nunique() if "groups" in design.extras else None
+        options = self.for_rows(design.nobs, design.weights is not None, groups)
+        if not absorbed.terms:
+            return options
         if self.ridge or self.noise == "exchangeable":
             raise InputError("Absorbed effects need symmetric noise and no ridge penalty.")
-        panel = replace(self, absorbed=absorbed).panel(design)
-        clusters = panel.levels[panel.unit] if panel.unit else self.clusters
-        return replace(self, absorbed=absorbed, unit=panel.unit, clusters=clusters)
+        panel = replace(options, absorbed=absorbed).panel(design)
+        clusters = panel.levels[panel.unit] if panel.unit else options.clusters
+        return replace(options, absorbed=absorbed, unit=panel.unit, clusters=clusters)
 
     def panel(self, design: Design) -> Panel:
         return Panel(design, self.absorbed, self.cluster_codes(design))
@@ -91,13 +101,13 @@ class Options:
         return "rows" if self.clusters is None else "blocks" if self.block_size else "clusters"
 
     @property
-    def premise(self) -> Guarantee:
+    def assumption(self) -> Guarantee:
         if self.noise == "exchangeable":
             scaled = " once multiplied by the root of its weight" if self.weighted else ""
             return linear_premise(f"exchangeable (i.i.d. will do){scaled}; it may be skewed")
         if self.clusters is None:
             return linear_premise(CONDITIONS["symmetric"])
-        noise = f"independent across {self.units}, and symmetric in each: flipping all its signs leaves its distribution the same"
+        noise = f"independent across {self.units}, and {CLUSTER_SYMMETRY}"
         return linear_premise(noise, holds=self.block_size in (None, 1))
 
     def cluster_codes(self, design: Design) -> IntArray | None:
@@ -106,9 +116,9 @@ class Options:
         return np.arange(design.nobs) // self.block_size if self.block_size else None
 
     def facts(self) -> dict[str, object]:
-        estimate = "weighted " * self.weighted + (
-            _LOSSES.get(self.loss or "") or ("ridge" if self.ridge else "least squares")
-        )
+        estimate = _LOSSES.get(self.loss or "") or ("ridge" if self.ridge else "least squares")
+        if self.weighted:
+            estimate = f"weighted {estimate}"
         facts: dict[str, object] = {
             "Estimate": estimate,
             "Noise": "symmetric" if self.noise == "auto" else self.noise,
@@ -123,7 +133,7 @@ class Options:
 
     def notes(self, has_plain_fit: bool) -> list[str]:
         notes = []
-        if not self.premise.holds:
+        if not self.assumption.holds:
             notes.append(
                 "Autocorrelation crosses the edges of blocks, so the results are approximate. "
                 "If the blocks really are independent, pass them as groups= for the guarantee."
@@ -141,3 +151,8 @@ class Options:
                 f"voids their guarantee. {intervals}"
             )
         return notes
+
+
+SAVED_OPTIONS = record(
+    LinearOptions, "weighted clusters block_size ridge noise intervals loss unit", absorbed=ABSORBED
+)

@@ -125,8 +125,10 @@ class PartitionedRows:
 
     def in_memory(self) -> Rows:
         parts = self._fold(_listed, partial(sum, start=[]), "Collecting").value
-        columns = zip(*((p.exog, p.endog, p.weights, p.clusters) for p in parts), strict=True)
-        return Rows(*(None if c[0] is None else np.concatenate(c) for c in columns))  # type: ignore[arg-type]
+        exog, endog = np.vstack([p.exog for p in parts]), np.hstack([p.endog for p in parts])
+        weights = np.hstack([p.weights for p in parts]) if self.weighted else None
+        clusters = np.hstack([p.clusters for p in parts]) if self.n_clusters else None
+        return Rows(exog, endog, weights, clusters)
 
     def fold(
         self,

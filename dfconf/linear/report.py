@@ -11,16 +11,13 @@ from dfconf._checks import listing
 from dfconf._guarantee import Guarantee
 from dfconf._inference.kinds import IntervalKind
 from dfconf._inference.regions.least_squares_report import FEW_TREATED
-from dfconf._inference.sps import Test, fewest_units
+from dfconf._inference.sps import fewest_units
 from dfconf._report import Table
 from dfconf._typing import FloatArray
+from dfconf.linear.fits import Method
+from dfconf.linear.options import LinearOptions
 from dfconf.ranks import Level
 
-TITLES = {
-    None: "OLS Regression Results, with Finite-Sample Intervals",
-    "huber": "Huber Regression Results, with Finite-Sample Intervals",
-    "lad": "Median Regression Results, with Finite-Sample Intervals",
-}
 REGION = (
     "The joint region is that of Sign-Perturbed Sums. Volumes are relative to the chi-squared "
     "ellipsoid, and the robust radius is on the Wald scale."
@@ -29,11 +26,12 @@ _METHODS = {
     "focused": '"focused" is Sign-Perturbed Sums, focused on that coefficient',
     "halves": '"halves" compares the estimates from random halves of the data',
     "blocks": '"blocks" flips the signs of the estimates from that many separate blocks',
+    "simultaneous": '"simultaneous" projects the joint region',
     "permutations": '"permutations" shuffles the residuals',
 }
 
 
-def with_methods(table: Table, tests: Sequence[Test]) -> Table:
+def with_methods(table: Table, tests: Sequence[Method]) -> Table:
     """The table of coefficients, with each one's method; and its assumption, where those differ."""
     cells = [[test.name] for test in tests]
     if len({test.errors for test in tests}) > 1:
@@ -44,24 +42,25 @@ def with_methods(table: Table, tests: Sequence[Test]) -> Table:
     return replace(table, rows=rows, header=[*table.header, *header], groups=groups)
 
 
-def notes(claim: Guarantee, tests: Sequence[Test], usual: IntervalKind) -> list[str]:
+def notes(claim: Guarantee, tests: Sequence[Method], usual: Sequence[IntervalKind]) -> list[str]:
     used = [text for key, text in _METHODS.items() if any(key in test.name for test in tests)]
     return [
         f"The finite-sample intervals are {claim} No particular distribution is assumed.",
         f"The regressors alone decide the method: {'; '.join(used)}.",
-        f"{usual.name} needs {usual.needs}.",
+        *(f"{kind.name} needs {kind.needs}." for kind in usual),
     ]
 
 
 def infinite_ends(
-    names: Sequence[str], limits: FloatArray, level: Level, units: str, exchangeable: bool
+    names: Sequence[str], limits: FloatArray, level: Level, options: LinearOptions
 ) -> list[str]:
     """Why some intervals are infinite, and what would help."""
     endless = np.asarray(np.isinf(limits).any(axis=1))
     if not endless.any():
         return []
     note = f"Unbounded at this level: {listing(np.array(names)[endless])}. "
-    if exchangeable:
+    units = options.units
+    if options.noise == "exchangeable":
         note += (
             "Permutations cannot bound a shift that all rows share, such as the intercept, and "
             "need about four rows at each level."

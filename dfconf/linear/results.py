@@ -1,31 +1,39 @@
-"""Results of the linear model."""
+"""What the results of `ols`, `rlm` and `sps` share."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
 import pandas as pd
 
 from dfconf._base.curve_plots import sweep_axes
 from dfconf._base.model import Model
-from dfconf._base.results import RegressionResults
-from dfconf._base.schemas import LEAST_SQUARES, SETTINGS
-from dfconf._formula import Design, Held, NewData, NewRows
+from dfconf._base.parameters import ParameterResults
+from dfconf._base.results import residuals
+from dfconf._base.schemas import SETTINGS
+from dfconf._caching import cached_property
+from dfconf._checks import check_choice
+from dfconf._formula import Design, Held, NewData
+from dfconf._formula.hypotheses import describe, restrictions
 from dfconf._guarantee import Doubt, Guarantee
+from dfconf._inference.bounds import Bounds
 from dfconf._inference.checks import linear_doubts
-from dfconf._inference.panel import ABSORBED
-from dfconf._inference.sps.joint import LeastSquaresFit
-from dfconf._inference.sps.sums import PerturbedSums
-from dfconf._report import Axes, percent, plots
-from dfconf._results.least_squares import LeastSquaresResults
-from dfconf._storage import PLAIN, record
+from dfconf._inference.kinds import SPELLINGS
+from dfconf._inference.terms import factors_of, testable_part
+from dfconf._report import Axes, Table, percent, plots
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
-from dfconf.linear.options import Options
-from dfconf.linear.statsmodels_terms import attach_terms
-from dfconf.linear.terms import testable_part
-from dfconf.ranks import RankSettings
+from dfconf.linear import event_study, report
+from dfconf.linear.fits import SAVED_FIT, Fit, SavedFit, restored
+from dfconf.linear.options import SAVED_OPTIONS, LinearOptions
+from dfconf.linear.ratio import Ratio
+from dfconf.linear.statsmodels_fit import statsmodels_fit
+from dfconf.ranks import Level, RankSettings
+
+if TYPE_CHECKING:
+    from statsmodels.regression.linear_model import RegressionResultsWrapper
 
 
 def with_rows(design: Design) -> Design:
@@ -36,42 +44,33 @@ def with_rows(design: Design) -> Design:
     return design
 
 
-class SPSResults(LeastSquaresResults, RegressionResults):
-    """A linear fit with exact regions, guaranteed intervals, and the usual ones for comparison.
+class LinearResults(ParameterResults):
+    """A linear fit's estimates, predictions and plots. Its `Fit` supplies the intervals.
 
-    References
-    ----------
-    Csáji et al. (2015): Sign-Perturbed Sums for linear regression.
-
-    Examples
-    --------
-    >>> import dfconf as dc
-    >>> data = {"x": range(12), "y": [0, 3, 4, 5, 9, 10, 11, 15, 16, 17, 21, 22]}
-    >>> results = dc.sps("y ~ x", data).fit(rng=0)
-    >>> results.contains({"Intercept": 0.2, "x": 2}), results.contains({"Intercept": 0.2, "x": 3})
-    (True, False)
+    A fit on Dask keeps no rows, so its assumptions are checked on an ``excerpt`` of them.
     """
 
-    saved_kind = "linear/sps"
-
-    _saved_options = record(
-        Options, "weighted clusters block_size ridge noise intervals loss unit", absorbed=ABSORBED
-    )
-    _saved: ClassVar = {"settings": SETTINGS, "fit": LEAST_SQUARES, "signs_given": PLAIN}
-    _options: Options
+    _saved_options = SAVED_OPTIONS
+    _saved: ClassVar = {"settings": SETTINGS, "stored": SAVED_FIT}
+    _options: LinearOptions
 
     def __init__(
         self,
-        model: Model,
+        model: Model[LinearOptions],
         settings: RankSettings,
-        fit: LeastSquaresFit,
-        signs_given: bool,
+        stored: Fit | SavedFit,
         excerpt: Design | None = None,
     ) -> None:
-        super().__init__(model, settings, fit)
-        self._signs_given, self._units = signs_given, self._options.units
+        self._fit = fit = restored(stored, model.design, model.options, settings)
+        self._stored, self._panel = fit.saved(), fit.panel
+        super().__init__(model, settings, fit.estimate, fit.panel.names)
         if excerpt is not None:
-            self._doubts = tuple(filter(None, self._find_doubts(excerpt)))
+            self._doubts = tuple(filter(None, self._doubts_of(excerpt)))
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self._fit.n
 
     @property
     def n_clusters(self) -> int | None:
@@ -79,29 +78,97 @@ class SPSResults(LeastSquaresResults, RegressionResults):
         return self._options.clusters
 
     @property
-    def rsquared(self) -> float | None:
-        """The share of the variance that least squares explains; None with a penalty."""
-        return None if self._options.ridge else self._sums.rsquared(self._design.intercept)
+    def fixed_effects(self) -> dict[str, int]:
+        """The number of levels of each absorbed effect."""
+        return dict(self._panel.levels)
 
     @property
-    def ols(self) -> Any:
+    def n_singletons(self) -> int:
+        """The rows dropped for being alone in a level of an effect. `n_dropped` counts them too."""
+        return self._options.absorbed.singletons
+
+    @property
+    def rsquared(self) -> float | None:
+        """The share of the variance that least squares explains, with any effects.
+
+        It is None for a penalised or a robust fit.
+        """
+        options = self._options
+        return None if options.ridge or options.loss else self._panel.rsquared(self._fit.sums)
+
+    @property
+    def methods(self) -> pd.Series:
+        """For each coefficient, the method of its interval and what that assumes."""
+        methods = self._fit.methods(self._identity)
+        return pd.Series([f"{m.name} ({m.errors} errors)" for m in methods], list(self._names))
+
+    @property
+    def ols(self) -> RegressionResultsWrapper:
         """statsmodels' own OLS or WLS results on the same rows, for its diagnostics.
 
         With clusters or blocks its covariance is cluster-robust. It has no ridge penalty, and
         its response is less any offset.
         """
-        from statsmodels.regression.linear_model import OLS, WLS
+        self._refuse_effects("statsmodels cannot absorb effects")
+        return statsmodels_fit(with_rows(self._design), self._panel.clusters)
 
-        design = with_rows(self._design)
-        endog = pd.Series(design.endog, index=design.index, name=design.response, copy=True)
-        exog = pd.DataFrame(design.exog, index=design.index, columns=list(design.names), copy=True)
-        model = OLS(endog, exog) if design.weights is None else WLS(endog, exog, design.weights)
-        attach_terms(model, design)
-        if self._options.clusters is None:
-            return model.fit()
-        return model.fit(
-            cov_type="cluster", cov_kwds={"groups": self._options.cluster_codes(design)}
-        )
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The prediction for each row used."""
+        return self.predict()
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less `fittedvalues`."""
+        return residuals(self._design, self.predict())
+
+    def predict(self, new: NewData | None = None) -> pd.Series:
+        """The estimated mean response, with any effects, for new rows or for those of the fit.
+
+        Returns
+        -------
+        Series
+        """
+        if new is None:
+            with_rows(self._design)
+        return self._panel.predict(new, self._panel.columns, self._estimate)
+
+    def band(
+        self, new: NewData | None = None, alpha: float | None = None, kind: str = "simultaneous"
+    ) -> pd.DataFrame:
+        """Bounds on the mean response, with the columns ``lower`` and ``upper``.
+
+        ``"simultaneous"`` holds for all rows at once, and ``"marginal"`` for each by itself. The
+        other kinds of `conf_int` work too. A new observation needs `dfconf.conformal` instead.
+
+        Returns
+        -------
+        DataFrame
+        """
+        self._refuse_effects("A band would need bounds on the effects, which few rows cannot give")
+        rows = (with_rows(self._design) if new is None else self._design).encode(new)
+        bounds, level = self._band_bounds(kind), self._level(alpha)
+        claim = self._claim(bounds, rows.exog, level.confidence)
+        return rows.bounds(bounds.intervals(rows.exog, level), claim)
+
+    def ratio(self, numerator: str, denominator: str) -> Ratio:
+        """The ratio of two coefficients, or of combinations such as ``"x1 + x2"``.
+
+        Returns
+        -------
+        Ratio
+            With ``estimate``, ``conf_int``, ``confidence_set`` and ``pvalue``.
+        """
+        pair, constants = restrictions([numerator, denominator], self._names)
+        if len(pair) != 2 or constants.any():
+            raise InputError("ratio takes two coefficients, or sums of them without a constant.")
+        if self._options.noise == "exchangeable":
+            raise InputError('ratio needs symmetric errors. Leave noise="exchangeable" out.')
+        (top, bottom), accepted = pair @ self._estimate, self._fit.ratio(pair)
+        parts = (describe(row, self._names) for row in pair)
+        name = " / ".join(part if part in self._names else f"({part})" for part in parts)
+        claim = self._premise.implies("guaranteed", self.level)
+        return Ratio(name, float(top / bottom) if bottom else np.nan, claim, accepted, self._level)
 
     def plot_band(
         self,
@@ -124,59 +191,115 @@ class SPSResults(LeastSquaresResults, RegressionResults):
         ax, grid = sweep_axes(with_rows(self._design), x, at, self.predict, ax)
         along, limits = grid.iloc[:, 0].to_numpy(), self.band(grid, alpha, kind).to_numpy()
         ax.plot(along, self.predict(grid), color=plots.BLUE, label="estimated mean")
-        name = "SPS pointwise" if kind == "marginal" else self._bounds_of(kind).kind.name
+        name = "SPS pointwise" if kind == "marginal" else self._band_bounds(kind).kind.name
         confidence = percent(self._level(alpha).confidence)
-        claim = self._bounds_of(kind).kind.claim(self._premise, None)
+        claim = self._band_bounds(kind).kind.claim(self._premise, None)
         label = f"{confidence} {name} band ({claim.kind})"
         plots.draw_band(ax, along, limits, label)
         plots.legend(ax)
         return ax
 
-    @property
-    def _sums(self) -> PerturbedSums:
-        # A penalty leaves a part of the mean in the residuals.
-        return self._fit.plain or self._fit.joint
+    def plot_event_study(
+        self, term: str, *, alpha: float | None = None, ax: Axes | None = None
+    ) -> Axes:
+        """The coefficients of a factor of relative time, with pointwise and simultaneous intervals.
 
-    def _term_columns(self, start: int, stop: int) -> FloatArray:
-        return self._design.exog[:, start:stop]
+        Parameters
+        ----------
+        term : str
+            The term, such as ``"i(rel, ref=-1)"``, or just its column. The level without a
+            coefficient is marked as the reference.
 
-    @property
-    def _stated(self) -> Guarantee:
-        return self._options.premise
-
-    def _find_doubts(self, excerpt: Design | None = None) -> Iterable[Doubt | None]:
-        design, symmetric = excerpt or self._design, self._options.noise != "exchangeable"
-        return linear_doubts(
-            design, self._sums.estimate, symmetric, self._options.cluster_codes(design)
+        Returns
+        -------
+        Axes
+        """
+        term, periods, reference = event_study.periods_of(
+            self._design, self._names, self._terms(), term
+        )
+        frames = {
+            kind: self.conf_int(alpha, kind, terms=term) for kind in ("marginal", "simultaneous")
+        }
+        estimates, level = self.params[frames["marginal"].index].to_numpy(), self._level(alpha)
+        return event_study.plot(
+            periods,
+            reference,
+            estimates,
+            frames,
+            level.confidence,
+            (term, self._design.response),
+            ax,
         )
 
-    def _rows(self, new: NewData | None) -> NewRows:
-        return (with_rows(self._design) if new is None else self._design).encode(new)
+    @cached_property
+    def _bounds(self) -> dict[str, Bounds]:
+        return self._fit.bounds
+
+    def _bounds_of(self, kind: str | None) -> Bounds:
+        if SPELLINGS.get(str(kind), kind) in ("asymptotic", "hc3") and not self._fit.usual_kinds:
+            self._fit.region.fit.unpenalized()
+        return super()._bounds_of(kind)
+
+    def _band_bounds(self, kind: str) -> Bounds:
+        return self._fit.everywhere if kind == "simultaneous" else self._bounds_of(kind)
+
+    @property
+    def _shown_kinds(self) -> Sequence[str]:
+        return "marginal", "simultaneous", *self._fit.usual_kinds
+
+    @property
+    def _assumption(self) -> Guarantee:
+        return self._options.assumption
+
+    def _terms(self) -> dict[str, tuple[int, int]]:
+        return self._panel.terms
 
     def _coefficient_root(self) -> FloatArray:
-        return self._sums.inverse_root
+        return self._fit.sums.inverse_root
 
     def _testable(self, term: str, rows: FloatArray) -> tuple[FloatArray, str]:
-        if len(rows) == 1 or self._options.noise == "exchangeable" or self._can_reject(rows):
+        level, is_interaction = (
+            self._settings.level,
+            len(factors_of(self._design).get(term, ())) > 1,
+        )
+        if len(rows) == 1 or is_interaction or self._options.noise == "exchangeable":
             return rows, ""
-        clusters, alpha = self._options.panel(self._design).clusters, self._settings.level.alpha
-        found = testable_part(self._term_columns(*self._terms()[term]), clusters, alpha)
-        terms = self._design.encoder.formula.terms if self._design.encoder else ()
-        is_interaction = any(len(own) > 1 and ":".join(own) == term for own in terms)
-        return (rows, "") if found is None or is_interaction else (found[0] @ rows, found[1])
+        if self._bounds_of(None).can_reject(rows, level):
+            return rows, ""
+        columns = self._design.exog[:, self._panel.columns[slice(*self._terms()[term])]]
+        found = testable_part(columns, self._panel.clusters, level.alpha)
+        return (rows, "") if found is None else (found[0] @ rows, found[1])
 
-    def _title(self) -> str:
-        return "Sign-Perturbed Sums (SPS) Regression Results"
+    def _table_and_notes(self, level: Level, kind: str) -> tuple[Table, list[str]]:
+        """The coefficients with each one's method, and what is guaranteed."""
+        check_choice("kind", kind, ("marginal", "simultaneous"))
+        rows, bounds, usual = self._identity, self._bounds_of(kind), self._fit.usual_kinds[:1]
+        pvalues = bounds.pvalues(rows, np.zeros(len(rows)), self.m) if kind == "marginal" else None
+        methods, claim = self._fit.methods(rows), self._claim(bounds, rows, level.confidence)
+        table = report.with_methods(
+            self._coefficient_table([kind, *usual], level, pvalues), methods
+        )
+        notes = report.notes(claim, methods, [self._bounds_of(name).kind for name in usual])
+        limits = bounds.intervals(rows, level)
+        return table, [*notes, *report.infinite_ends(self._names, limits, level, self._options)]
+
+    def _refuse_effects(self, cause: str) -> None:
+        if self._panel.levels:
+            raise InputError(f"{cause}. Write them as C(...) terms in place of | for this.")
+
+    def _find_doubts(self) -> Iterable[Doubt | None]:
+        return self._doubts_of(self._design)
+
+    def _doubts_of(self, design: Design) -> Iterable[Doubt | None]:
+        options, rows = self._options, self._fit.rows
+        # A penalty leaves a part of the mean in the residuals.
+        estimate = self._fit.sums.estimate if options.ridge else self._estimate
+        resid = rows.endog - rows.exog @ estimate if rows and self._panel.levels else None
+        clusters = self._panel.clusters if design is self._design else options.cluster_codes(design)
+        return linear_doubts(design, estimate, options.noise != "exchangeable", clusters, resid)
 
     def _facts(self) -> dict[str, object]:
-        return self._options.facts()
+        return self._options.facts() | self._panel.facts()
 
     def _notes(self) -> list[str]:
-        given = (
-            "The signs were given, so the seed only breaks ties. The guarantee needs them to have "
-            "been drawn fairly, independently, and without regard to the data."
-        )
-        return (
-            self._options.notes(not self._options.ridge or self._fit.plain is not None)
-            + [given] * self._signs_given
-        )
+        return self._options.notes(bool(self._fit.usual_kinds)) + self._fit.notes()

@@ -6,24 +6,22 @@ import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from dfconf._inference.kinds import IntervalKind
 from dfconf._inference.panel import Panel
 from dfconf._inference.sps import CrossProducts
 from dfconf._inference.sps.robust import RobustRefits
-from dfconf._numerics.fixed_effects import Effects
+from dfconf._inference.wald import wald_intervals
+from dfconf._numerics.fixed_effects import FixedEffects
 from dfconf._numerics.least_squares import whitener_of
+from dfconf._numerics.losses import HUBER, huber_weights, robust_scale
 from dfconf._numerics.rows import Rows
 from dfconf._runtime import progress
 from dfconf._typing import FloatArray
 from dfconf.ranks import Level
 
-HUBER = 1.345
-# The median of |N(0, 1)|.
-_NORMAL_MAD = 0.6744897501960817
 _MOST_STEPS, _MOST_MEDIAN_STEPS = 200, 40
-# In robust standard deviations. Neither loss changes its estimate when a residual beyond is clipped.
+# In robust standard deviations. Clipping a residual this far out changes neither estimate.
 _FAR = 1e4
 
 
@@ -69,8 +67,7 @@ class RobustFit:
         covariance = np.nan if self.covariance is None else self.covariance
         variances = (np.dot(contrasts, covariance) * contrasts).sum(axis=1)
         variances = np.maximum(np.where(np.isnan(variances), np.inf, variances), 0)
-        half = -stdtrit(self.df, level.alpha / 2) * np.sqrt(variances)
-        return (contrasts @ self.estimate)[:, None] + np.outer(half, [-1, 1])
+        return wald_intervals(contrasts @ self.estimate, np.sqrt(variances), level, self.df)
 
 
 def _reweighted(panel: Panel, rows: Rows, loss: str) -> tuple[FloatArray, FloatArray]:
@@ -80,7 +77,8 @@ def _reweighted(panel: Panel, rows: Rows, loss: str) -> tuple[FloatArray, FloatA
     """
     effects, y = panel.effects, panel.design.endog if panel.effects else rows.endog
     weights = np.ones(rows.n) if rows.weights is None else rows.weights
-    roots, estimate = np.sqrt(weights), np.zeros(rows.exog.shape[1])
+    roots = np.sqrt(weights)
+    estimate: FloatArray = np.zeros(rows.exog.shape[1])
     whitener = whitener_of(rows.exog * roots[:, None])[0]
     basis, residuals, tuning = rows.exog @ whitener, y, HUBER
     if panel.absorbed.has_constant:
@@ -92,16 +90,18 @@ def _reweighted(panel: Panel, rows: Rows, loss: str) -> tuple[FloatArray, FloatA
         for _ in range(steps):
             sizes = np.abs(residuals) * roots
             # If most residuals are zero, the fit is already that of the median.
-            if not (scale := np.median(sizes) / _NORMAL_MAD):
+            if not (scale := robust_scale(sizes)):
                 break
             corner = tuning * scale
-            factors = corner / np.clip(sizes, corner, 1e10 * corner)
-            working = residuals * (1e10 * corner / np.maximum(sizes, 1e10 * corner))
+            factors = np.maximum(huber_weights(sizes, corner), 1e-10)
+            working = residuals * huber_weights(sizes, 1e10 * corner)
             columns, own = np.column_stack([basis, working]), weights * factors
             if effects is not None:
                 # Each step corrects the last, so the effects need few digits.
                 tolerance = 1e-4 * factors.min() ** 0.5
-                columns = Effects(effects.codes, own, effects.slopes, tolerance).removed(columns)
+                columns = FixedEffects(effects.codes, own, effects.slopes, tolerance).demean(
+                    columns
+                )
             products = columns.T * own @ columns
             step = np.linalg.lstsq(products[:-1, :-1], products[:-1, -1], rcond=1e-14)[0]
             change = working - columns[:, -1] + columns[:, :-1] @ step
@@ -125,7 +125,7 @@ def _less_effects(panel: Panel, residuals: FloatArray) -> FloatArray:
     for _ in range(2):
         limit = 10 * np.median(np.abs(residuals))
         clipped = residuals.clip(-limit, limit)
-        residuals = residuals - (clipped - panel.effects.removed(clipped[:, None])[:, 0])
+        residuals = residuals - (clipped - panel.effects.demean(clipped[:, None])[:, 0])
     return residuals
 
 
@@ -137,14 +137,15 @@ def robust_refits(
     A half refits the levels of one effect that lies within clusters. Any more are removed first.
     """
     design, nested, levels = panel.design, panel.nested_effects, np.empty(0, dtype=np.int64)
-    residuals, order = rows.endog - rows.exog @ fit.estimate, np.arange(rows.n)
+    residuals: FloatArray = rows.endog - rows.exog @ fit.estimate
+    order = np.arange(rows.n)
     if panel.effects is not None and not panel.needs_blocks:
         residuals = _less_effects(panel, design.endog - rows.exog @ fit.estimate)
         if nested is not None and len(nested.codes) == 1 and nested.slopes[0] is None:
             order = np.argsort(nested.codes[0], kind="stable")
             levels = nested.codes[0][order]
         elif nested is not None:
-            residuals = nested.removed(residuals[:, None])[:, 0]
+            residuals = nested.demean(residuals[:, None])[:, 0]
         if (dummies := panel.crossing_dummies()) is not None:
             rows = replace(rows, exog=np.hstack([rows.exog, dummies]))
     columns = replace(rows, endog=residuals).weighted(order)

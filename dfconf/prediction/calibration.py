@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dfconf._base.model import Model
 from dfconf._caching import cached_property
 from dfconf._formula import NewData, NewRows
 from dfconf._guarantee import Doubt
 from dfconf._inference.checks import Residuals, examined_rows, exchangeability_doubts
+from dfconf._results.legacy import Model
 from dfconf._runtime import progress
 from dfconf._storage import PLAIN
 from dfconf._typing import FloatArray, IntArray

@@ -23,6 +23,7 @@ CONDITIONS = {
     "symmetric": "independent across rows and symmetric about zero",
     "exchangeable": "exchangeable (i.i.d. will do); it may be skewed",
 }
+CLUSTER_SYMMETRY = "symmetric in each: flipping all its signs leaves its distribution the same"
 MAX_SIGNS = 4e9
 MAX_OWN_CELLS = 1e8
 _KEPT_PERMUTATIONS = 1e7

@@ -16,7 +16,7 @@ from dfconf._inference.outcomes import Outcomes, Trial
 from dfconf._runtime import batches, progress, serial_blas
 from dfconf._typing import FloatArray, RngLike
 from dfconf.exceptions import DfconfWarning, InputError
-from dfconf.linear.model import sps
+from dfconf.linear.sps import sps
 from dfconf.ranks import Draws, RankSettings
 from dfconf.study.noise import Sampler, sampler
 from dfconf.study.results import CoverageStudy

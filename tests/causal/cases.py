@@ -5,3 +5,5 @@ CASES = {
     "iv with effects": (dc.iv, "y ~ [x ~ instrument + z] | unit", {}),
     "experiment": (dc.experiment, "y ~ treated + x | g", {"treatment": "treated", "strata": "g"}),
 }
+OFFERS = dict.fromkeys(CASES, "predict params conf_int")
+OFFERS |= {"experiment": "params conf_int"}

@@ -121,7 +121,7 @@ def test_over_all_assignments_it_covers_exactly_at_its_level(name):
         lower, upper = res.conf_int().loc["d"]
         hits.append(lower <= 2 <= upper)
         levels.add(res.level)
-    assert [np.mean(hits)] == pytest.approx(list(levels)) and res._stated.kind == "exact"
+    assert [np.mean(hits)] == pytest.approx(list(levels)) and res._assumption.kind == "exact"
 
 
 def test_draws_are_uniform_over_the_assignments():

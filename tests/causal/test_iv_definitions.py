@@ -34,11 +34,11 @@ def test_the_set_is_where_ols_finds_no_effect_of_the_instruments(strength, instr
     for b in [*near[:4], 0.5, 2.3, 1e5]:
         reduced = dc.ols(f"r ~ w + {instruments}{effects}", d.assign(r=d.y - b * d.x), **options)
         reduced = reduced.fit(alpha=0.1, m=200)
-        directions = reduced._linear.tests.products.directions
+        directions = reduced._fit.flips.tests.products.directions
         tested = np.eye(len(reduced.params))[reduced.params.index.str.startswith("z")]
         axes, triangle = directions(tested)
         at = np.append(np.linalg.solve(triangle, -tested @ reduced.params), 1.0)
-        chance = reduced._linear.tests.of(axes).forms().pvalue(at, 0.0)
+        chance = reduced._fit.flips.tests.of(axes).forms().pvalue(at, 0.0)
         assert res.test({"x": b}).pvalue == pytest.approx(chance)
         assert any(low <= b <= high for low, high in pieces) == (chance > 0.1)
 

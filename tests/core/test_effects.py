@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 import dfconf as dc
 from dfconf._formula.absorbed import Absorbed, design_with_effects
 from dfconf._inference.panel import Panel
-from dfconf._numerics.fixed_effects import Effects, beside_others, sum_of_effects
+from dfconf._numerics.fixed_effects import FixedEffects, sum_of_effects, without_singletons
 
 
 @given(st.integers(0, 999), st.lists(st.integers(1, 30), min_size=1, max_size=4), st.booleans())
@@ -22,14 +22,14 @@ def test_residuals_and_effects_are_those_of_the_dummies(seed, sizes, weighted):
     dummies = np.hstack([np.eye(size)[code] for size, code in zip(sizes, codes, strict=True)])
     root = np.sqrt(weights)[:, None] if weighted else 1.0
     fitted = dummies @ np.linalg.lstsq(root * dummies, root * columns, rcond=None)[0]
-    effects = Effects(codes, weights)
-    np.testing.assert_allclose(effects.removed(columns), columns - fitted, atol=1e-7)
+    effects = FixedEffects(codes, weights)
+    np.testing.assert_allclose(effects.demean(columns), columns - fitted, atol=1e-7)
     total = sum(e[c] for e, c in zip(effects.estimates(columns[:, 0]), codes, strict=True))
     np.testing.assert_allclose(total, fitted[:, 0], atol=1e-9)
 
 
 def test_dropping_a_singleton_can_make_another():
-    kept = beside_others([np.array([0, 1, 1, 2, 2, 3, 3]), np.array([0, 0, 1, 1, 2, 1, 2])])
+    kept = without_singletons([np.array([0, 1, 1, 2, 2, 3, 3]), np.array([0, 0, 1, 1, 2, 1, 2])])
     assert kept.tolist() == [False, False, False, True, True, True, True]
 
 
@@ -55,7 +55,7 @@ def test_slopes_are_those_of_the_dummies_also_within_blocks(seed, entries):
     codes = [factors[k] for k, _ in entries]
     slopes = [rng.integers(0, 3, 90) + 20.0 if sloped else None for _, sloped in entries]
     weights, y, blocks = rng.lognormal(size=90), rng.normal(size=90), factors[0] % 2
-    whole = Effects(codes, weights, slopes)
+    whole = FixedEffects(codes, weights, slopes)
     for effects in (whole, whole.within(blocks)):
         dummies = np.hstack(
             [
@@ -65,7 +65,7 @@ def test_slopes_are_those_of_the_dummies_also_within_blocks(seed, entries):
         )
         root = np.sqrt(weights)
         fitted = dummies @ np.linalg.lstsq(root[:, None] * dummies, root * y, rcond=1e-10)[0]
-        np.testing.assert_allclose(effects.removed(y[:, None])[:, 0], y - fitted, atol=1e-7)
+        np.testing.assert_allclose(effects.demean(y[:, None])[:, 0], y - fitted, atol=1e-7)
         total = sum_of_effects(effects.estimates(y), effects.codes, slopes)
         np.testing.assert_allclose(total, fitted, atol=1e-7)
         assert effects.determined(effects.codes, slopes).all()

@@ -9,3 +9,5 @@ CASES = {
     "sps-clusters": (dc.sps, "y ~ x", {"groups": "unit"}),
     "sps-permuted": (dc.sps, "y ~ x", {"noise": "exchangeable", "ridge": 1.0}),
 }
+OFFERS = dict.fromkeys(CASES, "predict rank params conf_int")
+OFFERS |= {"rlm": "predict params conf_int", "rlm-median": "predict params conf_int"}

@@ -134,8 +134,8 @@ def test_a_halfs_estimate_is_equivariant_and_odd_in_its_own_errors(seed, median,
 def test_a_focused_pattern_accepts_what_sps_accepts_with_some_other_coefficients(seed):
     data = frame(8, seed)
     res = dc.ols("y ~ x", data, intervals="focused").fit()
-    products = res._linear.tests.products
-    norm = res._linear.tests.of(products.directions(np.array([[0.0, 1.0]]))[0]).norm
+    products = res._fit.flips.tests.products
+    norm = res._fit.flips.tests.of(products.directions(np.array([[0.0, 1.0]]))[0]).norm
     basis = data[["one", "x"]].to_numpy() @ products.transform[:2, :2] @ norm.axes.T
     intercepts = np.concatenate([np.linspace(-12, 12, 4801), np.linspace(-1e7, 1e7, 4001)])
 
@@ -194,6 +194,6 @@ def test_a_factor_with_many_levels_gives_the_same_in_the_sparse_basis():
     data = frame(450).assign(f=np.arange(450) % 45, x=lambda d: d.x + 1e4)
     sparse = dc.ols("y ~ x + C(f)", data).fit(m=200)
     dense = dc.ols("y ~ x + C(f, Helmert)", data, intervals="halves").fit(m=200)
-    assert sparse._linear.tests.products.sparse and not dense._linear.tests.products.sparse
+    assert sparse._fit.flips.tests.products.sparse and not dense._fit.flips.tests.products.sparse
     np.testing.assert_allclose(sparse.conf_int().loc["x"], dense.conf_int().loc["x"], rtol=1e-6)
     assert sparse.outer_ellipsoid().radius == pytest.approx(dense.outer_ellipsoid().radius)

@@ -23,3 +23,7 @@ CASES = {
         {"by_class": True, "score": "aps"},
     ),
 }
+OFFERS = dict.fromkeys(CASES, "predict predict_interval")
+OFFERS |= {"conformal-classes": "predict", "conformal-by-class": "predict"}
+OFFERS = dict.fromkeys(CASES, "predict predict_interval")
+OFFERS |= {"conformal-classes": "predict", "conformal-by-class": "predict"}

@@ -7,3 +7,4 @@ CASES = {
     "box_jenkins": (dc.box_jenkins, "y ~ x", {"nk": 0, "nf": 1}),
     "garch": (dc.garch, "noise", {"initial": 1.0, "order": (1, 0)}),
 }
+OFFERS = dict.fromkeys(CASES, "predict rank params conf_int")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dfconf._caching import cached_property
+from dfconf._numerics.losses import huber_weights
 from dfconf._typing import FloatArray, IntArray
 
 WINDOWS, WINDOW_ROWS = 4, 512
@@ -89,7 +90,7 @@ class Residuals:
         basis, values = exog @ (axes[:, kept] / np.sqrt(sizes[kept])), self.values
         for _ in range(_REWEIGHTINGS):
             size = bulk_size(values) or 1.0
-            weighted = basis.T * (size / np.maximum(np.abs(values), size))
+            weighted = basis.T * huber_weights(values, size)
             step = basis @ np.linalg.solve(weighted @ basis, weighted @ values)
             values = values - step
             if step @ step < 0.003 * size**2 * len(step):

@@ -107,7 +107,8 @@ def _infinity_notes(fit: LeastSquaresFit, level: Level, kind: str, units: str) -
         which = "it" if len(unbounded) == 1 else "them"
         rest = " The finite intervals stand." if len(unbounded) < len(bounds) else ""
         cause = reason.format(which)
-        rest += FEW_TREATED * (units == "clusters")
+        if units == "clusters":
+            rest += FEW_TREATED
         return [f"Unbounded at this level: {listing(unbounded)}. The cause: {cause}.{rest}"]
     if not fit.outer_ellipsoid(level).is_bounded:
         cause = reason.format("some combination of the coefficients")

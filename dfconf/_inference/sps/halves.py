@@ -48,7 +48,7 @@ class HalfSampleTest(Test):
     def forms(self) -> Forms:
         estimates, k = self.estimates().transpose(0, 1, 3, 2), len(self.directions)
         usable = ~np.isnan(estimates).any(axis=(0, 2, 3))
-        root = np.zeros((len(usable), k, k))
+        root = np.zeros((self.flips.count, k, k))
         root[usable] = np.eye(k)
         if 1 < k < self.flips.products.d or (k > 1 and not self.refits):
             covariances = self.flips.covariances(self.directions).sum(axis=0)[usable]

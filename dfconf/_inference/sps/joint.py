@@ -14,6 +14,7 @@ from dfconf._inference.ellipsoid import Ellipsoid
 from dfconf._inference.sps.sdp import squared_radii_by_sdp
 from dfconf._inference.sps.spectrum import Spectrum
 from dfconf._inference.sps.sums import PerturbedSums
+from dfconf._inference.wald import wald_intervals
 from dfconf._numerics.covariances import Classical, Moments
 from dfconf._numerics.least_squares import RankError, solve, stack_triangles
 from dfconf._numerics.rows import RowSource
@@ -24,6 +25,21 @@ from dfconf.ranks import Group, Level
 
 MAX_SUMS = 100_000_000
 Ranges = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
+
+
+def classical_intervals(
+    sums: PerturbedSums,
+    classical: Classical,
+    kind: str,
+    df: int | None,
+    contrasts: FloatArray,
+    level: Level,
+) -> FloatArray:
+    """As statsmodels gives them; or, with ``df``, from Student's t on those degrees of freedom."""
+    directions, lengths = sums.directions(contrasts)
+    freedom = df or (classical.df_resid if kind == "asymptotic" else np.inf)
+    errors = lengths * classical.errors(kind, directions)
+    return wald_intervals(contrasts @ sums.estimate, errors, level, freedom)
 
 
 def check_sums(m: int, d: int) -> None:
@@ -118,11 +134,8 @@ class LeastSquaresFit:
                 return np.column_stack([low, np.partition(upper, -k, axis=0)[-k]])
 
             offsets = self._over_directions(ranges, directions, ends).reshape(-1, 2)
-        else:
-            sums, classical = self.unpenalized()
-            directions, lengths = sums.directions(contrasts)
-            offsets = np.outer(classical.half_widths(kind, directions, level.alpha), [-1, 1])
-        return (contrasts @ sums.estimate)[:, None] + lengths[:, None] * offsets
+            return (contrasts @ sums.estimate)[:, None] + lengths[:, None] * offsets
+        return classical_intervals(*self.unpenalized(), kind, None, contrasts, level)
 
     def pvalues(self, contrasts: FloatArray, values: FloatArray) -> FloatArray:
         """For each ``contrast @ θ = value``, the p-value that matches the marginal interval."""

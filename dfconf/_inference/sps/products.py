@@ -141,7 +141,7 @@ class CrossProducts:
         """
         rows = contrasts @ self.transform[: contrasts.shape[1], : self.d]
         if len(rows) == 1:
-            length = np.linalg.norm(rows, keepdims=True)
+            length = np.linalg.norm(rows, axis=1, keepdims=True)
             return rows / length, length
         basis, triangle = np.linalg.qr(rows.T)
         return np.ascontiguousarray(basis.T), triangle.T

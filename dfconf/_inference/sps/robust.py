@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from dfconf._caching import cached_property
+from dfconf._inference.sps.flips import SignFlips
 from dfconf._native.huber import huber_fits
 from dfconf._runtime import batches, ordered_map
 from dfconf._typing import FloatArray, IntArray, WordArray
@@ -22,6 +23,7 @@ class RobustRefits:
     levels: IntArray
     units: IntArray
     median: bool
+    _done: dict[SignFlips, FloatArray] = field(default_factory=dict, repr=False)
 
     @property
     def cost(self) -> float:
@@ -34,8 +36,13 @@ class RobustRefits:
         """How far a refit may stop from its solution, which must not push a tied value out."""
         return 1e-4 * float(np.median(np.abs(self.columns[-1])))
 
-    def on_halves(self, words: WordArray, workers: int | None) -> FloatArray:
-        """The estimates, laid out like `HalfFits.estimates`."""
+    def on_halves(self, flips: SignFlips) -> FloatArray:
+        """The estimates, laid out like `HalfFits.estimates`. They are computed once."""
+        if flips not in self._done:
+            self._done[flips] = self._refitted(flips.words, flips.workers)
+        return self._done[flips]
+
+    def _refitted(self, words: WordArray, workers: int | None) -> FloatArray:
         count = int(self.units.max()) + 1
 
         def refit(part: slice) -> FloatArray:

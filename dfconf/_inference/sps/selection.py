@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -67,7 +68,8 @@ class Tests:
         return test
 
     def halves(self, directions: FloatArray) -> HalfSampleTest:
-        return HalfSampleTest(self.flips, directions, self.robust and self._refits)
+        refits = partial(self.robust.on_halves, self.flips) if self.robust else None
+        return HalfSampleTest(self.flips, directions, refits)
 
     @cached_property
     def draws(self) -> Draws:
@@ -215,12 +217,3 @@ class Tests:
         d = self.products.d
         cost = 0.5 * self.products.units * (20 + d * d) + 150 * d * d
         return self.permuted(self._count(cost, 8), self.draws)
-
-    def _refits(self) -> FloatArray:
-        return self._robust_estimates
-
-    @cached_property
-    def _robust_estimates(self) -> FloatArray:
-        if self.robust is None:
-            raise ValueError("this fit is by least squares")
-        return self.robust.on_halves(self.flips.words, self.settings.workers)

@@ -127,14 +127,14 @@ class Spectrum:
     def unbounded(self, directions: FloatArray) -> BoolArray:
         """Which perturbations leave some of these directions without a bound."""
         lost = self._paired(directions)[2]
-        return np.zeros(len(self.mu), dtype=bool) if lost is None else lost.any(axis=1)
+        return np.zeros(len(self.mu), dtype=bool) if lost is None else np.asarray(lost.any(axis=1))
 
     def _subset_ellipsoids(
         self, directions: FloatArray
     ) -> tuple[BoolArray, FloatArray, FloatArray, FloatArray]:
         """Which are bounded; and for those, ``|own @ point - center| <= radius``."""
-        u, v, lost = self._paired(directions)
-        usable = np.ones(len(u), dtype=bool) if lost is None else ~lost.any(axis=1)
+        u, v, _ = self._paired(directions)
+        usable = ~self.unbounded(directions)
         u, v, inverse = u[usable], v[usable], self.inverse_curvature[usable]
         pull = self.h_reversed[usable] * inverse
 

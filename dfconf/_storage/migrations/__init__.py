@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from dfconf._storage.migrations import binary, design, linear, prediction
+from dfconf._storage.migrations import design, linear, prediction
 from dfconf._storage.migrations.format_1 import from_format_1
 from dfconf._typing import State
 
 
 def _from_format_2(kind: str, state: State) -> State:
-    for part in (design, linear, binary, prediction):
+    for part in (design, linear, prediction):
         state = part.from_format_2(kind, state)
     return state
 
@@ -18,7 +18,9 @@ STEPS: tuple[Callable[[str, State], State], ...] = (from_format_1, _from_format_
 FORMAT = len(STEPS) + 1
 
 
-def migrated(kind: str, state: State, version: int) -> State:
+def migrated(kind: str, state: State, version: int) -> tuple[str, State]:
+    """Today's kind and state. A step that renames the kind puts the new one in the state."""
     for step in STEPS[version - 1 :]:
         state = step(kind, state)
-    return state
+        kind = state.pop("kind", kind)
+    return kind, state

@@ -6,10 +6,19 @@ from dfconf._typing import State
 
 
 def from_format_2(kind: str, state: State) -> State:
-    """`ols` no longer keeps blocks. It is refitted from its rows, or from a Dask fit's pieces."""
-    if kind != "linear/ols":
+    """Each linear model has results of its own, and all keep their fit under ``stored``.
+
+    `ols` no longer keeps blocks. It is refitted from its rows, or from a Dask fit's pieces.
+    """
+    if kind not in ("linear/ols", "linear/sps"):
         return state
-    options, pieces, solution = state["options"], state["pieces"], None
+    options, solution = state["options"], None
+    stored: State = dict.fromkeys(("joint", "robust", "solution", "collected", "signs_given"))
+    state = state | {"kind": f"linear/{state['model'].lower()}"}
+    if kind == "linear/sps":
+        given = {"joint": state["fit"], "signs_given": state["signs_given"]}
+        return state | {"stored": stored | given}
+    pieces = state["pieces"]
     if not len(state["design"]["endog"]):
         sums = pieces["sums"]
         d, (left, right) = len(sums["estimate"]), np.triu_indices(sums["products"].shape[1])
@@ -26,4 +35,5 @@ def from_format_2(kind: str, state: State) -> State:
         }
     # "symmetric" was the default, and the only choice that had these results.
     noise = "auto" if state["model"] != "SPS" else options["noise"]
-    return state | {"options": options | {"noise": noise}, "solution": solution, "collected": None}
+    stored |= {"robust": state["robust"], "solution": solution}
+    return state | {"options": options | {"noise": noise}, "stored": stored}

@@ -51,10 +51,10 @@ class Layout:
                 "of the assigned units when their treatment never changes."
             )
         self.controls = {design.names[j]: design.exog[:, j] for j in others}
-        refuse_assigned_controls(self.assignments, self.controls | keys, self.regression.removed)
+        refuse_assigned_controls(self.assignments, self.controls | keys, self.regression.demean)
 
     @cached_property
     def confounding(self) -> float:
         """The share of the treatment's variation that is due to unequal chances of getting it."""
-        chances = self.regression.removed(self.assignments.expected())
+        chances = self.regression.demean(self.assignments.expected())
         return float(chances @ chances) / self.regression.length**2

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from dfconf._base.model import Model, examined
+from dfconf._base.model import warn_of_doubts
 from dfconf._caching import cached_property
 from dfconf._checks import check_alpha, check_integer
 from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset
 from dfconf._formula.absorbed import Absorbed, design_with_effects
 from dfconf._inference.outcomes import Outcomes, Trial
+from dfconf._results.legacy import Model
 from dfconf._runtime import thread_count
 from dfconf._typing import FloatArray, RngLike, Self
 from dfconf.causal.experiment.bounds import attained
@@ -174,7 +175,7 @@ class Experiment(Model):
             warn(CONFOUNDING, InputWarning)
         if not results.q:
             warn(out_of_reach(results.m, results.highest_level), InputWarning)
-        return examined(results)
+        return warn_of_doubts(results)
 
     def _fit(self, alpha: float, m: int, draws: Draws, workers: int | None) -> ExperimentResults:
         check_alpha(alpha)
@@ -193,7 +194,7 @@ class Experiment(Model):
         while True:
             assigned = self.layout.assignments.drawn(Draws.from_rng(rng), slice(1, 2))[0]
             dose = self.layout.assignments.column(assigned)
-            if np.linalg.norm(fit.removed(dose)) > 1e-4 * fit.length:
+            if np.linalg.norm(fit.demean(dose)) > 1e-4 * fit.length:
                 break
         exog = design.exog.copy()
         exog[:, column] = dose

@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from dfconf._base.parameters import BoundedResults
+from dfconf._base.parameters import ParameterResults
+from dfconf._base.schemas import ABSORBED
 from dfconf._caching import cached_property
 from dfconf._checks import check_number
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._inference.bounds import Bounds, ClosedForm
 from dfconf._inference.kinds import KINDS
-from dfconf._inference.panel import ABSORBED
 from dfconf._report import Axes, Summary, facts_table, number, percent, plots, pvalue
 from dfconf._storage import record
 from dfconf._typing import FloatArray
@@ -28,7 +28,7 @@ from dfconf.exceptions import InputWarning, warn
 from dfconf.ranks import Draws, Level, RankSettings
 
 
-class ExperimentResults(BoundedResults):
+class ExperimentResults(ParameterResults):
     """The effect of a treatment, with its randomisation interval and p-value.
 
     `params` has the treatment alone: nothing was randomised that could vouch for a control's
@@ -83,7 +83,7 @@ class ExperimentResults(BoundedResults):
         """The p-value of no effect on any unit. It needs only the random assignment."""
         found = super().pvalues
         doubts = tuple(doubt for doubt in self.doubts if doubt.check == "balance")
-        claim = replace(self._stated, assumes=self._randomness, doubts=doubts)
+        claim = replace(self._assumption, assumes=self._randomness, doubts=doubts)
         found.attrs = {"guarantee": str(claim), "kinds": {self._names[0]: claim.kind}}
         return found
 
@@ -202,7 +202,7 @@ class ExperimentResults(BoundedResults):
         )
 
     @cached_property
-    def _stated(self) -> Guarantee:
+    def _assumption(self) -> Guarantee:
         # Ties count against rejecting, so with them the level is only a lower bound.
         totals = np.bincount(self._assignments.units, self._design.endog)
         tied = len(np.unique(totals)) < len(totals) or fewest(self._scores) > step(self._scores)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse, special
 
 from dfconf._checks import check_size
-from dfconf._numerics.fixed_effects import Effects, crossed, degrees_taken, is_nested
+from dfconf._numerics.fixed_effects import FixedEffects, crossed, degrees_taken, is_nested
 from dfconf._runtime import batches, ordered_map
 from dfconf._typing import FloatArray, IntArray
 from dfconf.causal.experiment.assignments import Assignments
@@ -26,7 +26,7 @@ _EXPLAINED = 1e-10
 class Regression:
     """Least squares for the treatment's coefficient, with the controls and effects removed.
 
-    An intercept comes as an effect with one level. ``slopes`` are as in `Effects`.
+    An intercept comes as an effect with one level. ``slopes`` are as in `FixedEffects`.
     """
 
     def __init__(
@@ -41,13 +41,13 @@ class Regression:
         self.has_constant = any(slope is None for slope in slopes)
         # Leverages, and the scores of assignments, then have a closed form.
         self.is_one_way = len(effects) == self.has_constant
-        self._projection = Effects(effects, None, slopes) if effects else None
+        self._projection = FixedEffects(effects, None, slopes) if effects else None
         columns = np.column_stack([endog, dose, controls])
         if self.has_constant:
             columns -= columns[0].copy()
         lengths = np.linalg.norm(columns, axis=0)
         if self._projection:
-            columns = self._projection.removed(columns)
+            columns = self._projection.demean(columns)
         kept = np.linalg.norm(columns[:, 2:], axis=0) > _COLLINEAR * lengths[2:]
         scaled = columns[:, 2:][:, kept] / lengths[2:][kept]
         basis, sizes, _ = np.linalg.svd(scaled, full_matrices=False)
@@ -60,9 +60,9 @@ class Regression:
         # How far rounding, of the data or of this arithmetic, can move a statistic.
         self.rounding = float(1e-12 * lengths[0] + 2 * np.spacing(np.abs(endog).max()))
 
-    def removed(self, column: FloatArray) -> FloatArray:
+    def demean(self, column: FloatArray) -> FloatArray:
         """The residual of another column on the controls and effects."""
-        left = self._projection.removed(column[:, None])[:, 0] if self._projection else column
+        left = self._projection.demean(column[:, None])[:, 0] if self._projection else column
         return left - self.basis @ (self.basis.T @ left)
 
     def half_width(self, kind: str, alpha: float, clusters: IntArray) -> float:
@@ -156,7 +156,7 @@ class _Cells:
         self.sums = np.column_stack([np.bincount(cells, column) for column in columns])
         codes = [levels[first] for levels in fit.effects]
         slopes = [None if slope is None else slope[first] for slope in fit.slopes]
-        self.effects = None if fit.is_one_way else Effects(codes, self.sizes, slopes)
+        self.effects = None if fit.is_one_way else FixedEffects(codes, self.sizes, slopes)
         # One effect needs only the sum over each level, which is several times quicker.
         self.levels = sparse.csr_matrix((0, len(first)))
         if codes and fit.is_one_way:
@@ -171,7 +171,7 @@ class _Cells:
             doses = self.paths[assigned[:, self.units], self.periods]
         products, whole = doses @ self.sums, np.square(doses) @ self.sizes
         if self.effects:
-            squares = self.sizes @ np.square(self.effects.removed(doses.T))
+            squares = self.sizes @ np.square(self.effects.demean(doses.T))
         else:
             squares = whole - np.square(self.levels @ doses.T).sum(axis=0)
         squares -= np.square(products[:, 2:]).sum(axis=1)

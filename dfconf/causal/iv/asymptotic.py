@@ -11,6 +11,7 @@ from scipy import linalg, special
 from dfconf._inference.bounds import Bounds
 from dfconf._inference.kinds import IntervalKind
 from dfconf._inference.sps import Piece
+from dfconf._inference.wald import wald_intervals, wald_pvalues
 from dfconf._typing import FloatArray
 from dfconf.causal.iv.two_stage import TwoStage
 from dfconf.ranks import Level
@@ -33,13 +34,12 @@ class TwoStageBounds(Bounds):
 
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
         errors = self._fit.standard_errors(contrasts, self._robust)
-        half = -special.stdtrit(self._df, level.alpha / 2) * errors
-        return (contrasts @ self._fit.estimate)[:, None] + np.outer(half, [-1, 1])
+        return wald_intervals(contrasts @ self._fit.estimate, errors, level, self._df)
 
     def curve(self, contrast: FloatArray, values: FloatArray) -> FloatArray:
         """The p-value of each value."""
-        error = self._fit.standard_errors(contrast[None], self._robust)[0] + 1e-300
-        return 2 * special.stdtr(self._df, -np.abs(contrast @ self._fit.estimate - values) / error)
+        errors = self._fit.standard_errors(contrast[None], self._robust)
+        return wald_pvalues(contrast @ self._fit.estimate - values, errors[0], self._df)
 
 
 class AndersonRubin:

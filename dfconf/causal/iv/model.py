@@ -15,7 +15,7 @@ from dfconf._checks import float_matrix
 from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, as_frame
 from dfconf._formula.absorbed import Absorbed, design_with_effects
 from dfconf._inference.panel import Panel
-from dfconf._typing import FloatArray, RngLike, Self
+from dfconf._typing import FloatArray, Self
 from dfconf.causal.iv.results import IVResults
 from dfconf.causal.iv.roles import Brackets, Roles
 from dfconf.causal.iv.two_stage import TwoStage
@@ -23,7 +23,7 @@ from dfconf.exceptions import InputError
 from dfconf.ranks import RankSettings
 
 
-class IV(RankModel[IVResults]):
+class IV(RankModel[Roles, IVResults]):
     """The model of `iv` on arrays, in the order of linearmodels. No intercept is added.
 
     Parameters
@@ -47,8 +47,6 @@ class IV(RankModel[IVResults]):
     >>> dc.IV(2 * (z + u) + u, None, z + u, z).fit().conf_int().round(1).to_numpy()
     array([[1.9, 2.1]])
     """
-
-    options: Roles
 
     def __init__(
         self,
@@ -134,28 +132,6 @@ class IV(RankModel[IVResults]):
     def formula(self) -> str | None:
         return self.options.formula
 
-    def fit(
-        self,
-        *,
-        alpha: float | None = None,
-        m: int = 1000,
-        q: int | None = None,
-        rng: RngLike = 0,
-        workers: int | None = None,
-    ) -> IVResults:
-        """Estimate by two-stage least squares.
-
-        Parameters
-        ----------
-        alpha, m, q, rng, workers
-            As in `OLS.fit`.
-
-        Returns
-        -------
-        IVResults
-        """
-        return super().fit(alpha=alpha, m=m, q=q, rng=rng, workers=workers)
-
     def _fit(self, settings: RankSettings) -> IVResults:
         return IVResults(self, settings)
 
@@ -190,7 +166,7 @@ def _frames(parts: dict[str, ArrayLike], endog: ArrayLike) -> list[pd.DataFrame]
     labelled = [p for p in (*parts.values(), endog) if isinstance(p, pd.Series | pd.DataFrame)]
     frames = []
     for prefix, part in parts.items():
-        if len(part) != len(endog):  # type: ignore[arg-type]
+        if np.shape(part)[:1] != np.shape(endog)[:1]:
             raise InputError("endog, exog, endogenous and instruments must have the same rows.")
         if not isinstance(part, pd.Series | pd.DataFrame):
             values = float_matrix("Each array", part, finite=False)

@@ -76,7 +76,9 @@ def draw_pvalues(
     grid = np.linspace(low - margin, high + margin, 601)
     for (label, curve), (color, style, _) in zip(curves.items(), plots.SERIES, strict=False):
         ax.plot(grid, curve(grid), color=color, ls=style, lw=1.5, label=label)
-    label = "the finite-sample set" + ", unbounded at the edge" * bool(np.isinf(ends).any())
+    label = "the finite-sample set"
+    if np.isinf(ends).any():
+        label += ", unbounded at the edge"
     for j, (start, stop) in enumerate(np.clip(pieces, grid[0], grid[-1])):
         ax.axvspan(start, stop, color=plots.FILL, lw=0, zorder=0, label=None if j else label)
     if not pieces:

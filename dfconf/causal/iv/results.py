@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
-from dfconf._base.parameters import BoundedResults
-from dfconf._base.results import RegressionResults
-from dfconf._base.schemas import SETTINGS
+from dfconf._base.model import Model
+from dfconf._base.parameters import ParameterResults
+from dfconf._base.results import residuals
+from dfconf._base.schemas import ABSORBED, SETTINGS
 from dfconf._caching import cached_property
 from dfconf._checks import check_choice, listing
 from dfconf._formula import NewData, as_frame
@@ -20,7 +21,7 @@ from dfconf._guarantee import Doubt, Guarantee, Kind
 from dfconf._inference.bounds import Bonferroni, Bounds
 from dfconf._inference.kinds import IntervalKind
 from dfconf._inference.outcomes import JOINT, Outcome, Outcomes
-from dfconf._inference.panel import ABSORBED, Panel
+from dfconf._inference.panel import Panel
 from dfconf._inference.regions.least_squares_report import TOO_MANY_LEVELS, seed_note
 from dfconf._inference.sets import describe_set
 from dfconf._inference.sps import Piece
@@ -35,14 +36,18 @@ from dfconf.causal.iv.roles import Roles
 from dfconf.causal.iv.two_stage import TwoStage
 from dfconf.exceptions import InputError
 from dfconf.ranks import Level, RankSettings
+from dfconf.ranks.groups import CLUSTER_SYMMETRY
+
+# A method's kind, its p-value of each value, and its confidence set.
+Method = tuple[IntervalKind, Callable[[FloatArray], FloatArray], list[Piece]]
 
 
-class IVResults(BoundedResults, RegressionResults):
+class IVResults(ParameterResults):
     """Two-stage least squares, with confidence sets that hold however weak the instruments are.
 
     `conf_int` gives the hull of each `confidence_set`, and NaN if that is empty. Its other kinds
-    are ``"simultaneous"``, and the 2SLS intervals ``"robust"`` and ``"asymptotic"``. Every `test` is
-    guaranteed.
+    are ``"simultaneous"``, and the 2SLS intervals ``"robust"`` and ``"asymptotic"``. Every
+    `test` is guaranteed.
 
     References
     ----------
@@ -61,8 +66,9 @@ class IVResults(BoundedResults, RegressionResults):
     saved_kind = "causal/iv"
     _saved_options = record(Roles, "endogenous instruments formula", absorbed=ABSORBED)
     _saved: ClassVar = {"settings": SETTINGS}
+    _options: Roles
 
-    def __init__(self, model: Any, settings: RankSettings) -> None:
+    def __init__(self, model: Model[Roles], settings: RankSettings) -> None:
         self._panel = Panel.of(model.design, model.options.absorbed)
         self._fit = fit = TwoStage(self._panel, model.options, settings)
         names = [model.design.names[j] for j in fit.columns]
@@ -99,6 +105,16 @@ class IVResults(BoundedResults, RegressionResults):
             design.endog - centred * np.average(design.endog, None, weights)
         )
         return float(1 - weights @ np.square(self._fit.resid) / total) if total else np.nan
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The prediction for each row used."""
+        return self.predict()
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less `fittedvalues`."""
+        return residuals(self._design, self.predict())
 
     def confidence_set(
         self, name: str | None = None, alpha: float | None = None, kind: str = "marginal"
@@ -215,10 +231,6 @@ class IVResults(BoundedResults, RegressionResults):
         usual = self._robust.intervals(row[None], level)[0]
         return report.draw_pvalues(ax, curves, self._sets.pieces(row, level), usual, level)
 
-    def as_truth(self, params: Any = None) -> FloatArray:
-        """What a coverage study takes as true: these coefficients, or else the estimate."""
-        return BoundedResults.as_truth(self, params)
-
     def covers(self, truth: FloatArray, kinds: Sequence[str] | None = None) -> Outcomes:
         """For a coverage study: whether each interval, and the joint set, holds the ``truth``."""
         found = self._interval_outcomes(truth, self._shown_kinds if kinds is None else kinds)
@@ -241,9 +253,7 @@ class IVResults(BoundedResults, RegressionResults):
         centre = float(self._estimate[-1])
         return [(centre + low, centre + high) for low, high in self._anderson_rubin.pieces(level)]
 
-    def _methods(
-        self, row: FloatArray, level: Level
-    ) -> list[tuple[IntervalKind, Callable[[FloatArray], FloatArray], list[Piece]]]:
+    def _methods(self, row: FloatArray, level: Level) -> list[Method]:
         """Each method's kind, p-values and set."""
         sets, usual, test = self._sets, self._robust, self._anderson_rubin
         low, high = usual.intervals(row[None], level)[0]
@@ -251,7 +261,7 @@ class IVResults(BoundedResults, RegressionResults):
         def asymptotic(values: FloatArray) -> FloatArray:
             return np.array([test.pvalue(value) for value in values[:, None] - self._estimate[-1]])
 
-        found: list[Any] = [(sets.kind, partial(sets.curve, row), sets.pieces(row, level))]
+        found: list[Method] = [(sets.kind, partial(sets.curve, row), sets.pieces(row, level))]
         if self._has_asymptotic_set(row) and test.exists:
             found.append((test.kind, asymptotic, self._asymptotic_set(level)))
         return [*found, (usual.kind, partial(usual.curve, row), [(low, high)])]
@@ -285,10 +295,10 @@ class IVResults(BoundedResults, RegressionResults):
         return "rows" if self._panel.clusters is None else "clusters"
 
     @property
-    def _stated(self) -> Guarantee:
+    def _assumption(self) -> Guarantee:
         noise = "independent and symmetric about zero; its variances may differ"
         if self._panel.clusters is not None:
-            noise = f"independent across {self._units}, and symmetric in each: flipping all its signs leaves its distribution the same"
+            noise = f"independent across {self._units}, and {CLUSTER_SYMMETRY}"
         assumes = f"the model is right, and given the instruments and controls the noise is {noise}"
         return Guarantee("exact", None, assumes)
 
@@ -320,7 +330,7 @@ class IVResults(BoundedResults, RegressionResults):
         return self._sets.test(matrix, targets)
 
     def _coefficient_root(self) -> FloatArray:
-        # Two-stage least squares' own covariance depends on the noise, so only controls can be used.
+        # Two-stage least squares' covariance depends on the noise, so only the controls' is used.
         controls, root = self._fit.controls, np.eye(len(self._names))
         root[:controls, :controls] = self._fit.inverse_root[:controls, :controls]
         return root
@@ -343,7 +353,7 @@ class IVResults(BoundedResults, RegressionResults):
     def _facts(self) -> dict[str, object]:
         names = [self._design.names[j] for j in self._options.instruments]
         facts: dict[str, object] = {
-            "Estimate": "weighted " * (self._design.weights is not None) + "2SLS",
+            "Estimate": "2SLS" if self._design.weights is None else "weighted 2SLS",
             "Instruments": ", ".join(names) if len(", ".join(names)) <= 30 else len(names),
         }
         if self.n_clusters:

@@ -150,7 +150,7 @@ class Brackets:
                     continue
                 name, text, first = min(names), ":".join(term), ":".join(instruments[0])
                 partner = re.sub(
-                    rf"(?<![\w.]){re.escape(name)}(?![\w.])", lambda _, z=first: z, text
+                    rf"(?<![\w.]){re.escape(name)}(?![\w.])", first.replace("\\", "\\\\"), text
                 )
                 remedy = "Leave it out."
                 if terms is controls and text != name:

@@ -39,10 +39,10 @@ class TwoStage:
         order = [*controls, *roles.instruments, *roles.endogenous]
         names, p = [design.names[j] for j in order], self.controls + self.instruments
         if design.nobs <= len(order) + panel.lost:
+            effects = f", and {panel.lost} effects" if panel.lost else ""
             raise InputError(
                 f"There are {design.nobs} usable rows for {len(order)} controls, instruments and "
-                f"endogenous columns{f', and {panel.lost} effects' * bool(panel.lost)}. A fit "
-                "needs more rows than that."
+                f"endogenous columns{effects}. A fit needs more rows than that."
             )
         rows = panel.rows(order, design.endog)
         panel.require_independent([*controls, *roles.instruments])

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from dfconf import kernels
-from dfconf._base.model import RankModel
 from dfconf._checks import check_choice, check_integer, check_number
 from dfconf._formula import Data, Design, EvalEnv, Missing, Subset
+from dfconf._results.legacy import RankModel
 from dfconf._typing import FloatArray, Self
 from dfconf.curves.kernel.objectives import Custom, Insensitive, Lasso, Objective, Ridge
 from dfconf.curves.kernel.options import Options

@@ -10,8 +10,6 @@ import pandas as pd
 
 from dfconf import kernels
 from dfconf._base.curve_plots import draw_estimate, sweep_axes
-from dfconf._base.model import Model
-from dfconf._base.results import RegressionResults
 from dfconf._base.row_values import function_values, row_values
 from dfconf._base.schemas import SETTINGS
 from dfconf._caching import cached_property
@@ -20,6 +18,7 @@ from dfconf._formula import Held, NewData, Theta
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._inference.checks import Residuals, curve_doubts, examined_rows
 from dfconf._report import Axes, Summary, percent, plots
+from dfconf._results.legacy import Model, RegressionResults
 from dfconf._results.ranked import CurveQueries, Function
 from dfconf._runtime import batches, serial_blas
 from dfconf._storage import PLAIN
@@ -321,7 +320,7 @@ class KernelResults(CurveQueries, RegressionResults):
         return curve_doubts(design, residuals, self._options.noise)
 
     @property
-    def _stated(self) -> Guarantee:
+    def _assumption(self) -> Guarantee:
         assumes = f"given the inputs, the noise is {condition_of(self._options.noise)}"
         return Guarantee("exact", None, assumes)
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dfconf._base.model import examined
+from dfconf._base.model import warn_of_doubts
 from dfconf._checks import check_integer
 from dfconf._formula import Data, Design, EvalEnv, Missing, Subset, Theta
 from dfconf._runtime import serial_blas
@@ -163,7 +163,7 @@ class Classification(BinaryModel[ClassificationResults]):
             if alpha is not None or q is not None:
                 raise InputError("Give one of alpha, q and ranks: each of them sets the level.")
             lowest, q = _checked_range(ranks, check_integer("m", m, 2))
-        return examined(self._fit(RankSettings.of(alpha, m, q, rng, workers), lowest))
+        return warn_of_doubts(self._fit(RankSettings.of(alpha, m, q, rng, workers), lowest))
 
     def _fit(self, settings: RankSettings, lowest: int = 1) -> ClassificationResults:
         if self.options.statistic == "embedding" and settings.m < 3:

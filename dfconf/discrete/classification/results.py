@@ -7,12 +7,12 @@ from typing import ClassVar
 import numpy as np
 
 from dfconf import kernels
-from dfconf._base.model import Model
 from dfconf._base.schemas import SETTINGS
 from dfconf._caching import cached_property
 from dfconf._inference.bounds import Bounds, ClosedForm
 from dfconf._inference.kinds import KINDS
-from dfconf._inference.regions.searched import Spread
+from dfconf._inference.regions.search_bounds import CovarianceFactor
+from dfconf._results.legacy import Model
 from dfconf._runtime import serial_blas
 from dfconf._storage import PLAIN
 from dfconf._typing import FloatArray, State
@@ -113,12 +113,12 @@ class ClassificationResults(ProbabilityResults):
         low = self._lowest if level is self._settings.level else 1
         return low, low - 1 + level.highest_rank
 
-    def _make_spread(self) -> Spread:
-        spread = Spread.of(self._likelihood.information_rows(self._estimate))
+    def _make_spread(self) -> CovarianceFactor:
+        spread = CovarianceFactor.of(self._likelihood.information_rows(self._estimate))
         if not self.separated:
             return spread
         # Far out all samples tie, and the tie-break alone would end the region for q seeds in m.
-        return Spread(spread.root, False, endless=list(self._likelihood.rays))
+        return CovarianceFactor(spread.root, False, endless=list(self._likelihood.rays))
 
     @property
     def _bounds(self) -> dict[str, Bounds]:

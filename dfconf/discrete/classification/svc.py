@@ -49,7 +49,7 @@ class LSSVCResults(LeastSquaresResults, FunctionQueries, BinaryResults):
 
     saved_kind = "kernel/ls_svc"
 
-    _stated = linear_premise(
+    _assumption = linear_premise(
         "independent and symmetric about zero, which binary labels rarely are", holds=False
     )
 

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from dfconf._base.model import Model
 from dfconf._base.schemas import SETTINGS
 from dfconf._caching import cached_property
 from dfconf._formula import Design, NewData, NewRows
 from dfconf._formula.labels import position_of
 from dfconf._guarantee import Doubt, Kind, weakest
 from dfconf._inference.bounds import Bounds
-from dfconf._inference.regions.searched import Spread
+from dfconf._inference.regions.search_bounds import CovarianceFactor
 from dfconf._report import Axes, Summary, interval_table, percent, plots
+from dfconf._results.legacy import Model
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray
 from dfconf.discrete.classification.samples import Samples, check_labels
@@ -283,8 +283,10 @@ class LogitResults(ProbabilityResults):
     def _center(self) -> FloatArray:
         return self._profile.center
 
-    def _make_spread(self) -> Spread:
-        return Spread(self._profile.center_root, not self.separated, endless=self._profile.rays)
+    def _make_spread(self) -> CovarianceFactor:
+        return CovarianceFactor(
+            self._profile.center_root, not self.separated, endless=self._profile.rays
+        )
 
     @property
     def _family(self) -> Family:

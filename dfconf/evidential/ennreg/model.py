@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from dfconf._base.model import examined
+from dfconf._base.model import warn_of_doubts
 from dfconf._base.predictive import PredictiveModel
 from dfconf._checks import check_integer, check_number, check_size
 from dfconf._formula import Data, Design, EvalEnv, Missing, Subset
@@ -159,7 +159,7 @@ class ENNreg(PredictiveModel):
                 ConvergenceWarning,
             )
         trained = Trained(network, support, inputs, response, record, held_out, draws.seed, given)
-        return examined(ENNregResults(self, trained))
+        return warn_of_doubts(ENNregResults(self, trained))
 
 
 ennreg = ENNreg.from_formula

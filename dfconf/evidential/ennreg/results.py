@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from dfconf._base.held_out import warn_if_trained_on
-from dfconf._base.model import Model, examined
-from dfconf._base.results import RegressionResults
+from dfconf._base.model import warn_of_doubts
 from dfconf._checks import check_alpha
 from dfconf._formula import Held, NewData
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._inference.checks import Residuals, exchangeability_doubts, two_valued
 from dfconf._report import Axes, Summary
+from dfconf._results.legacy import Model, RegressionResults
 from dfconf._storage import PLAIN
 from dfconf._typing import FloatArray
 from dfconf.evidential.ennreg import plots, report
@@ -192,7 +192,7 @@ class ENNregResults(RegressionResults):
         results: ENNregResults = ENNregResults(self.model, self._trained, np.sort(scores))
         found = self._order_doubts(exog, endog, predicted)
         results._doubts = tuple(filter(None, found)) or results.doubts
-        return examined(results)
+        return warn_of_doubts(results)
 
     def summary(self, alpha: float = 0.1, *, new: NewData | None = None) -> Summary:
         """The training, what is guaranteed, and predictions at ``new`` or at typical rows.

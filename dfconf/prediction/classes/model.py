@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from dfconf._base.model import examined
+from dfconf._base.model import warn_of_doubts
 from dfconf._base.predictive import one_held_out
 from dfconf._checks import check_size
 from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, codes_of
@@ -179,7 +179,7 @@ class ConformalClasses(EstimatorModel):
                 labels = design.endog.astype(np.int64)
                 cells = labels if cells is None else cells * len(classes_of(design)) + labels
             folds = split_rows(design.nobs, cells, options.calibration_size, draws)
-        return examined(ConformalClassesResults(self, draws.seed, folds))
+        return warn_of_doubts(ConformalClassesResults(self, draws.seed, folds))
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
         """The same model with labels drawn from ``truth``, a row of probabilities for each row.

@@ -13,12 +13,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from dfconf._base.held_out import refuse_swapped
-from dfconf._base.model import Model, examined
+from dfconf._base.model import warn_of_doubts
 from dfconf._caching import cached_property
 from dfconf._checks import check_alpha, float_array
 from dfconf._formula import Design, NewData, NewRows, PerRow
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._report import Axes, Summary
+from dfconf._results.legacy import Model
 from dfconf._typing import FloatArray, IntArray, State
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.possibility import ClassContour
@@ -270,7 +271,7 @@ class ConformalClassesResults(RefittedResults):
         held = HeldOut.read(design, data, source, fit.groups.labels is not None)
         held.warn_if_among(design, fit.trained)
         model = self.model.of(design, self._options)
-        return examined(
+        return warn_of_doubts(
             ConformalClassesResults(model, self._seed, self._folds, held, fit.classifier)
         )
 

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from dfconf._base.model import Model
 from dfconf._checks import check_size, listing
 from dfconf._formula import Design, Missing, as_frame, caller_namespace, clean, codes_of
 from dfconf._formula.coding import MAX_COLUMNS, Coding
@@ -22,6 +21,7 @@ from dfconf._formula.factors import Factor
 from dfconf._formula.language.dialect import tree
 from dfconf._formula.language.expression import Evaluator
 from dfconf._formula.language.syntax import Formula, parse, quoted_name, unknown_name
+from dfconf._results.legacy import Model
 from dfconf._typing import FloatArray, Self
 from dfconf.exceptions import InputError
 from dfconf.prediction.estimators.raw import (

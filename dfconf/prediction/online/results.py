@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from dfconf._base.held_out import refuse_swapped
-from dfconf._base.model import Model
 from dfconf._caching import cached_property
 from dfconf._checks import check_integer
 from dfconf._formula import NewData, NewRows, PerRow, as_frame
 from dfconf._formula.data.times import TIME_TYPES, as_times, dated_columns, label_text
 from dfconf._guarantee import Guarantee, percent
 from dfconf._report import Axes, Summary
+from dfconf._results.legacy import Model
 from dfconf._storage import PLAIN, Part, record
 from dfconf._typing import FloatArray, IntArray, State
 from dfconf.exceptions import InputError, InputWarning, warn

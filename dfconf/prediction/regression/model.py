@@ -8,7 +8,7 @@ from typing import Any, Literal
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from dfconf._base.model import examined
+from dfconf._base.model import warn_of_doubts
 from dfconf._base.predictive import PredictiveModel
 from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset
 from dfconf._runtime import thread_count
@@ -198,7 +198,7 @@ class Conformal(EstimatorModel, PredictiveModel):
         thread_count(workers)
         draws = Draws.from_rng(rng)
         folds = assign_folds(self.design, self.options, draws)
-        return examined(ConformalResults(self, draws.seed, folds, workers=workers))
+        return warn_of_doubts(ConformalResults(self, draws.seed, folds, workers=workers))
 
 
 conformal = Conformal.from_formula

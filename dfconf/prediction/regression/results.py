@@ -9,13 +9,13 @@ from typing import ClassVar, Literal
 
 import pandas as pd
 
-from dfconf._base.model import Model, examined
-from dfconf._base.results import RegressionResults
+from dfconf._base.model import warn_of_doubts
 from dfconf._caching import cached_property
 from dfconf._checks import check_alpha, check_choice
 from dfconf._formula import Held, NewData, PerRow
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._report import Axes, Summary
+from dfconf._results.legacy import Model, RegressionResults
 from dfconf._spellings import strata_or_groups
 from dfconf._typing import IntArray, State
 from dfconf.exceptions import InputError, InputWarning, warn
@@ -239,7 +239,7 @@ class ConformalResults(RefittedResults, RegressionResults):
         source = fit.groups.column if strata is None else strata
         held = HeldOut.read(self._design, data, source, fit.groups.labels is not None, fit.shift)
         held.warn_if_among(self._design, fit.trained)
-        return examined(
+        return warn_of_doubts(
             ConformalResults(self.model, self._seed, self._folds, held, fit.workers, fit.method)
         )
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from dfconf._base.results import RegressionResults
 from dfconf._checks import check_choice, check_integer, check_number, listing
 from dfconf._formula import NewData
 from dfconf._formula.labels import position_of
 from dfconf._guarantee import Guarantee
+from dfconf._results.legacy import RegressionResults
 from dfconf._results.ranked import RankResults
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dfconf._base.model import RankModel
 from dfconf._checks import check_choice, check_integer, check_number
 from dfconf._formula import Data, EvalEnv, Missing, Subset
+from dfconf._results.legacy import RankModel
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray, Self
 from dfconf.exceptions import AssumptionWarning, InputError, warn

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dfconf._base.model import Model
 from dfconf._caching import cached_property
 from dfconf._checks import check_alpha, check_integer
 from dfconf._formula import NewData
 from dfconf._guarantee import Doubt, Guarantee, Kind
 from dfconf._inference.bounds import Bounds, InUnits
 from dfconf._inference.ellipsoid import Ellipsoid
-from dfconf._inference.regions.searched import Spread
+from dfconf._inference.regions.search_bounds import CovarianceFactor
+from dfconf._results.legacy import Model
 from dfconf._results.searched import SearchedResults
 from dfconf._storage import record
 from dfconf._typing import FloatArray
@@ -193,7 +193,7 @@ class GARCHResults(SearchedResults):
         return [scale, tails]
 
     @property
-    def _stated(self) -> Guarantee:
+    def _assumption(self) -> Guarantee:
         initial = (
             "the process is stationary and starts from its long-run variance. Any other start "
             "makes the level approximate, by an error that fades with time; pass initial= if known"
@@ -223,12 +223,12 @@ class GARCHResults(SearchedResults):
     def _statistic(self) -> ScorePermutation:
         return ScorePermutation(self._model, self._squares, self._settings.draws, self.m)
 
-    def _make_spread(self) -> Spread:
+    def _make_spread(self) -> CovarianceFactor:
         model, squares = self._model, self._squares
         variances, scores = model.scores(self._estimate, squares, model.fitted_start(squares))
-        spread = Spread.of(scores, np.sqrt(np.mean((squares / variances - 1) ** 2)))
+        spread = CovarianceFactor.of(scores, np.sqrt(np.mean((squares / variances - 1) ** 2)))
         rescaling = np.where(np.arange(len(self._names)) <= model.p, self._estimate, 0.0)
-        return Spread(spread.root, spread.valid, [rescaling, -rescaling])
+        return CovarianceFactor(spread.root, spread.valid, [rescaling, -rescaling])
 
     @cached_property
     def _units(self) -> FloatArray:

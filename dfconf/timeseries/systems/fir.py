@@ -61,7 +61,7 @@ class FIRResults(LeastSquaresResults, Responses, Roots):
     saved_kind = "timeseries/fir"
 
     _saved_options = SAVED_SYSTEM
-    _stated = linear_premise("independent over time and symmetric about zero")
+    _assumption = linear_premise("independent over time and symmetric about zero")
 
     def undermodelling(self, extra: int = 3) -> Undermodelling:
         """Test the order against a model with ``extra`` more lags of each input.

@@ -7,16 +7,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from dfconf._base.model import Model
 from dfconf._base.schemas import SETTINGS, SUMS
 from dfconf._caching import cached_property
 from dfconf._guarantee import Doubt, Guarantee, Kind
 from dfconf._inference.bounds import Bounds
-from dfconf._inference.regions.searched import Spread
+from dfconf._inference.regions.search_bounds import CovarianceFactor
 from dfconf._inference.sps.spectrum import Spectrum
 from dfconf._inference.sps.sums import PerturbedSums
 from dfconf._numerics.least_squares import RankError, triangle_of
 from dfconf._report import Summary, Table
+from dfconf._results.legacy import Model
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.ranks import Level, RankSettings
@@ -138,7 +138,7 @@ class InstrumentedResults(PlantResults):
         return [note] * bool(pilot)
 
     @property
-    def _stated(self) -> Guarantee:
+    def _assumption(self) -> Guarantee:
         instruments = self._instruments
         if instruments.automatic:
             outside = "the reference" if instruments.for_inputs else "the inputs"
@@ -159,9 +159,9 @@ class InstrumentedResults(PlantResults):
     def _statistic(self) -> PerturbedSums:
         return self._sums
 
-    def _make_spread(self) -> Spread:
+    def _make_spread(self) -> CovarianceFactor:
         scale = np.sqrt(self._sums.residual_square / (self.nobs - len(self._names)))
-        return Spread((scale or 1e-8) * self._sums.inverse_root)
+        return CovarianceFactor((scale or 1e-8) * self._sums.inverse_root)
 
     @cached_property
     def _ellipsoids(self) -> Ellipsoids:

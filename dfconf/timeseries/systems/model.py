@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dfconf._base.model import RankModel
 from dfconf._formula import Data, EvalEnv, Missing, PerRow, Subset
+from dfconf._results.legacy import RankModel
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray, Self
 from dfconf.ranks import RankSettings

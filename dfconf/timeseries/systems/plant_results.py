@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
-from dfconf._base.model import Model
 from dfconf._caching import cached_property
 from dfconf._formula import NewData
-from dfconf._inference.regions.searched import MAX_SEARCHED
+from dfconf._inference.regions.search_bounds import MAX_SEARCHED
+from dfconf._results.legacy import Model
 from dfconf._results.searched import SearchedResults
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError

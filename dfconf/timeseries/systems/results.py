@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from dfconf._caching import cached_property
 from dfconf._guarantee import Doubt, Guarantee
-from dfconf._inference.regions.searched import Spread
+from dfconf._inference.regions.search_bounds import CovarianceFactor
 from dfconf._typing import BoolArray, FloatArray
 from dfconf.ranks import Level
 from dfconf.timeseries.systems.checks import system_doubts
@@ -70,7 +70,7 @@ class SystemResults(PlantResults):
         return notes
 
     @property
-    def _stated(self) -> Guarantee:
+    def _assumption(self) -> Guarantee:
         structure = self._system.structure
         outside = "the inputs"
         if self._system.loop:
@@ -112,7 +112,7 @@ class SystemResults(PlantResults):
     def _are_members(self, level: Level, thetas: FloatArray) -> BoolArray:
         return self._screen(level)(thetas) <= level.highest_rank
 
-    def _make_spread(self) -> Spread:
+    def _make_spread(self) -> CovarianceFactor:
         errors, gradient = self._system.structure.linearised(self._estimate, *self._system.data)
         spare = len(errors) - len(self._names) - self._system.structure.nuisances
-        return Spread.of(gradient, float(errors @ errors / spare) ** 0.5)
+        return CovarianceFactor.of(gradient, float(errors @ errors / spare) ** 0.5)

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dfconf._inference.regions.search import Search
-from dfconf._inference.regions.searched import Searched
+from dfconf._inference.regions.search_bounds import SearchBounds
 from dfconf._runtime import batches, ordered_map
 from dfconf._typing import FloatArray, IntArray
 from dfconf.ranks import Level, RankSettings, RankTest
@@ -92,10 +92,10 @@ class Screen:
 
 
 @dataclass(frozen=True, eq=False)
-class Screened(Searched):
+class Screened(SearchBounds):
     """Searches with the ranks that ``screen`` gives for each level."""
 
     screen: Callable[[Level], Callable[[FloatArray], IntArray]] = field(kw_only=True)
 
     def search(self, level: Level) -> Search:
-        return Searched.search(replace(self, rank=self.screen(level)), level)
+        return SearchBounds.search(replace(self, rank=self.screen(level)), level)

@@ -1,23 +1,41 @@
-"""The formula's terms in patsy's form, which statsmodels' tests of terms read from a model."""
+"""statsmodels' own least-squares fit of a design, with the formula's terms in patsy's form."""
 
 from __future__ import annotations
 
 from collections import OrderedDict
 from typing import TYPE_CHECKING
 
+import pandas as pd
 import patsy
 
 from dfconf._formula import Design
+from dfconf._typing import IntArray
 
 if TYPE_CHECKING:
-    from statsmodels.regression.linear_model import RegressionModel
+    from statsmodels.regression.linear_model import RegressionModel, RegressionResultsWrapper
 
 
-def attach_terms(model: RegressionModel, design: Design) -> None:
+def statsmodels_fit(design: Design, clusters: IntArray | None) -> RegressionResultsWrapper:
+    from statsmodels.regression.linear_model import OLS, WLS
+
+    endog = pd.Series(design.endog, index=design.index, name=design.response, copy=True)
+    exog = pd.DataFrame(design.exog, index=design.index, columns=list(design.names), copy=True)
+    model = OLS(endog, exog) if design.weights is None else WLS(endog, exog, design.weights)
+    _attach_terms(model, design)
+    if clusters is None:
+        return model.fit()
+    return model.fit(cov_type="cluster", cov_kwds={"groups": clusters})
+
+
+def _attach_terms(model: RegressionModel, design: Design) -> None:
     """Let ``anova_lm``, ``wald_test_terms`` and ``t_test_pairwise`` work on the model's results."""
     if design.encoder is None:
         return
-    coding, factors, terms = design.encoder.coding, {}, OrderedDict()
+    coding, factors, terms = (
+        design.encoder.coding,
+        {},
+        OrderedDict[patsy.Term, list[patsy.SubtermInfo]](),
+    )
     blocks, place = iter(coding.blocks), 0
     for codes in design.encoder.formula.terms:
         term = patsy.Term([patsy.LookupFactor(code) for code in codes])

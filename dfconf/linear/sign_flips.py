@@ -1,4 +1,4 @@
-"""The numbers behind `ols` and `rlm`: the estimate, its tests, and on demand the joint region."""
+"""The tests of `ols` and `rlm`, from each unit's cross-products; and on demand the joint region."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ from dfconf._inference.sps.units import canonical_order
 from dfconf._numerics.covariances import Classical
 from dfconf._numerics.least_squares import Basis
 from dfconf._numerics.rows import Rows, RowSource
-from dfconf._typing import FloatArray
-from dfconf.linear.options import Options
+from dfconf._typing import FloatArray, IntArray
+from dfconf.linear.options import LinearOptions
 from dfconf.linear.robust import RobustFit, robust_refits
-from dfconf.ranks import Draws, Permutations, RankSettings, Signs
+from dfconf.ranks import Draws, RankSettings, group_of
 
 # Permutations stand in for sign flips up to this many rows, and this many rows × columns².
 MOST_PERMUTED_ROWS, _MOST_PERMUTED_PRODUCTS = 20_000, 1e8
@@ -37,7 +37,7 @@ class Solution:
 
     @classmethod
     def of(
-        cls, panel: Panel, rows: RowSource, options: Options, settings: RankSettings
+        cls, panel: Panel, rows: RowSource, options: LinearOptions, settings: RankSettings
     ) -> Solution:
         panel.require_rows(rows.n)
         dense = bool(panel.levels or options.loss) or options.intervals in ("focused", "blocks")
@@ -51,11 +51,11 @@ class Solution:
 
 
 @dataclass(frozen=True, eq=False)
-class LinearFit:
+class SignFlipFit:
     """``rows`` are without their effects. A fit on a large Dask frame has none."""
 
     panel: Panel
-    options: Options
+    options: LinearOptions
     settings: RankSettings
     solution: Solution
     rows: Rows | None
@@ -86,24 +86,18 @@ class LinearFit:
         """The joint region of Sign-Perturbed Sums."""
         settings, solution, names = self.settings, self.solution, self.panel.names
         if self.rows is not None and (self.panel.crossing or self.options.noise == "exchangeable"):
-            group, rows = Signs, self.rows
             if self.panel.crossing:
-                rows = self._in_blocks(rows)
+                rows, noise = self._in_blocks(self.rows), "symmetric"
             else:
-                group, rows = Permutations, rows.take(self._order(rows))
-            perturbations = group(settings.draws, settings.m, rows.n)
-            return fit_least_squares(rows, names, perturbations, workers=settings.workers)
+                rows, noise = self.rows.take(self._order(self.rows)), "exchangeable"
+            group = group_of(noise, settings.draws, settings.m, rows.n)
+            return fit_least_squares(rows, names, group, workers=settings.workers)
         check_sums(settings.m, len(names))
         products = solution.products
         words = self.tests.draws.sign_words(settings.m, 0, -(-products.units // 64))
-        basis = Basis(
-            np.linalg.inv(products.transform[:-1, :-1])
-            if not products.sparse
-            else solution.sums.root,
-            products.estimate,
-            solution.sums.condition,
-            solution.sums.magnitude,
-        )
+        own = solution.sums
+        root = own.root if products.sparse else np.linalg.inv(products.transform[:-1, :-1])
+        basis = Basis(root, products.estimate, own.condition, own.magnitude)
         sums = products.perturbed_sums(products.flipped(words, settings.workers), basis)
         return LeastSquaresFit(
             tuple(names), solution.n, None, sums, solution.classical, settings.workers
@@ -119,7 +113,7 @@ class LinearFit:
     def _in_blocks(self, rows: Rows) -> Rows:
         return self.panel.in_blocks(rows, self.solution.products, self.settings.draws)
 
-    def _order(self, rows: Rows) -> np.ndarray:
+    def _order(self, rows: Rows) -> IntArray:
         return canonical_order(rows, self.solution.sums.whitener[:, :-1])[0]
 
     def _permuted(self, count: int, draws: Draws) -> PermutedRows:

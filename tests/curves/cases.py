@@ -21,3 +21,5 @@ CASES = {
         {"gradient": ridge_gradient, "solve": ridge_solution},
     ),
 }
+OFFERS = dict.fromkeys(CASES, "predict rank params")
+OFFERS = dict.fromkeys(CASES, "predict rank params")

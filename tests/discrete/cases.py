@@ -6,3 +6,4 @@ CASES = {
     "logit by saddlepoint": (dc.logit, "label ~ x + z", {}),
     "ls_svc": (dc.ls_svc, "label ~ x + z", {}),
 }
+OFFERS = dict.fromkeys(CASES, "predict rank params conf_int")
