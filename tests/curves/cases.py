@@ -22,4 +22,3 @@ CASES = {
     ),
 }
 OFFERS = dict.fromkeys(CASES, "predict rank params")
-OFFERS = dict.fromkeys(CASES, "predict rank params")

@@ -25,5 +25,3 @@ CASES = {
 }
 OFFERS = dict.fromkeys(CASES, "predict predict_interval")
 OFFERS |= {"conformal-classes": "predict", "conformal-by-class": "predict"}
-OFFERS = dict.fromkeys(CASES, "predict predict_interval")
-OFFERS |= {"conformal-classes": "predict", "conformal-by-class": "predict"}
