@@ -119,7 +119,8 @@ def wrong_models(runs):
         data = {"x": rng.normal(size=5000), "y": rng.lognormal(size=5000)}
         res = dc.rlm("y ~ x", data, loss="lad").fit(m=400)
         skewed.append(res.test({"Intercept": 1}).pvalue > 0.05)
-    print(f"\ntanh: {np.mean(curved):.3f}; median: {np.mean(skewed):.3f}")
+    print(f"\nThe slope of tanh: {np.mean(curved):.3f}")
+    print(f"The median under lognormal noise: {np.mean(skewed):.3f}")
     lower, upper = intervals(plain(normal(20_000, 10), NORMAL), [by_default], runs // 20)
     print(f"The width at n=20,000, d=10: {np.median((upper - lower)[0] / (upper - lower)[1]):.3f}")
 

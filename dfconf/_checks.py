@@ -13,20 +13,20 @@ from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError, InputWarning, warn
 
 
-def listing(values: Iterable[Any], limit: int = 6) -> str:
+def listing(values: Iterable[object], limit: int = 6) -> str:
     """The first few values, quoted, for a message."""
     head = list(islice(values, limit + 1))
     shown = [repr(v.item() if isinstance(v, np.generic) else v) for v in head[:limit]]
     return ", ".join(shown) + (", ..." if len(head) > limit else "")
 
 
-def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {listing(choices, 20)}; got {value!r}.")
     return value
 
 
-def check_integer(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
+def check_integer(name: str, value: object, low: int = 1, high: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise InputError(f"{name} must be an integer; got {value!r}.")
     number = int(value)
@@ -37,7 +37,12 @@ def check_integer(name: str, value: Any, low: int = 1, high: float = math.inf) -
 
 
 def check_number(
-    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, strict: bool = False
+    name: str,
+    value: object,
+    low: float = -math.inf,
+    high: float = math.inf,
+    *,
+    strict: bool = False,
 ) -> float:
     """A finite number in [low, high], or in (low, high) when ``strict``."""
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
@@ -56,7 +61,7 @@ def exact_fraction(value: float) -> Fraction:
     return simple if math.isclose(simple, value, rel_tol=1e-9) else Fraction(value)
 
 
-def check_alpha(alpha: Any) -> Fraction:
+def check_alpha(alpha: object) -> Fraction:
     """An error probability, as an exact fraction."""
     # A float32 prints as the decimal that was typed, but does not convert to it.
     number = check_number("alpha", float(str(alpha)) if isinstance(alpha, np.floating) else alpha)

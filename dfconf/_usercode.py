@@ -9,7 +9,7 @@ from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 
 
-def name_of(function: Any) -> str:
+def name_of(function: object) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 

@@ -168,7 +168,7 @@ class _Column:
         estimate, low, high = _formatted(values, digits)
         if hasattr(self.fit, "confidence_set") and not values[1] <= values[2]:
             return estimate, "empty"
-        return estimate, Number(f"[{low}, {high}]", mark=kind[0] * (len(self.kinds) > 1))
+        return estimate, Number(f"[{low}, {high}]", mark=kind[0] if len(self.kinds) > 1 else "")
 
     def count(self, attribute: str) -> str:
         """A whole number, if the fit has it."""
@@ -335,11 +335,11 @@ def _notes(columns: list[_Column]) -> list[str]:
         terms: dict[str, list[str]] = {}
         for column in having:
             claim = column.guarantee
-            scope = f" ({claim.scope})" * bool(claim.scope and claim.kind == kind)
+            scope = f" ({claim.scope})" if claim.scope and claim.kind == kind else ""
             text = f"{scope}: {claim.assumes.rstrip('.')}."
             terms.setdefault(text, []).append(column.heading)
         if having:
-            mark = f" (marked {kind[0]})" * any(len(column.kinds) > 1 for column in having)
+            mark = f" (marked {kind[0]})" if any(len(c.kinds) > 1 for c in having) else ""
             each = " ".join(
                 f"Assumed for {', '.join(names)}{text}" for text, names in terms.items()
             )

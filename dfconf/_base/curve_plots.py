@@ -40,7 +40,8 @@ def sweep_axes(
         f"{name} = {value:.4g}" if pd.api.types.is_float(value) else f"{name} = {value}"
         for name, value in {**named, **(setting or {})}.items()
     ]
-    shown += ["typical values of the other columns"] * (len(named) < len(moved))
+    if len(named) < len(moved):
+        shown.append("typical values of the other columns")
     ax = plots.axes(ax, along, design.response, "At " + ", ".join(shown) if shown else "")
     label = "data"
     if moved and predict:

@@ -78,5 +78,5 @@ def _of_pyfixest(fit: Any, level: float) -> ForeignFit:
 
 def _claim(fit: Any, level: float, errors: object) -> Guarantee:
     source = type(fit).__module__.partition(".")[0]
-    assumes = f"the conditions of {source}" + f" for {errors} standard errors" * bool(errors)
+    assumes = f"the conditions of {source}" + (f" for {errors} standard errors" if errors else "")
     return Guarantee("approximate", level, assumes)

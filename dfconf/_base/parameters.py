@@ -365,7 +365,9 @@ class ParameterResults(Results):
 
     def _claim(self, bounds: Bounds, contrasts: FloatArray, level: float | None) -> Guarantee:
         promise = weakest(bounds.promises(contrasts) or [bounds.kind.promise])
-        kind = bounds.kind_for(contrasts, self._level(1 - level)) if level else bounds.kind
+        kind = bounds.kind
+        if level:
+            kind = bounds.kind_for(contrasts, Level(self.m, round(self.m * (1 - level))))
         return kind._replace(promise=promise).claim(bounds.premise(self._premise, contrasts), level)
 
     def _labelled(

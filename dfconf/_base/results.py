@@ -45,7 +45,7 @@ class Results(metaclass=ABCMeta):
     def __init__(self, model: Model[Any]) -> None:
         self._model_class, self._design, self._options = type(model), model.design, model.options
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("_"):
             raise AttributeError(f"Results cannot be changed; fit again to get another {name}.")
         super().__setattr__(name, value)

@@ -1,7 +1,5 @@
 """Candidates that have a value for each row of the fit."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -12,7 +10,7 @@ from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 
 
-def row_values(name: str, given: Any, design: Design) -> tuple[FloatArray, bool]:
+def row_values(name: str, given: object, design: Design) -> tuple[FloatArray, bool]:
     """Candidates as rows of length n, and whether a single one was given.
 
     A Series is matched by index, and so are the columns of a DataFrame of several candidates.
@@ -30,15 +28,19 @@ def row_values(name: str, given: Any, design: Design) -> tuple[FloatArray, bool]
     values = float_array(name, given)
     values = values[:, 0] if values.shape == (n, 1) else values
     if values.ndim not in (1, 2) or values.shape[-1] != n:
-        dropped = f" ({design.dropped} were dropped; a Series is matched by index)"
+        dropped = (
+            f" ({design.dropped} were dropped; a Series is matched by index)"
+            if design.dropped
+            else ""
+        )
         raise InputError(
-            f"{name} needs one value for each of the {n} rows used{dropped * bool(design.dropped)}"
+            f"{name} needs one value for each of the {n} rows used{dropped}"
             f", or a row of them for each candidate; got the shape {values.shape}."
         )
     return np.atleast_2d(values), values.ndim == 1
 
 
-def function_values(name: str, function: Any, design: Design) -> tuple[FloatArray, bool]:
+def function_values(name: str, function: object, design: Design) -> tuple[FloatArray, bool]:
     """As `row_values`, but a constant works, and a callable is given the rows of the fit."""
     if callable(function):
         function = function(design.data if design.labelled else design.exog.copy())

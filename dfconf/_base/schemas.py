@@ -8,7 +8,7 @@ from dfconf._formula.absorbed import Absorbed
 from dfconf._formula.encoder import Encoder
 from dfconf._inference.sps.joint import LeastSquaresFit
 from dfconf._inference.sps.sums import PerturbedSums
-from dfconf._numerics.covariances import Classical
+from dfconf._numerics.covariances import Covariances
 from dfconf._storage import Part, optional, record
 from dfconf.ranks import RankSettings
 
@@ -21,5 +21,5 @@ ABSORBED = Part(asdict, lambda saved, context: Absorbed(**saved))
 SETTINGS = record(lambda m, q, seed: RankSettings.of(None, m, q, seed, None), "m q seed")
 KERNEL = optional(kernels.to_state, lambda saved, c: kernels.from_state(saved, c.namespace))
 SUMS = record(PerturbedSums, "products root estimate condition magnitude symmetric")
-CLASSICAL = record(Classical, "df_resid scale hc3 pinned cluster")
+CLASSICAL = record(Covariances, "df_resid scale hc3 pinned cluster")
 LEAST_SQUARES = record(LeastSquaresFit, "names n", penalized=SUMS, plain=SUMS, classical=CLASSICAL)

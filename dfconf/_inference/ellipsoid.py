@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
+from dfconf._formula import Theta
 from dfconf._formula.labels import candidate_rows
 from dfconf._typing import BoolArray, FloatArray
 
@@ -73,7 +73,7 @@ class Ellipsoid:
         with np.errstate(over="ignore"):
             return float(np.exp(self.log_volume))
 
-    def contains(self, theta: Any) -> bool | BoolArray:
+    def contains(self, theta: Theta) -> bool | BoolArray:
         """Whether one parameter vector, or each row of many, is inside.
 
         Returns

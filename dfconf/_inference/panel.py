@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dfconf._caching import cached_property
 from dfconf._checks import listing
-from dfconf._formula import Design, codes_of
+from dfconf._formula import Design, NewData, codes_of
 from dfconf._formula.absorbed import Absorbed
 from dfconf._formula.data.columns import as_frame
 from dfconf._inference.sps import CrossProducts
 from dfconf._inference.sps.sums import PerturbedSums, explained_share
 from dfconf._inference.sps.units import block_count, merged
-from dfconf._numerics.covariances import Classical
+from dfconf._numerics.covariances import Covariances
 from dfconf._numerics.fixed_effects import FixedEffects, degrees_taken, is_nested, sum_of_effects
 from dfconf._numerics.least_squares import stack_triangles, triangle_of
 from dfconf._numerics.rows import Rows
@@ -200,9 +199,9 @@ class Panel:
 
     @cached_property
     def _left(self) -> FloatArray:
-        assert self.effects is not None
-        views = [self.design.exog[:, j] for j in self._candidates]
-        left = self.effects.demean(np.column_stack(views), overwrite=True)
+        left = np.column_stack([self.design.exog[:, j] for j in self._candidates])
+        if self.effects is not None:
+            left = self.effects.demean(left, overwrite=True)
         left.setflags(write=False)
         return left
 
@@ -230,7 +229,7 @@ class Panel:
                 "effects. A fit needs more rows than that."
             )
 
-    def corrected(self, classical: Classical, n: int) -> Classical:
+    def corrected(self, classical: Covariances, n: int) -> Covariances:
         """With the effects counted. Those within clusters cost the clustered covariance nothing."""
         if not self.codes:
             return classical
@@ -244,20 +243,23 @@ class Panel:
             cluster=None if classical.cluster is None else classical.cluster * clustered,
         )
 
-    def effects_at(self, new: Any, estimates: Sequence[FloatArray]) -> FloatArray:
+    def _effects_at(
+        self, effects: FixedEffects, new: pd.DataFrame | None, estimates: Sequence[FloatArray]
+    ) -> FloatArray:
         """The sum of the effects' ``estimates`` at new rows, or at those of the fit.
 
         It is NaN where the fit does not determine it.
         """
-        assert self.effects is not None
         if new is None:
-            return sum_of_effects(estimates, self.codes, self.effects.slopes)
-        usable, codes, slopes = self.absorbed.at(self.design, as_frame(new, "The new data"))
-        found, determined = np.full(len(usable), np.nan), self.effects.determined(codes, slopes)
+            return sum_of_effects(estimates, self.codes, effects.slopes)
+        usable, codes, slopes = self.absorbed.at(self.design, new)
+        found, determined = np.full(len(usable), np.nan), effects.determined(codes, slopes)
         found[usable] = np.where(determined, sum_of_effects(estimates, codes, slopes), np.nan)
         return found
 
-    def predict(self, new: Any, columns: Sequence[int], estimate: FloatArray) -> pd.Series:
+    def predict(
+        self, new: NewData | None, columns: Sequence[int], estimate: FloatArray
+    ) -> pd.Series:
         """The mean response with its effects, given the ``estimate`` for these ``columns``."""
         design = self.design
         if self.effects is None:
@@ -265,7 +267,7 @@ class Panel:
             return rows.series(rows.exog[:, columns] @ estimate)
         estimates = self.effects.estimates(design.endog - design.exog[:, columns] @ estimate)
         frame = None if new is None else as_frame(new, "The new data")
-        found = self.effects_at(frame, estimates)
+        found = self._effects_at(self.effects, frame, estimates)
         # A singleton may also be the only row with some level of a factor, which has no column.
         known = ~np.isnan(found)
         rows = design.encode(None if frame is None else frame[known])

@@ -53,7 +53,7 @@ class Moments:
 
 
 @dataclass(frozen=True, eq=False)
-class Classical:
+class Covariances:
     """Covariances of the least-squares estimate, in the coordinates z."""
 
     df_resid: int
@@ -63,7 +63,7 @@ class Classical:
     cluster: FloatArray | None
 
     @classmethod
-    def of(cls, moments: Moments, n: int, residual_square: float) -> Classical:
+    def of(cls, moments: Moments, n: int, residual_square: float) -> Covariances:
         df_resid = n - len(moments.hc3)
         cluster = None
         if moments.cluster_scores:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
 from operator import iadd
-from typing import Any, Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from dfconf._runtime import batches, ordered_map
 from dfconf._typing import FloatArray, IntArray
 from dfconf.ranks import Group, Permutations, Signs
 
+Folded = TypeVar("Folded")
 _MIN_BLOCK, _MAX_BLOCK = 1024, 16384
 _FAN_IN = 16
 # Keeps a block near a second of work, so that Ctrl-C is answered.
@@ -39,6 +40,11 @@ class Totals:
         return self
 
 
+def joined(lists: Sequence[list[Folded]]) -> list[Folded]:
+    """The way to combine parts whose work is a list."""
+    return [item for part in lists for item in part]
+
+
 class RowSource(Protocol):
     """Rows of a regression, wherever they are kept."""
 
@@ -52,12 +58,12 @@ class RowSource(Protocol):
 
     def fold(
         self,
-        work: Callable[[Rows], Any],
-        combine: Callable[[Any], Any],
+        work: Callable[[Rows], Folded],
+        combine: Callable[[Sequence[Folded]], Folded],
         label: str,
         workers: int | None,
         positional: bool = False,
-    ) -> Any:
+    ) -> Folded:
         """Combine what ``work`` makes of each part. If ``positional``, their order matters."""
 
     def triangle(self, workers: int | None) -> FloatArray: ...
@@ -103,15 +109,15 @@ class Rows:
 
     def fold(
         self,
-        work: Callable[[Rows], Any],
-        combine: Callable[[Any], Any],
+        work: Callable[[Rows], Folded],
+        combine: Callable[[Sequence[Folded]], Folded],
         label: str,
         workers: int | None,
         positional: bool = False,
-    ) -> Any:
+    ) -> Folded:
         # Chunks stay in the cache, and a few at a time are added up, so memory does not grow.
         chunks = batches(self.n, max(2 * _MAX_BLOCK, 100 * self.exog.shape[1]))
-        found: list[Any] = []
+        found: list[Folded] = []
         for outcome in ordered_map(lambda chunk: work(self.take(chunk)), chunks, workers, label):
             found = [*found, outcome] if len(found) < _FAN_IN else [combine(found), outcome]
         return found[0] if len(found) == 1 else combine(found)
@@ -128,7 +134,8 @@ class Rows:
     def totals(self, whitener: FloatArray, group: Group, workers: int | None) -> Totals:
         if isinstance(group, Permutations):
             return self._permutation_totals(whitener, group, workers)
-        assert isinstance(group, Signs)
+        if not isinstance(group, Signs):
+            raise TypeError("least squares is perturbed by signs or by permutations")
         left, right = np.triu_indices(len(whitener))
 
         def block_totals(block: slice) -> Totals:

@@ -107,7 +107,7 @@ def latex(cell: object) -> str:
         before, after = (rf"\phantom{{{_math(part)}}}" if part else "" for part in cell.unseen)
         # The braces keep a minus after a phantom from being spaced as a subtraction.
         text = f"{{{_math(cell.text)}}}" if before else _math(cell.text)
-        return f"${before}{text}{after}$" + rf"\rlap{{$^{cell.mark}$}}" * bool(cell.mark)
+        return f"${before}{text}{after}$" + (rf"\rlap{{$^{cell.mark}$}}" if cell.mark else "")
     return "".join(_LATEX.get(c, c) for c in plain(cell)).replace("--", "-{}-")
 
 

@@ -111,7 +111,9 @@ class Summary:
         lines = [r"\begin{center}\small\tabcolsep=4pt", body, r"\end{center}"]
         lines += [r"{\footnotesize", notes + r"\par}"]
         if floating:
-            heading = rf"\caption{{{title}}}" + rf"\label{{{label}}}" * (label is not None)
+            heading = rf"\caption{{{title}}}"
+            if label is not None:
+                heading += rf"\label{{{label}}}"
             lines = [r"\begin{table}[htbp]", heading, *lines, r"\end{table}"]
         else:
             lines.insert(1, rf"\textbf{{{title}}}\par\nopagebreak\medskip\nopagebreak")

@@ -114,7 +114,7 @@ class Table:
         head += [cells(self.header, True)] if self.header else []
         lines = [f"<tr>{line}</tr>" for line in head]
         for position, row in enumerate(self._cells()):
-            rule = ' style="border-top:1px solid"' * (position in self.rules)
+            rule = ' style="border-top:1px solid"' if position in self.rules else ""
             lines.append(f"<tr{rule}>{cells(row, False)}</tr>")
         return "\n".join(['<table class="simpletable">', *lines, "</table>"])
 
@@ -128,7 +128,8 @@ class Table:
         if self.header:
             lines += [" & ".join(map(latex, self.header)) + r" \\", r"\midrule"]
         for position, row in enumerate(self._cells()):
-            lines += [r"\midrule"] * (position in self.rules)
+            if position in self.rules:
+                lines.append(r"\midrule")
             lines.append(" & ".join(map(latex, row)) + r" \\")
         return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
 
@@ -251,7 +252,7 @@ def _html(cell: object) -> str:
     if not isinstance(cell, Number):
         return html_text(cell)
     before, after = ("".join(_BLANKS.get(c, "\u2007") for c in part) for part in cell.unseen)
-    return before + html_text(cell.text) + after + f"<sup>{cell.mark}</sup>" * bool(cell.mark)
+    return before + html_text(cell.text) + after + (f"<sup>{cell.mark}</sup>" if cell.mark else "")
 
 
 def csv_lines(rows: Sequence[Sequence[object]]) -> str:

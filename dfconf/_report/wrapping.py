@@ -29,11 +29,11 @@ def wrap(text: str, width: int, indent: str = "") -> list[str]:
     lines = [""]
     for word in text.split():
         for place, piece in enumerate(_pieces(word, width - columns(indent))):
-            joined = lines[-1] + " " * bool(lines[-1] and not place) + piece
+            joined = f"{lines[-1]} {piece}" if lines[-1] and not place else lines[-1] + piece
             if not lines[-1] or columns(joined) <= width:
                 lines[-1] = joined
             else:
-                lines.append(indent * (columns(indent + piece) <= width) + piece)
+                lines.append(indent + piece if columns(indent + piece) <= width else piece)
     return lines
 
 

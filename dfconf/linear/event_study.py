@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ from dfconf.exceptions import InputError
 
 def periods_of(
     design: Design, names: Sequence[str], terms: Mapping[str, tuple[int, int]], asked: str
-) -> tuple[str, list[Any], list[Any]]:
+) -> tuple[str, list[Hashable], list[Hashable]]:
     """The term that is meant, the level of each of its coefficients, and the levels with none."""
     encoder, found = design.encoder, {}
     if encoder is None:
@@ -56,8 +55,8 @@ def _is_named(level: object, name: str) -> bool:
 
 
 def plot(
-    periods: Sequence[Any],
-    reference: Sequence[Any],
+    periods: Sequence[Hashable],
+    reference: Sequence[Hashable],
     estimates: FloatArray,
     frames: Mapping[str, pd.DataFrame],
     confidence: float,

@@ -32,7 +32,7 @@ from dfconf.ranks import Level, RankSettings, Signs, group_of
 from dfconf.ranks.draws import pack_signs
 
 
-class Method(NamedTuple):
+class IntervalMethod(NamedTuple):
     """How an interval is made, and what that assumes of the errors."""
 
     name: str
@@ -76,10 +76,10 @@ class JointFit:
         self.bounds, self.usual_kinds = self.region.bounds, self.region.usual_kinds
         self.everywhere = self.bounds["simultaneous"]
 
-    def methods(self, contrasts: FloatArray) -> list[Method]:
-        method = Method("halves", "symmetric")
+    def methods(self, contrasts: FloatArray) -> list[IntervalMethod]:
+        method = IntervalMethod("halves", "symmetric")
         if not self.sums.symmetric:
-            method = Method("permutations", "exchangeable")
+            method = IntervalMethod("permutations", "exchangeable")
         if self.region.fit.plain is None:
             method = method._replace(name="simultaneous")
         return [method] * len(contrasts)
@@ -156,8 +156,8 @@ class MarginalFit:
             else ("hc3", "asymptotic")
         )
 
-    def methods(self, contrasts: FloatArray) -> list[Method]:
-        return [Method(test.name, test.errors) for test in self._marginal.tests(contrasts)]
+    def methods(self, contrasts: FloatArray) -> list[IntervalMethod]:
+        return [IntervalMethod(test.name, test.errors) for test in self._marginal.tests(contrasts)]
 
     def ratio(self, pair: FloatArray) -> ConfidenceSet:
         return self._marginal.ratio(pair)

@@ -14,7 +14,7 @@ from dfconf._inference.regions.least_squares_report import FEW_TREATED
 from dfconf._inference.sps import fewest_units
 from dfconf._report import Table
 from dfconf._typing import FloatArray
-from dfconf.linear.fits import Method
+from dfconf.linear.fits import IntervalMethod
 from dfconf.linear.options import LinearOptions
 from dfconf.ranks import Level
 
@@ -31,7 +31,7 @@ _METHODS = {
 }
 
 
-def with_methods(table: Table, tests: Sequence[Method]) -> Table:
+def with_methods(table: Table, tests: Sequence[IntervalMethod]) -> Table:
     """The table of coefficients, with each one's method; and its assumption, where those differ."""
     cells = [[test.name] for test in tests]
     if len({test.errors for test in tests}) > 1:
@@ -42,7 +42,9 @@ def with_methods(table: Table, tests: Sequence[Method]) -> Table:
     return replace(table, rows=rows, header=[*table.header, *header], groups=groups)
 
 
-def notes(claim: Guarantee, tests: Sequence[Method], usual: Sequence[IntervalKind]) -> list[str]:
+def notes(
+    claim: Guarantee, tests: Sequence[IntervalMethod], usual: Sequence[IntervalKind]
+) -> list[str]:
     used = [text for key, text in _METHODS.items() if any(key in test.name for test in tests)]
     return [
         f"The finite-sample intervals are {claim} No particular distribution is assumed.",

@@ -14,7 +14,7 @@ from dfconf._inference.sps.permutations import PermutedRows
 from dfconf._inference.sps.products import solve_rows
 from dfconf._inference.sps.sums import PerturbedSums
 from dfconf._inference.sps.units import canonical_order
-from dfconf._numerics.covariances import Classical
+from dfconf._numerics.covariances import Covariances
 from dfconf._numerics.least_squares import Basis
 from dfconf._numerics.rows import Rows, RowSource
 from dfconf._typing import FloatArray, IntArray
@@ -32,7 +32,7 @@ class Solution:
 
     n: int
     sums: PerturbedSums
-    classical: Classical
+    classical: Covariances
     products: CrossProducts
 
     @classmethod
@@ -46,7 +46,7 @@ class Solution:
             rows, basis.whitener, len(panel.names), settings, panel.crossing_dummies(), sparse
         )
         sums = products.perturbed_sums(products.by_unit.sum(axis=0, keepdims=True), basis)
-        classical = Classical.of(moments, rows.n, sums.residual_square)
+        classical = Covariances.of(moments, rows.n, sums.residual_square)
         return cls(rows.n, sums, panel.corrected(classical, rows.n), products)
 
 

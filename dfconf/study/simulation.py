@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, cast
 
 import numpy as np
 
@@ -23,6 +23,16 @@ from dfconf.study.results import CoverageStudy
 
 MAX_RECORDS = 20_000_000
 _BATCH = 20
+
+
+class _Pilot(Protocol):
+    def as_truth(self, params: Theta | None = None) -> FloatArray: ...
+
+
+class _Fittable(Protocol):
+    """Every model's ``fit`` takes a seed, whatever else it takes."""
+
+    def fit(self, *, rng: RngLike) -> _Pilot: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +62,7 @@ def coverage_study(
     noise: str | Sampler | Any = "normal",
     params: Theta | None = None,
     replications: int = 1000,
-    rng: RngLike = None,
+    rng: RngLike = 0,
     workers: int | None = None,
     scale: float | None = None,
     alpha: float = 0.05,
@@ -116,19 +126,13 @@ def coverage_study(
     replications = check_integer("replications", replications)
     if scale is not None:
         scale = check_number("scale", scale, 0, strict=True)
-    given: dict[str, Any] = {
-        "weights": weights,
-        "groups": groups,
-        "block_size": block_size,
-        "subset": subset,
-    }
     if isinstance(formula, Model):
         model = formula
         if (
             data is not None
             or ridge
             or assume != "symmetric"
-            or any(v is not None for v in given.values())
+            or any(v is not None for v in (weights, groups, block_size, subset))
         ):
             raise InputError("A model has its own data and options: give those to the model.")
     else:
@@ -143,7 +147,10 @@ def coverage_study(
             eval_env=eval_env,
             ridge=ridge,
             noise=assume,
-            **given,
+            weights=weights,
+            groups=groups,
+            block_size=block_size,
+            subset=subset,
         )
     design = model.design
     records = replications * len(design.names)
@@ -153,7 +160,7 @@ def coverage_study(
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DfconfWarning)
-        pilot = model.fit(rng=0)  # type: ignore[attr-defined]
+        pilot = cast(_Fittable, model).fit(rng=0)
     residuals = np.resize(np.asarray(getattr(pilot, "resid", 0.0)), design.nobs)
     clusters = codes_of(design.extras["groups"])[0] if "groups" in design.extras else None
     if size := getattr(model.options, "block_size", None):

@@ -118,8 +118,8 @@ def test_perfect_stages(d):
     exact = dc.iv("y ~ w + [x ~ z]", d.assign(y=1 + d.w + 2 * d.x)).fit()
     low, high = exact.conf_int().loc["x"]
     assert 2 - 1e-9 < low <= 2 <= high < 2 + 1e-9 and "2SLS" in text(exact)
-    own = dc.iv("y ~ w + [x ~ copy]", d.assign(copy=d.x)).fit()
-    plain = dc.ols("y ~ w + x", d).fit()
+    own = dc.iv("y ~ w + [x ~ copy]", d.assign(copy=d.x)).fit(m=400)
+    plain = dc.ols("y ~ w + x", d).fit(m=400)
     assert own.conf_int().loc["x"].tolist() == pytest.approx(plain.conf_int().loc["x"].tolist())
     assert own.first_stage.f.item() > 1e20 and "2SLS" in text(own)
 

@@ -46,7 +46,9 @@ def serial(
             z = products.sum() / (np.sqrt(products @ products) + 1e-300)
             correlation = products.mean() * len(scores) / (scores @ scores + 1e-300)
             clear = z > _CLEAR_Z + 0.1 * (len(orders) > 1) and correlation > _CLEAR_CORRELATION
-            return f"neighbours correlate by {min(correlation, 1):.2f}, z = {z:.1f}" * bool(clear)
+            return (
+                f"neighbours correlate by {min(correlation, 1):.2f}, z = {z:.1f}" if clear else ""
+            )
 
         if evidence := residuals.confirmed(test):
             steps = (v[later] - v[earlier] for v in (residuals.endog, residuals.fitted))
@@ -74,8 +76,10 @@ def shared_within_levels(residuals: Residuals, columns: Mapping[str, int]) -> Do
             statistic, levels = (sums**2 / (squares + 1e-300)).sum(), len(sums)
             effect = sums @ sums / (squares.sum() + 1e-300)
             clear = statistic > chdtri(levels, 0.001 / len(repeating)) and effect > 2
-            return f"their sums over its {levels} values vary {effect:.1f} times too much" * bool(
-                clear
+            return (
+                f"their sums over its {levels} values vary {effect:.1f} times too much"
+                if clear
+                else ""
             )
 
         if evidence := residuals.confirmed(test):

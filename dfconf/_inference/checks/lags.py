@@ -93,7 +93,7 @@ def _by_value(x: FloatArray, y: FloatArray, ordered: FloatArray) -> str:
     chance = _among(distinct + grid, ordered, grid / 100).mean()
     enough = share * len(distinct) >= 12 or (share == 1 and grid < 1e-3 * np.ptp(ordered) / len(x))
     clear = enough and share >= _LEAST_SHARE + 2 * chance
-    return f"{share:.0%} of its values are the responses of other rows" * bool(clear)
+    return f"{share:.0%} of its values are the responses of other rows" if clear else ""
 
 
 def _by_position(

@@ -15,7 +15,7 @@ from dfconf._inference.sps.sdp import squared_radii_by_sdp
 from dfconf._inference.sps.spectrum import Spectrum
 from dfconf._inference.sps.sums import PerturbedSums
 from dfconf._inference.wald import wald_intervals
-from dfconf._numerics.covariances import Classical, Moments
+from dfconf._numerics.covariances import Covariances, Moments
 from dfconf._numerics.least_squares import RankError, solve, stack_triangles
 from dfconf._numerics.rows import RowSource
 from dfconf._runtime import batches, ordered_map, serial_blas
@@ -29,7 +29,7 @@ Ranges = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
 
 def classical_intervals(
     sums: PerturbedSums,
-    classical: Classical,
+    classical: Covariances,
     kind: str,
     df: int | None,
     contrasts: FloatArray,
@@ -78,7 +78,7 @@ def fit_least_squares(
                     "than coefficients."
                 )
             plain, moments = perturb(triangle, np.empty((0, d + 1)))
-            classical = Classical.of(moments, rows.n, plain.residual_square)
+            classical = Covariances.of(moments, rows.n, plain.residual_square)
     return LeastSquaresFit(tuple(names), rows.n, penalized, plain, classical, workers)
 
 
@@ -90,7 +90,7 @@ class LeastSquaresFit:
     n: int
     penalized: PerturbedSums | None
     plain: PerturbedSums | None
-    classical: Classical | None
+    classical: Covariances | None
     workers: int | None = None
 
     def __post_init__(self) -> None:
@@ -99,9 +99,7 @@ class LeastSquaresFit:
 
     @property
     def joint(self) -> PerturbedSums:
-        sums = self.penalized or self.plain
-        assert sums is not None
-        return sums
+        return self.penalized or self.unpenalized()[0]
 
     @property
     def m(self) -> int:
@@ -185,7 +183,7 @@ class LeastSquaresFit:
         root = sums.root / np.sqrt(self.n)
         return Ellipsoid(sums.estimate, root, float(squared_length / self.n), self.names)
 
-    def unpenalized(self) -> tuple[PerturbedSums, Classical]:
+    def unpenalized(self) -> tuple[PerturbedSums, Covariances]:
         if self.plain is None or self.classical is None:
             raise InputError(
                 "This needs the unpenalised least-squares fit, which has no unique solution here: "

@@ -15,7 +15,7 @@ import numpy as np
 
 from dfconf._native.grouping import grouped_products, row_keys
 from dfconf._numerics.covariances import Moments
-from dfconf._numerics.rows import Rows, RowSource
+from dfconf._numerics.rows import Rows, RowSource, joined
 from dfconf._typing import FloatArray, IntArray
 from dfconf.ranks import Draws
 
@@ -133,7 +133,7 @@ def sums_by_hash(
     if sums.crowding @ sums.crowding - by_chance < 2 * sums.squares:
         return sums
     salt = draws.seed % 2**64
-    found = rows.fold(partial(_keys, salt), partial(sum, start=[]), "Ties", workers)
+    found = rows.fold(partial(_keys, salt), joined, "Ties", workers)
     keys = np.concatenate([keys for _, keys in sorted(found, key=lambda part: part[0])])
     places, copies = _later_copies(keys)
     labeller = partial(_by_values, salt, places, copies)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from dfconf._checks import check_size, listing
 from dfconf._formula import Design
@@ -58,7 +57,7 @@ class Brackets:
     effects: str
 
     @classmethod
-    def of(cls, formula: Any) -> Brackets:
+    def of(cls, formula: object) -> Brackets:
         if not isinstance(formula, str):
             raise InputError(f"The formula must be a string. {_SPELLING}")
         main, *effects = split_outside(formula, "|")
@@ -68,11 +67,11 @@ class Brackets:
         inside = split_outside(marked[0][0][1:-1], "~") if len(marked) == len(right) == 1 else []
         if len(inside) != 2 or not all(inside) or len(effects) > 1:
             raise InputError(f"Cannot read the formula {formula!r}. {_SPELLING}")
-        controls = "1" + "".join(
-            f" + {first}" * (first != "" and first != marked[0][0])
-            + "".join(f" - {term}" for term in removed)
-            for first, *removed in pieces
-        )
+        controls = "1"
+        for first, *removed in pieces:
+            if first not in ("", marked[0][0]):
+                controls += f" + {first}"
+            controls += "".join(f" - {term}" for term in removed)
         bar = "".join(f" | {terms}" for terms in effects)
         return cls(formula, response, controls, inside[0], inside[1], bar)
 
@@ -83,7 +82,7 @@ class Brackets:
         return f"{self.response} ~ {right}{self.effects}"
 
     def check_size(
-        self, columns: Sequence[Any], formula: Formula, coding: Coding, rows: int
+        self, columns: Sequence[Hashable], formula: Formula, coding: Coding, rows: int
     ) -> None:
         """Refuse too many columns before they are built."""
         spans = {frozenset(term): coding.terms[":".join(term)] for term in formula.terms if term}
@@ -94,9 +93,14 @@ class Brackets:
         _check_counts(*counts)
 
     def roles(
-        self, design: Design, absorbed: Absorbed, columns: Sequence[Any], reserved: Iterable[Any]
+        self,
+        design: Design,
+        absorbed: Absorbed,
+        columns: Sequence[Hashable],
+        reserved: Iterable[object],
     ) -> Roles:
-        assert design.encoder is not None
+        if design.encoder is None:
+            raise ValueError("brackets belong to a formula")
         inside = f"{self.response} ~ {self.endogenous} + {self.instruments}"
         if design.offset is not None and parse(inside, columns).offsets:
             raise InputError("Write the offset outside the brackets.")
@@ -128,7 +132,11 @@ class Brackets:
         return Roles(endogenous, excluded, absorbed, self.text).check(design)
 
     def _refuse_functions_of_endogenous(
-        self, own: list[Term], controls: list[Term], instruments: list[Term], labels: Any
+        self,
+        own: list[Term],
+        controls: list[Term],
+        instruments: list[Term],
+        labels: Collection[str],
     ) -> None:
         """A control or an instrument that reads an endogenous column is endogenous too."""
 
@@ -162,7 +170,9 @@ class Brackets:
                     f"{text!r} depends on the endogenous {name!r}, so it cannot be {role}. {remedy}"
                 )
 
-    def _terms(self, part: str, columns: Sequence[Any], reserved: Iterable[str] = ()) -> list[Term]:
+    def _terms(
+        self, part: str, columns: Sequence[Hashable], reserved: Iterable[str] = ()
+    ) -> list[Term]:
         return [t for t in parse(f"{self.response} ~ {part}", columns, reserved).terms if t]
 
 
