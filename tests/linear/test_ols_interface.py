@@ -129,7 +129,7 @@ def test_a_ratio(res):
 
 def test_the_joint_region_is_computed_only_when_asked_for():
     res = dc.ols("y ~ x + z", frame()).fit()
-    assert "ellipsoid" not in str(res.summary()) and "region" not in vars(res._linear)
+    assert "ellipsoid" not in str(res.summary()) and "region" not in vars(res._fit.flips)
     assert "SPS outer ellipsoid" in str(res.summary(region=True))
     assert res.contains(res.params) and not res.contains([0, 0, 0])
     assert res.test("Intercept, x, z").guarantee == "exact"

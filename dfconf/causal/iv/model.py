@@ -116,7 +116,7 @@ class IV(RankModel[Roles, IVResults]):
         >>> data = {"z": z, "x": z + u, "y": 1 + 2 * (z + u) + u}
         >>> results = dc.iv("y ~ [x ~ z]", data).fit()
         >>> np.round(results.confidence_set("x"), 1)
-        array([[1.9, 2.2]])
+        array([[2. , 2.2]])
         """
         brackets, frame = Brackets.of(formula), as_frame(data)
         design, absorbed = design_with_effects(
