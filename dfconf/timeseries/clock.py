@@ -69,7 +69,7 @@ def _check(times: pd.Index, what: str, sorter: str, holidays: bool) -> None:
         raise InputError(f"{what} holds no readable time at position {position}. {_OPT_OUT}")
     steps, weekdays = _steps(times)
 
-    def between(row: Any) -> str:
+    def between(row: np.intp) -> str:
         return f"{label_text(times[row])} is followed by {label_text(times[row + 1])}"
 
     if (steps < 0).any():

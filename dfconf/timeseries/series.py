@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from keyword import iskeyword
 from typing import Any
@@ -11,9 +12,21 @@ import numpy as np
 import pandas as pd
 
 from dfconf._checks import listing
-from dfconf._formula import Design, NewData, NewRows, as_frame
+from dfconf._formula import (
+    Data,
+    Design,
+    EvalEnv,
+    Missing,
+    NewData,
+    NewRows,
+    PerRow,
+    Subset,
+    as_frame,
+)
+from dfconf._formula.coding import Coding
 from dfconf._formula.data.times import as_times, label_text
 from dfconf._formula.encoder import column_names, column_of
+from dfconf._formula.language.syntax import Formula
 from dfconf._storage import THE_DESIGN, record
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
@@ -62,12 +75,17 @@ class Series:
     @classmethod
     def from_formula(
         cls,
-        formula: Any,
-        data: Any,
+        formula: str,
+        data: Data,
         time: str | None,
         check_time: bool,
+        subset: Subset,
+        missing: Missing,
+        eval_env: EvalEnv,
+        *,
         holidays: bool = False,
-        **options: Any,
+        extras: Mapping[str, PerRow | None] | None = None,
+        check: Callable[[Formula, Coding, int], None] | None = None,
     ) -> Series:
         frame = series_frame(data)
         if isinstance(formula, str) and formula in frame.columns:
@@ -77,7 +95,15 @@ class Series:
             formula = f"I({formula}) ~ 1"
         bare = isinstance(formula, str) and bool(_NO_TERMS.search(formula))
         text = _NO_TERMS.sub("~ 1", formula) if bare else formula
-        design = Design.from_formula(text, frame, **options)
+        design = Design.from_formula(
+            text,
+            frame,
+            subset=subset,
+            missing=missing,
+            eval_env=eval_env,
+            extras=extras,
+            check=check,
+        )
         series = cls(design, bare, _clock(frame, time, check_time), holidays)
         return series._timed(frame)
 
@@ -88,13 +114,15 @@ class Series:
         exog: Any,
         time: str | None,
         check_time: bool,
+        missing: Missing,
+        *,
         holidays: bool = False,
-        **options: Any,
+        extras: Mapping[str, PerRow | None] | None = None,
     ) -> Series:
         if np.ndim(endog) == 0:
             raise InputError(f"endog must be a series of numbers; got {endog!r}.")
         columns = np.ones(len(endog)) if exog is None else exog
-        design = Design.from_arrays(endog, columns, **options)
+        design = Design.from_arrays(endog, columns, missing=missing, extras=extras)
         frame = _frame_of(columns, endog)
         series = cls(design, exog is None, _clock(frame, time, check_time), holidays)
         return series._timed(frame)
@@ -123,7 +151,7 @@ class Series:
         inputs = design.encode(predictors, along=True)
         rows = design.encode(new, response=True, along=True) if response else inputs
         positions = np.flatnonzero(rows.complete)
-        self._checked(frame, positions)
+        self._check_unbroken(frame, positions)
         first, stop = (positions[0], positions[-1] + 2) if len(positions) else (0, 0)
         endog = np.zeros(len(rows.index)) if rows.endog is None else rows.spread(rows.endog)
         exog = inputs.spread(inputs.exog)[first:stop, self.inputs]
@@ -175,7 +203,7 @@ class Series:
         design = self.design
         frame = series_frame(new) if design.formula else _frame_of(new, new)
         if self.clock and len(frame):
-            self._checked(frame, np.arange(len(frame)))
+            self._check_unbroken(frame, np.arange(len(frame)))
             self._check_follows(frame)
         past = 0
         if design.formula:
@@ -206,7 +234,7 @@ class Series:
 
     def _timed(self, frame: pd.DataFrame) -> Series:
         positions = self.design.positions
-        self._checked(frame, positions)
+        self._check_unbroken(frame, positions)
         rows = frame.iloc[positions[0] : positions[-1] + 1]
         return replace(self, sampling=sampling_of(*self._times(rows)))
 
@@ -236,7 +264,7 @@ class Series:
             raise InputError("This model was made from arrays, so pass (endog, exog).")
         return new, pd.DataFrame({self.design.names[0]: 1.0}, index=_index_of(new))
 
-    def _checked(self, frame: pd.DataFrame, positions: IntArray) -> Series:
+    def _check_unbroken(self, frame: pd.DataFrame, positions: IntArray) -> None:
         """Rows may be missing at either end, but not in between."""
         jumps = np.diff(positions)
         if (jumps < 1).any():
@@ -254,7 +282,6 @@ class Series:
                 check_clock(rows, self.holidays)
             else:
                 check_column(self.clock, named, self.holidays)
-        return self
 
 
 SAVED_SERIES = record(
@@ -265,7 +292,7 @@ SAVED_SERIES = record(
 )
 
 
-def series_frame(data: Any) -> pd.DataFrame:
+def series_frame(data: Data) -> pd.DataFrame:
     return as_frame(data.to_frame() if isinstance(data, pd.Series) else data)
 
 

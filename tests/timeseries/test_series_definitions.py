@@ -10,7 +10,7 @@ from statsmodels.tsa.api import ARDL, AutoReg
 
 import dfconf as dc
 from dfconf.ranks import Draws
-from dfconf.timeseries.control.polynomials import filtered
+from dfconf.timeseries.dynamics.polynomials import filtered
 
 pytestmark = pytest.mark.filterwarnings("ignore::dfconf.ConvergenceWarning")
 CONTROLLER = ([0.4, -0.2], [1.0, -0.5])

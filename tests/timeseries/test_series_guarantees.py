@@ -14,7 +14,7 @@ def no_estimates(monkeypatch):
     monkeypatch.setattr(
         "dfconf.timeseries.garch.volatility.Volatility.estimate", lambda *_: np.ones(3)
     )
-    monkeypatch.setattr("dfconf.timeseries.systems.results.system_doubts", lambda *_: [])
+    monkeypatch.setattr("dfconf.timeseries.systems.plant_results.system_doubts", lambda *_: [])
     monkeypatch.setattr("dfconf.timeseries.garch.results.garch_doubts", lambda *_: [])
 
 

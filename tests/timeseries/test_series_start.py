@@ -10,7 +10,7 @@ from scipy.optimize import least_squares
 from scipy.signal import lfilter
 
 import dfconf as dc
-from dfconf.timeseries.systems.structure import Structure
+from dfconf.timeseries.dynamics.structure import Structure
 
 
 def running(rng, n, colour=([1], [1]), level=10, offset=20):
@@ -56,7 +56,7 @@ def test_no_past_is_left_in_the_errors_and_the_gradient_is_theirs(orders, consta
 @pytest.mark.parametrize("coloured", [False, True])
 def test_coverage_and_power_from_an_operating_point(n, coloured, monkeypatch):
     monkeypatch.setattr("dfconf.timeseries.systems.model.estimate", lambda s, *_: np.zeros(s.size))
-    monkeypatch.setattr("dfconf.timeseries.systems.results.system_doubts", lambda *_: [])
+    monkeypatch.setattr("dfconf.timeseries.systems.plant_results.system_doubts", lambda *_: [])
     rng, hits = np.random.default_rng(n), []
     truth = np.array([1, 0.5, -0.6, -0.8] if coloured else [1, -0.8])
     for seed in range(200):

@@ -116,8 +116,8 @@ def test_the_screen_accepts_only_members_and_misses_few(name, n, seed):
     res = entry("y ~ u", data, **orders).fit(m=101, q=10, rng=seed)
     level, d = res._level(None), len(res.params)
     z = rng.normal(0, d**-0.5, (200, d)) * rng.choice([1, 1, 1, 10, 1e6], (200, 1))
-    thetas = res.params.to_numpy() + z @ res._guessed_root(level).T
-    screened, exact = res._screen(level)(thetas) <= level.highest_rank, res.contains(thetas)
+    thetas = res.params.to_numpy() + z @ res._region.rough_root(level).T
+    screened, exact = res._region.screen(level)(thetas) <= level.highest_rank, res.contains(thetas)
     assert (screened <= exact).all() and (exact & ~screened).sum() <= 2
 
 

@@ -8,7 +8,7 @@ the region, and all such bounds hold together.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from dfconf._inference.sps.spectrum import Spectrum
 from dfconf._runtime import batches, ordered_map
 from dfconf._typing import BoolArray, FloatArray
 from dfconf.ranks import Level
-from dfconf.timeseries.control.quotients import Shadow, fieller, polar_ranges
+from dfconf.timeseries.control.quotients import EllipsoidProjection, fieller, polar_ranges
 
 _CELLS_AT_ONCE = 2**18
 _FIRST_ARCS, _HALVINGS, _MOST_ARCS = 8, 24, 200_000
@@ -29,13 +29,13 @@ class Affine(NamedTuple):
     """The functions ``offset + rows @ θ``, which may be complex."""
 
     offset: float
-    rows: Any
+    rows: np.ndarray
 
     def part(self, part: slice) -> Affine:
         return Affine(self.offset, self.rows[part])
 
 
-class Ellipsoids(Bounds):
+class PerturbationEllipsoids(Bounds):
     """The sets of the m - 1 perturbations, in their principal axes."""
 
     kind = KINDS["simultaneous"]
@@ -68,7 +68,7 @@ class Ellipsoids(Bounds):
         """A (lower, upper) row for each real ``top / bottom``."""
 
         def ranges(part: slice) -> Ranges:
-            (above, lost), (below, gone) = (self._shadow(f.part(part)) for f in (top, bottom))
+            (above, lost), (below, gone) = (self._projection(f.part(part)) for f in (top, bottom))
             return _widened(fieller(above, below), lost | gone)
 
         return self._extremes(ranges, len(top.rows), level)
@@ -85,7 +85,7 @@ class Ellipsoids(Bounds):
             )
 
         def ranges(part: slice) -> Ranges:
-            (above, lost), (below, gone) = (self._shadow(f.part(part)) for f in (top, bottom))
+            (above, lost), (below, gone) = (self._projection(f.part(part)) for f in (top, bottom))
             moduli, turns = polar_ranges(above, below)
             turns += np.angle(above.center / below.center / quotients[part])
             whole = ~(np.abs(turns) < np.pi).all(axis=0)
@@ -101,14 +101,16 @@ class Ellipsoids(Bounds):
         """At least the number of sets in which ``1 - Σ (rows @ θ)[j] q⁻ʲ⁻¹`` has a unit root.
 
         An arc of the circle is cleared if one half-plane holds the polynomial's values at both of
-        its ends, by more than the curve can bend in between. Any other arc is halved.
+        its ends, by more than the curve can bend in between. np.ndarray other arc is halved.
         """
-        (centers, axes), lost = self._shadow(Affine(0.0, rows))
+        (centers, axes), lost = self._projection(Affine(0.0, rows))
         lags, crossing = np.arange(1, len(rows) + 1), lost.sum(axis=1) > 0
         bends = (np.abs(centers) + np.linalg.norm(axes, axis=2)) @ lags**2.0
         grams = axes @ axes.transpose(0, 2, 1)
 
-        def judge(sets: Any, middles: FloatArray, half: float) -> tuple[BoolArray, BoolArray]:
+        def judge(
+            sets: np.ndarray, middles: FloatArray, half: float
+        ) -> tuple[BoolArray, BoolArray]:
             """Whether each arc is clear, and whether the polynomial may vanish at its middle."""
             waves = np.exp(-1j * (middles[:, None] + [-half, 0, half])[:, :, None] * lags)
             values, gram = 1 - (waves * centers[sets, None]).sum(axis=2), grams[sets]
@@ -138,8 +140,8 @@ class Ellipsoids(Bounds):
         crossing[sets] = True
         return int(crossing.sum())
 
-    def _shadow(self, function: Affine) -> tuple[Shadow, BoolArray]:
-        """Also where a function is unbounded, which its shadow does not show."""
+    def _projection(self, function: Affine) -> tuple[EllipsoidProjection, BoolArray]:
+        """Also where a function is unbounded, which its projection does not show."""
         directions = function.rows @ self._sums.inverse_root
         along = directions @ self._turns.transpose(0, 2, 1)
         center = (along @ self._centers[:, :, None])[:, :, 0]
@@ -150,10 +152,10 @@ class Ellipsoids(Bounds):
         if self._sums.symmetric and lost.any():
             leaning = np.linalg.norm(along * self._flat[:, None], axis=2)
             lost = leaning > 100 * self._sums.relative_rounding * lengths
-        return Shadow(center, along * self._radii[:, None]), lost
+        return EllipsoidProjection(center, along * self._radii[:, None]), lost
 
     def _linear(self, contrasts: FloatArray) -> Ranges:
-        (center, axes), lost = self._shadow(Affine(0.0, contrasts))
+        (center, axes), lost = self._projection(Affine(0.0, contrasts))
         half = np.where(lost, np.inf, np.linalg.norm(axes, axis=2))
         return center - half, center + half
 

@@ -21,7 +21,7 @@ _RUNAWAY = 50.0
 
 
 @dataclass(frozen=True, eq=False)
-class Explorer:
+class RaySearch:
     """Rays from the member ``origin``, where ``origin + root @ z``, ‖z‖ ≤ 1, guesses the region.
 
     ``known`` gives members that were found in other ways, and directions that are unbounded.

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from dfconf._typing import FloatArray
 from dfconf.timeseries.control.ellipsoids import Affine
-from dfconf.timeseries.control.polynomials import filtered, padded, product
-from dfconf.timeseries.systems.structure import Structure
+from dfconf.timeseries.dynamics.polynomials import filtered, padded, product
+from dfconf.timeseries.dynamics.structure import Structure
 
 _UNWRAPPING_POINTS = 2048
 
@@ -20,7 +19,7 @@ def denominators(structure: Structure, thetas: FloatArray) -> FloatArray:
     return product(parts.A, parts.F)
 
 
-def _waves(omega: FloatArray, terms: int) -> Any:
+def _waves(omega: FloatArray, terms: int) -> np.ndarray:
     return np.exp(-1j * np.outer(omega, np.arange(terms)))
 
 
@@ -43,7 +42,7 @@ class Channel:
         delay = self.structure.nk[self.position]
         return self.structure.polynomials(thetas).B[self.position][:, delay:]
 
-    def response(self, thetas: FloatArray, omega: FloatArray) -> Any:
+    def response(self, thetas: FloatArray, omega: FloatArray) -> np.ndarray:
         top, bottom = self.polynomials(thetas)
         waves = _waves(omega, top.shape[1]).T
         with np.errstate(divide="ignore", invalid="ignore"):

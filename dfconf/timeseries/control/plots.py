@@ -74,7 +74,7 @@ def draw_step(
     return plots.legend(ax)
 
 
-def draw_poles(ax: Axes | None, poles: Any, zeros: Any, title: str) -> Axes:
+def draw_poles(ax: Axes | None, poles: np.ndarray, zeros: np.ndarray, title: str) -> Axes:
     """The first row of ``poles`` and ``zeros`` is the estimate's."""
     ax = plots.axes(ax, "real part", "imaginary part", title)
     circle = np.exp(1j * np.linspace(0, 2 * np.pi, 361))

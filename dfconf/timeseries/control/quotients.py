@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from dfconf._typing import FloatArray
 
 
-class Shadow(NamedTuple):
+class EllipsoidProjection(NamedTuple):
     """On ellipsoid i, function k is ``center[i, k] + axes[i, k] @ z`` with ‖z‖ ≤ 1."""
 
-    center: Any
-    axes: Any
+    center: np.ndarray
+    axes: np.ndarray
 
 
 def _dot(first: FloatArray, second: FloatArray) -> FloatArray:
     return np.einsum("ikj,ikj->ik", first, second)
 
 
-def fieller(top: Shadow, bottom: Shadow) -> FloatArray:
+def fieller(top: EllipsoidProjection, bottom: EllipsoidProjection) -> FloatArray:
     """The exact ends of a real ratio, or NaN where its denominator can vanish."""
     ratio = top.center / bottom.center
     rest = top.axes - ratio[..., None] * bottom.axes
@@ -30,12 +30,14 @@ def fieller(top: Shadow, bottom: Shadow) -> FloatArray:
     return ratio + np.array([-lean - half, -lean + half]) / room
 
 
-def _longest(axes: Any) -> FloatArray:
+def _longest(axes: np.ndarray) -> FloatArray:
     """The longer half-axis of an ellipse in the complex plane."""
     return np.sqrt((_dot(axes, axes.conj()).real + np.abs(_dot(axes, axes))) / 2)
 
 
-def polar_ranges(top: Shadow, bottom: Shadow) -> tuple[FloatArray, FloatArray]:
+def polar_ranges(
+    top: EllipsoidProjection, bottom: EllipsoidProjection
+) -> tuple[FloatArray, FloatArray]:
     """Outer bounds on the modulus of a quotient, and on its angle from that of the centres.
 
     The quotient is that of the centres times ``(1 + β) / (1 + α)``. Each of several bounds is
@@ -43,9 +45,9 @@ def polar_ranges(top: Shadow, bottom: Shadow) -> tuple[FloatArray, FloatArray]:
     """
     beta, alpha = (f.axes / f.center[..., None] for f in (top, bottom))
     one = np.ones(top.center.shape)
-    reals = [Shadow(one, f.real) for f in (beta, alpha)]
+    reals = [EllipsoidProjection(one, f.real) for f in (beta, alpha)]
     top_angle, bottom_angle = (
-        np.arctan(fieller(Shadow(0 * one, f.imag), real))
+        np.arctan(fieller(EllipsoidProjection(0 * one, f.imag), real))
         for f, real in zip((beta, alpha), reals, strict=True)
     )
     # By the real parts, which fall short of the moduli by the cosines of those angles.
@@ -68,7 +70,7 @@ def polar_ranges(top: Shadow, bottom: Shadow) -> tuple[FloatArray, FloatArray]:
     return np.abs(top.center / bottom.center) * np.array([low, high]), turns
 
 
-def _near_one(error: Any, shift: Any) -> tuple[FloatArray, FloatArray, FloatArray]:
+def _near_one(error: np.ndarray, shift: np.ndarray) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Bounds on the modulus and the angle of ``1 + ε/(1 + α)``, which is ``1 + ε - εα/(1 + α)``."""
     nearest = 1 - np.linalg.norm(shift.real, axis=2)
     radius = _longest(error) / np.where(nearest > 0, nearest, np.nan)
@@ -80,7 +82,7 @@ def _near_one(error: Any, shift: Any) -> tuple[FloatArray, FloatArray, FloatArra
     return 1 - along, np.minimum(np.hypot(1 + along, across), 1 + radius), widest
 
 
-def _logarithm(beta: Any, alpha: Any) -> list[FloatArray]:
+def _logarithm(beta: np.ndarray, alpha: np.ndarray) -> list[FloatArray]:
     """Bounds on the real and the imaginary part of ``log(1 + β) - log(1 + α)``.
 
     To second order each is ``l·z + zᵀQz``. At a distance δ from the pole ``u = l/|l|`` the ball

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from dfconf._caching import cached_property
 from dfconf._checks import check_choice, check_integer, check_number, listing
 from dfconf._formula import NewData
 from dfconf._formula.labels import position_of
 from dfconf._guarantee import Guarantee
-from dfconf._results.legacy import RegressionResults
-from dfconf._results.ranked import RankResults
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.timeseries.control.plant import Channel, denominators
-from dfconf.timeseries.control.polynomials import ONE, filtered, padded, product, spectral_radius
+from dfconf.timeseries.control.whiteness import correlation_test
+from dfconf.timeseries.dynamics.polynomials import ONE, filtered, padded, product, spectral_radius
+from dfconf.timeseries.dynamics.structure import Polynomials
+from dfconf.timeseries.dynamics.system import System
+from dfconf.timeseries.dynamics.transient import TransientProjection, free_responses
 from dfconf.timeseries.sampling import MAX_STEPS
 from dfconf.timeseries.series import Stretch
-from dfconf.timeseries.systems.structure import Polynomials
-from dfconf.timeseries.systems.system import System
-from dfconf.timeseries.systems.transient import Projection, free_responses
-from dfconf.timeseries.whiteness import correlation_test
 
 if TYPE_CHECKING:
     from scipy.signal import dlti
@@ -31,70 +32,48 @@ if TYPE_CHECKING:
 MAX_TESTED_LAGS = 500
 
 
-class RecordTools(RankResults, RegressionResults):
-    """What an engineer does with the estimate of a linear system. None of it uses the region."""
+@dataclass(frozen=True, eq=False)
+class FittedPlant:
+    """A linear system at its estimate. `PlantResults` documents the methods that it passes on."""
+
+    system: System
+    estimate: FloatArray
+
+    @cached_property
+    def offset(self) -> float:
+        return self.system.structure.offset(self.estimate, *self.system.data)
 
     @property
-    def _system(self) -> System:
-        return self._options
+    def noiseless(self) -> bool:
+        """Whether the prediction errors are only rounding."""
+        record = self.system.series.stretch(None)
+        return bool(np.abs(self._errors(record)).max() <= 1e-9 * np.abs(record.endog).max())
 
     @property
-    def _offset(self) -> float:
-        return 0.0
+    def radius(self) -> float:
+        """The largest modulus among the poles."""
+        return float(spectral_radius(denominators(self.system.structure, self.estimate[None]))[0])
 
-    @property
-    def sampling_time(self) -> float | None:
-        """The time between rows, if the data had an even clock: in seconds, for dates and times."""
-        sampling = self._system.series.sampling
-        return sampling.step if sampling else None
+    def predict(self, new: NewData | None) -> pd.Series:
+        structure = self.system.structure
+        stretch = self.system.series.stretch(new, structure.start + structure.states)
+        y, inputs = stretch.endog, stretch.exog.copy()
+        # The last row's input matters only if it acts at once.
+        delayed = np.array(structure.nk, dtype=int) > 0
+        inputs[:, delayed] = np.nan_to_num(inputs[:, delayed])
+        return stretch.series(structure.predictions(self.estimate, self.offset, y, inputs))
 
-    def simulate(
-        self,
-        new: NewData | None = None,
-        *,
-        initial: Literal["zero", "steady", "estimate"] = "zero",
-        allow_unstable: bool = False,
-    ) -> pd.Series:
-        """The output that the estimate gives for these inputs, without noise.
-
-        Parameters
-        ----------
-        new : DataFrame, optional
-            The inputs; by default those of the fit.
-        initial : {"zero", "steady", "estimate"}
-            Start from rest; from the steady state under the first inputs; or from the state that
-            best fits the output in ``new``. The last gives NaN where a lagged input is unknown.
-        allow_unstable : bool
-            Simulate an unstable estimate too, whose output grows without bound.
-
-        Returns
-        -------
-        Series
-        """
+    def simulate(self, new: NewData | None, initial: str, allow_unstable: bool) -> pd.Series:
         check_choice("initial", initial, ("zero", "steady", "estimate"))
         stretch = self._record(new, response=initial == "estimate")
         return stretch.series(self._simulated(stretch, initial, allow_unstable))
 
-    def forecast(self, steps: int = 1, new: NewData | None = None) -> pd.Series:
-        """The expected outputs in the rows that follow the record.
-
-        Parameters
-        ----------
-        steps : int
-        new : DataFrame, optional
-            The inputs in those rows, and in those alone. An input with the delay ``nk`` is not
-            needed in the last ``nk`` of them.
-
-        Returns
-        -------
-        Series
-            Point forecasts, on the index of ``new`` or else on the record's, continued.
-        """
-        steps, system = check_integer("steps", steps, 1, MAX_STEPS), self._system
+    def forecast(self, steps: int, new: NewData | None) -> pd.Series:
+        steps, system = check_integer("steps", steps, 1, MAX_STEPS), self.system
         structure, (y, inputs) = system.structure, system.data
         needed = [max(steps - delay, 0) for delay in structure.nk]
         future, index = system.series.future(new, steps, needed)
-        predictions = structure.predictions(self._estimate, self._offset, y, inputs)
+        predictions = structure.predictions(self.estimate, self.offset, y, inputs)
         errors: FloatArray = np.zeros(len(y) + steps)
         errors[len(y) - len(predictions) : len(y)] = y[-len(predictions) :] - predictions
         constant, A, B, C, D, F = self._parts
@@ -105,23 +84,9 @@ class RecordTools(RankResults, RegressionResults):
             drive = drive + filtered(product(D, top), ONE, u)
         drive -= filtered(left, ONE, np.append(y, np.zeros(steps)))
         values = filtered(ONE, left, drive[:, len(y) :])[0]
-        return pd.Series(values, index=index, name=self._design.response)
+        return pd.Series(values, index=index, name=system.series.design.response)
 
-    def fit_percent(self, new: NewData | None = None, *, horizon: int | None = None) -> float:
-        """``100 (1 - ‖y - ŷ‖ / ‖y - mean‖)``: 100 is perfect, and 0 is as good as the mean.
-
-        Parameters
-        ----------
-        new : DataFrame, optional
-            Validation data with outputs and inputs. The default, the fit's own rows, flatters.
-        horizon : int, optional
-            ŷ is the prediction from this many rows before. By default it is the simulation from
-            the best initial state.
-
-        Returns
-        -------
-        float
-        """
+    def fit_percent(self, new: NewData | None, horizon: int | None) -> float:
         stretch = self._record(new, response=True)
         errors: FloatArray
         if horizon is None:
@@ -138,30 +103,9 @@ class RecordTools(RankResults, RegressionResults):
             raise InputError("The output is constant in these rows, so there is nothing to fit.")
         return float(100 * (1 - np.linalg.norm(errors) / np.linalg.norm(y - y.mean())))
 
-    def whiteness(self, lags: int | None = None, new: NewData | None = None) -> pd.DataFrame:
-        """Test whether the prediction errors depend on their own past, or on past inputs.
-
-        The first points to a wrong noise model, the second to wrong orders or delays.
-
-        Parameters
-        ----------
-        lags : int, optional
-            By default a tenth of the rows, from 2 to 20.
-        new : DataFrame, optional
-            Validation data; by default the fit's rows.
-
-        Returns
-        -------
-        DataFrame
-            A row for the residuals and one for each input, with ``statistic``, ``df``, the
-            approximate ``pvalue``, and the ``lag`` and ``correlation`` that stand out most.
-
-        References
-        ----------
-        Wooldridge (1990): score tests that allow for the fitted terms and for changing variance.
-        """
-        stretch, system = self._record(new, response=True), self._system
-        errors, gradient = system.structure.linearised(self._estimate, stretch.endog, stretch.exog)
+    def whiteness(self, lags: int | None, new: NewData | None) -> pd.DataFrame:
+        stretch, system = self._record(new, response=True), self.system
+        errors, gradient = system.structure.linearised(self.estimate, stretch.endog, stretch.exog)
         spare = len(errors) - gradient.shape[1]
         lags = int(np.clip(len(errors) // 10, 2, 20)) if lags is None else lags
         if spare < 4 * check_integer("lags", lags, 1, MAX_TESTED_LAGS):
@@ -178,25 +122,11 @@ class RecordTools(RankResults, RegressionResults):
         frame.attrs["guarantee"] = str(Guarantee("approximate", None, needs))
         return frame
 
-    def to_lti(self, dt: float | None = None, *, input: str | None = None) -> dlti:
-        """The estimated plant, without its constant and its noise model.
-
-        Parameters
-        ----------
-        dt : float, optional
-            By default `sampling_time`, or else 1.
-        input : str, optional
-            By default all inputs.
-
-        Returns
-        -------
-        scipy.signal.dlti
-            A transfer function for one input, and a state-space system for several.
-        """
+    def to_lti(self, dt: float | None, input: str | None) -> dlti:
         from scipy.signal import dlti
 
-        step = self._clock(dt)[0]
-        pairs = [c.polynomials(self._estimate[None]) for c in self._channels(input).values()]
+        step = self.clock(dt)[0]
+        pairs = [c.polynomials(self.estimate[None]) for c in self.channels(input).values()]
         if len(pairs) == 1:
             ((top,), (bottom,)) = pairs[0]
             plant = dlti([1.0], bottom, dt=step)
@@ -212,19 +142,8 @@ class RecordTools(RankResults, RegressionResults):
         drives = tops[:, 1:].T - np.outer(bottom, tops[:, 0])
         return dlti(moves, drives, np.eye(1, width - 1), tops[:, :1].T, dt=step)
 
-    def to_control(self, dt: float | None = None, *, input: str | None = None) -> Any:
-        """The plant of `to_lti` for python-control, whose functions refuse SciPy's classes.
-
-        Parameters
-        ----------
-        dt, input
-            As in `to_lti`.
-
-        Returns
-        -------
-        control.TransferFunction or control.StateSpace
-        """
-        plant = self.to_lti(dt, input=input)
+    def to_control(self, dt: float | None, input: str | None) -> Any:
+        plant = self.to_lti(dt, input)
         try:
             control = import_module("control")
         except ImportError as error:
@@ -233,24 +152,15 @@ class RecordTools(RankResults, RegressionResults):
             return control.ss(plant.A, plant.B, plant.C, plant.D, plant.dt)
         return control.tf(plant.num, plant.den, plant.dt)
 
-    @property
-    def _parts(self) -> Polynomials:
-        parts = self._system.structure.polynomials(self._estimate[None])
-        return parts._replace(constant=parts.constant + self._offset)
-
-    @property
-    def _radius(self) -> float:
-        return float(spectral_radius(denominators(self._system.structure, self._estimate[None]))[0])
-
-    def _clock(self, dt: float | None) -> tuple[float, str]:
+    def clock(self, dt: float | None) -> tuple[float, str]:
         """The sampling time, and the name of its unit."""
         if dt is not None:
             return check_number("dt", dt, 0, strict=True), "unit of time"
-        sampling = self._system.series.sampling
+        sampling = self.system.series.sampling
         return (sampling.step, sampling.unit) if sampling else (1.0, "sample")
 
-    def _channels(self, name: str | None) -> dict[str, Channel]:
-        names, structure = self._system.input_names, self._system.structure
+    def channels(self, name: str | None) -> dict[str, Channel]:
+        names, structure = self.system.input_names, self.system.structure
         if not names:
             raise InputError("The model has no input, so it has no response to one.")
         try:
@@ -259,14 +169,24 @@ class RecordTools(RankResults, RegressionResults):
             raise InputError(f"There is no input {name!r}. There are: {listing(names)}.") from None
         return {names[j]: Channel(structure, j) for j in chosen}
 
-    def _one_input(self, name: str | None) -> str:
-        channels = list(self._channels(name))
+    def by_input(self, table: Callable[[Channel], pd.DataFrame], name: str | None) -> pd.DataFrame:
+        """The ``table`` of the named input, or else those of all inputs, stacked."""
+        tables = {label: table(channel) for label, channel in self.channels(name).items()}
+        return pd.concat(tables, names=["input"]) if len(tables) > 1 else tables.popitem()[1]
+
+    def one_input(self, name: str | None) -> str:
+        channels = list(self.channels(name))
         if len(channels) > 1:
             raise InputError(f"Name the input to plot with input=, out of {listing(channels)}.")
         return channels[0]
 
+    @property
+    def _parts(self) -> Polynomials:
+        parts = self.system.structure.polynomials(self.estimate[None])
+        return parts._replace(constant=parts.constant + self.offset)
+
     def _record(self, new: NewData | None, response: bool) -> Stretch:
-        stretch, structure = self._system.series.complete(new, response), self._system.structure
+        stretch, structure = self.system.series.complete(new, response), self.system.structure
         needed = 1 + response * (1 + structure.longest_lag + structure.na + structure.nf)
         needed = max(needed, response * (structure.start + structure.states + 2))
         if len(stretch.endog) < needed:
@@ -276,14 +196,14 @@ class RecordTools(RankResults, RegressionResults):
         return stretch
 
     def _errors(self, stretch: Stretch) -> FloatArray:
-        y, structure = stretch.endog, self._system.structure
-        predictions = structure.predictions(self._estimate, self._offset, y, stretch.exog)
+        y, structure = stretch.endog, self.system.structure
+        predictions = structure.predictions(self.estimate, self.offset, y, stretch.exog)
         return y[len(y) - len(predictions) :] - predictions
 
     def _simulated(self, stretch: Stretch, initial: str, allow_unstable: bool) -> FloatArray:
-        if self._radius > 1 + 1e-7 and not allow_unstable:
+        if self.radius > 1 + 1e-7 and not allow_unstable:
             raise InputError(
-                f"The estimate is unstable: it has a pole of modulus {self._radius:.6g}, so its "
+                f"The estimate is unstable: it has a pole of modulus {self.radius:.6g}, so its "
                 "simulation grows without bound. Use predict, forecast or fit_percent(horizon=1), "
                 "which follow the measured output, or pass allow_unstable=True to simulate."
             )
@@ -305,4 +225,4 @@ class RecordTools(RankResults, RegressionResults):
         values, y = values[:, skip:], stretch.endog[skip:]
         if poles.shape[1] == 1:
             return values[0]
-        return y - Projection(free_responses(poles, n - skip, 0)).residual(y - values)[0]
+        return y - TransientProjection(free_responses(poles, n - skip, 0)).residual(y - values)[0]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import partial
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,13 @@ from dfconf._checks import check_size
 from dfconf._guarantee import Guarantee
 from dfconf._report import Axes
 from dfconf._typing import FloatArray
-from dfconf.ranks import Level
 from dfconf.timeseries.control import plots
 from dfconf.timeseries.control.plant import Channel, denominators
-from dfconf.timeseries.control.polynomials import roots
-from dfconf.timeseries.control.region_tools import RegionTools, bounds_frame
+from dfconf.timeseries.control.region import PlantSet, bounds_frame
+from dfconf.timeseries.dynamics.polynomials import roots
 
 MAX_ROOTS = 200
+_Verdict = Literal["stable", "unstable", "undecided"]
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Stability:
     ('stable', 0.8, 'guaranteed')
     """
 
-    verdict: Literal["stable", "unstable", "undecided"]
+    verdict: _Verdict
     radius: float
     guarantee: Guarantee
 
@@ -63,121 +64,62 @@ class Stability:
         return f"{self.verdict} ({self.guarantee.label}); largest estimated pole {self.radius:.4g}"
 
 
-class Roots(RegionTools):
-    """Poles and zeros with their bounds, and the verdict on stability."""
+def poles(plants: PlantSet) -> pd.DataFrame:
+    table = _root_table(plants, partial(denominators, plants.plant.system.structure))
+    return plants.labelled(table, guaranteed=False)
 
-    def poles(self, alpha: float | None = None) -> pd.DataFrame:
-        """The roots in z of the plant's denominator A F, the largest first.
 
-        Parameters
-        ----------
-        alpha : float, optional
-            The error probability; by default that of the fit.
-
-        Returns
-        -------
-        DataFrame
-            The complex ``estimate``, its ``modulus``, and approximate bounds ``lower`` and
-            ``upper`` on the modulus of the largest pole, the second largest and so on. The poles
-            at 0 that a delay adds are left out.
-        """
-        level, structure = self._level(alpha), self._system.structure
-        table = self._roots(lambda thetas: denominators(structure, thetas), level)
-        return self._claimed(table, level, False)
-
-    def zeros(self, alpha: float | None = None, *, input: str | None = None) -> pd.DataFrame:
-        """The roots in z of the numerator B.
-
-        Parameters
-        ----------
-        alpha : float, optional
-            The error probability; by default that of the fit.
-        input : str, optional
-            By default every input.
-
-        Returns
-        -------
-        DataFrame
-            As in `poles`. With several inputs, they form the first level of the index.
-        """
-        level = self._level(alpha)
-
-        def table(channel: Channel) -> pd.DataFrame:
-            frame = self._roots(channel.numerators, level)
-            # A zero passes through infinity where the first coefficient passes through 0.
-            low, high = self._explored(level).extremes(lambda x: channel.numerators(x)[:, :1])[0]
-            if low <= 0 <= high and len(frame):
-                frame.loc[0, "upper"] = np.inf
-            return frame
-
-        return self._claimed(self._by_input(table, input), level, False)
-
-    def is_stable(self, alpha: float | None = None) -> Stability:
-        """Whether every plant in the region has its poles inside the unit circle.
-
-        In closed loop too, it is the plant that is judged.
-
-        Parameters
-        ----------
-        alpha : float, optional
-            The error probability; by default that of the fit.
-
-        Returns
-        -------
-        Stability
-            True only for the verdict "stable". It is guaranteed for FIR and instrumented ARX
-            models. A Box–Jenkins model assumes that F is stable, so it cannot show the opposite.
-        """
-        level, structure = self._level(alpha), self._system.structure
-        proven = bool(self._ellipsoids) or not structure.na + structure.nf
-        if not structure.na + structure.nf:
-            decided = True
-        elif self._ellipsoids:
-            lags = np.eye(structure.na, structure.size, structure.constant)
-            decided = self._ellipsoids.crossings(lags) < level.q
-        else:
-            low, high = self.poles(alpha).loc[0, ["lower", "upper"]]
-            # F's poles stop at the circle, which a search can only approach.
-            decided = low.real > 1 or high.real < 1 - 1e-3 * bool(structure.nf)
-        verdict: Any = ("stable" if self._radius < 1 else "unstable") if decided else "undecided"
-        return Stability(verdict, self._radius, self._claim_on(level, proven))
-
-    def plot_poles(
-        self, *, input: str | None = None, alpha: float | None = None, ax: Axes | None = None
-    ) -> Axes:
-        """The poles and zeros of the estimate and of 300 members, with the unit circle.
-
-        Parameters
-        ----------
-        input : str, optional
-            Whose zeros to draw; by default every input's.
-        alpha : float, optional
-            The error probability; by default that of the fit.
-        ax : Axes, optional
-
-        Returns
-        -------
-        Axes
-        """
-        structure = self._system.structure
-        thetas = np.vstack([self._estimate, self.members(300, alpha).to_numpy()])
-        channels = self._channels(input).values() if structure.nb else ()
-        zeros = [_checked_roots(channel.numerators(thetas)) for channel in channels]
-        poles, verdict = _checked_roots(denominators(structure, thetas)), self.is_stable(alpha)
-        subject = "Stability" if verdict.verdict == "undecided" else "The plant"
-        title = f"{subject} is {verdict.verdict} ({verdict.guarantee.label})"
-        return plots.draw_poles(ax, poles, np.hstack([poles[:, :0], *zeros]), title)
-
-    def _roots(self, polynomial: Callable[[FloatArray], FloatArray], level: Level) -> pd.DataFrame:
-        estimate = _checked_roots(polynomial(self._estimate[None]))[0]
-        limits: FloatArray = np.empty((0, 2))
-        if len(estimate):
-            limits = self._explored(level).extremes(lambda x: np.abs(roots(polynomial(x))))
-        frame = bounds_frame(estimate, limits.clip(0), pd.RangeIndex(len(estimate)))
-        frame.insert(1, "modulus", np.abs(estimate))
+def zeros(plants: PlantSet, input: str | None) -> pd.DataFrame:
+    def table(channel: Channel) -> pd.DataFrame:
+        frame = _root_table(plants, channel.numerators)
+        # A zero passes through infinity where the first coefficient passes through 0.
+        low, high = plants.search.extremes(lambda x: channel.numerators(x)[:, :1])[0]
+        if low <= 0 <= high and len(frame):
+            frame.loc[0, "upper"] = np.inf
         return frame
 
+    return plants.labelled(plants.plant.by_input(table, input), guaranteed=False)
 
-def _checked_roots(rows: FloatArray) -> Any:
+
+def is_stable(plants: PlantSet) -> Stability:
+    plant = plants.plant
+    level, structure = plants.level, plant.system.structure
+    guaranteed = bool(plants.ellipsoids) or not structure.na + structure.nf
+    if not structure.na + structure.nf:
+        decided = True
+    elif plants.ellipsoids:
+        lags = np.eye(structure.na, structure.size, structure.constant)
+        decided = plants.ellipsoids.crossings(lags) < level.q
+    else:
+        low, high = poles(plants).loc[0, ["lower", "upper"]]
+        # F's poles stop at the circle, which a search can only approach.
+        decided = low.real > 1 or high.real < 1 - 1e-3 * bool(structure.nf)
+    verdict: _Verdict = ("stable" if plant.radius < 1 else "unstable") if decided else "undecided"
+    return Stability(verdict, plant.radius, plants.claim(guaranteed))
+
+
+def plot_poles(plants: PlantSet, input: str | None, ax: Axes | None) -> Axes:
+    plant = plants.plant
+    structure = plant.system.structure
+    thetas = np.vstack([plant.estimate, plants.members(300).to_numpy()])
+    channels = plant.channels(input).values() if structure.nb else ()
+    all_zeros = [_checked_roots(channel.numerators(thetas)) for channel in channels]
+    all_poles, verdict = _checked_roots(denominators(structure, thetas)), is_stable(plants)
+    subject = "Stability" if verdict.verdict == "undecided" else "The plant"
+    title = f"{subject} is {verdict.verdict} ({verdict.guarantee.label})"
+    return plots.draw_poles(ax, all_poles, np.hstack([all_poles[:, :0], *all_zeros]), title)
+
+
+def _root_table(plants: PlantSet, polynomial: Callable[[FloatArray], FloatArray]) -> pd.DataFrame:
+    estimate = _checked_roots(polynomial(plants.plant.estimate[None]))[0]
+    limits: FloatArray = np.empty((0, 2))
+    if len(estimate):
+        limits = plants.search.extremes(lambda x: np.abs(roots(polynomial(x))))
+    frame = bounds_frame(estimate, limits.clip(0), pd.RangeIndex(len(estimate)))
+    frame.insert(1, "modulus", np.abs(estimate))
+    return frame
+
+
+def _checked_roots(rows: FloatArray) -> np.ndarray:
     check_size("The number of roots", rows.shape[1] - 1, MAX_ROOTS, "Use to_lti().")
     return roots(rows)

@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dfconf._checks import check_choice, check_integer, check_number
+from dfconf._base.model import RankModel
 from dfconf._formula import Data, EvalEnv, Missing, Subset
-from dfconf._results.legacy import RankModel
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray, Self
-from dfconf.exceptions import AssumptionWarning, InputError, warn
+from dfconf.exceptions import InputError
 from dfconf.ranks import RankSettings
-from dfconf.timeseries.garch.results import GARCHResults, Returns
-from dfconf.timeseries.garch.volatility import Volatility
+from dfconf.timeseries.garch.options import GARCHOptions
+from dfconf.timeseries.garch.results import GARCHResults
 from dfconf.timeseries.series import Series, series_frame
 from dfconf.timeseries.systems.statistic import check_work
 
-MAX_ORDER = 50
 MAX_PERMUTED = 1e8
 
 
-class GARCH(RankModel[GARCHResults]):
+class GARCH(RankModel[GARCHOptions, GARCHResults]):
     """The model of `garch` on an array or Series of returns.
 
     Parameters
@@ -32,7 +30,7 @@ class GARCH(RankModel[GARCHResults]):
     endog : array or Series
         The returns, oldest first.
     missing : {"raise", "drop"}
-    **options
+    order, initial, statistic, scale, time, check_time
         As in `garch`.
 
     References
@@ -53,17 +51,21 @@ class GARCH(RankModel[GARCHResults]):
     [0.1, 0.2, 0.7]
     """
 
-    options: Returns
-
-    def __init__(self, endog: ArrayLike, *, missing: Missing = "raise", **options: Any) -> None:
-        given = self._with_defaults(options)
-        series = Series.from_arrays(
-            endog, None, given["time"], given["check_time"], holidays=True, missing=missing
-        )
-        self.design, self.options = (
-            series.design,
-            _returns(series, given),
-        )
+    def __init__(
+        self,
+        endog: ArrayLike,
+        *,
+        missing: Missing = "raise",
+        order: tuple[int, int] = (1, 1),
+        initial: float | tuple[float, float] | None = None,
+        statistic: Literal["score", "robust"] = "score",
+        scale: Literal["free", "variance"] = "free",
+        time: str | None = None,
+        check_time: bool = True,
+    ) -> None:
+        series = Series.from_arrays(endog, None, time, check_time, missing, holidays=True)
+        self.design = series.design
+        self.options = GARCHOptions.of(series, order, initial, statistic, scale)
 
     @classmethod
     def from_formula(
@@ -126,10 +128,10 @@ class GARCH(RankModel[GARCHResults]):
         >>> res.contains([0.1, 0.3, 0.6]), res.contains([1.0, 0.0, 0.0])
         (True, False)
         """
-        options = {"subset": subset, "missing": missing, "eval_env": eval_env}
-        given = {"order": order, "initial": initial, "statistic": statistic, "scale": scale}
         frame = series_frame(data)
-        series = Series.from_formula(formula, frame, time, check_time, holidays=True, **options)
+        series = Series.from_formula(
+            formula, frame, time, check_time, subset, missing, eval_env, holidays=True
+        )
         if series.inputs:
             raise InputError('garch models the variance of one series: pass just its name, as "r".')
         if series.constant and "~" in formula and formula not in frame.columns:
@@ -139,7 +141,7 @@ class GARCH(RankModel[GARCHResults]):
                 f'write "{returns} ~ 0". To subtract the sample mean first, write '
                 f'"center({returns})"; the region is then approximate.'
             )
-        return cls.of(series.design, _returns(series, given))
+        return cls.of(series.design, GARCHOptions.of(series, order, initial, statistic, scale))
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
         """The same model on the returns that these parameters and these innovations give.
@@ -149,9 +151,9 @@ class GARCH(RankModel[GARCHResults]):
         model
             Of the same class, not yet fitted.
         """
-        series, volatility = self.options
+        series, volatility = self.options.series, self.options.volatility
         design = replace(self.design, endog=volatility.simulated(truth, noise))
-        return self.of(design, Returns(replace(series, design=design), volatility))
+        return self.of(design, GARCHOptions(replace(series, design=design), volatility))
 
     def _fit(self, settings: RankSettings) -> GARCHResults:
         check_work(
@@ -163,34 +165,3 @@ class GARCH(RankModel[GARCHResults]):
 
 
 garch = GARCH.from_formula
-
-
-def _checked_initial(initial: Any) -> tuple[float, float] | None:
-    if initial is None:
-        return None
-    square, variance = initial if np.shape(initial) == (2,) else (initial, initial)
-    return check_number("initial", square, 0), check_number("initial", variance, 0)
-
-
-def _returns(series: Series, given: dict[str, Any]) -> Returns:
-    design, order = series.design, given["order"]
-    if np.shape(order) != (2,):
-        raise InputError(f"order must be a pair (alphas, betas), as (1, 1); got {order!r}.")
-    p = check_integer("The number of alphas in order", order[0], 1, MAX_ORDER)
-    q = check_integer("The number of betas in order", order[1], 0, MAX_ORDER)
-    if design.nobs < (needed := max(p, q) + p + q + 2):
-        raise InputError(
-            f"The series is too short for order=({p}, {q}), which needs at least {needed} "
-            f"rows; there are {design.nobs}."
-        )
-    if not 1e-100 < np.abs(design.endog).max() < 1e100:
-        raise InputError(f"{design.response} is zero throughout, or outside 1e-100 to 1e100.")
-    if design.nobs >= 30 and design.endog.min() > 0:
-        warn(
-            f"{design.response} is positive throughout, like a price. GARCH is for returns "
-            'with mean zero, such as "log(price).diff()".',
-            AssumptionWarning,
-        )
-    robust = check_choice("statistic", given["statistic"], ("score", "robust")) == "robust"
-    scaled = check_choice("scale", given["scale"], ("free", "variance")) == "variance"
-    return Returns(series, Volatility(p, q, _checked_initial(given["initial"]), robust, scaled))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from dfconf._base.model import Model
+from dfconf._base.regions import RegionResults
 from dfconf._caching import cached_property
 from dfconf._checks import check_alpha, check_integer
 from dfconf._formula import NewData
@@ -16,21 +17,15 @@ from dfconf._guarantee import Doubt, Guarantee, Kind
 from dfconf._inference.bounds import Bounds, InUnits
 from dfconf._inference.ellipsoid import Ellipsoid
 from dfconf._inference.regions.search_bounds import CovarianceFactor
-from dfconf._results.legacy import Model
-from dfconf._results.searched import SearchedResults
-from dfconf._storage import record
+from dfconf._inference.regions.searched import SearchedRegion
+from dfconf._report import Summary
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputWarning, warn
 from dfconf.ranks import RankSettings
 from dfconf.timeseries.garch.checks import garch_doubts
+from dfconf.timeseries.garch.options import SAVED_OPTIONS, GARCHOptions
 from dfconf.timeseries.garch.volatility import SCALE_SHARE, ScorePermutation, Volatility
 from dfconf.timeseries.sampling import MAX_STEPS, continued
-from dfconf.timeseries.series import SAVED_SERIES, Series
-
-
-class Returns(NamedTuple):
-    series: Series
-    volatility: Volatility
 
 
 class ValueAtRisk(float):
@@ -39,7 +34,7 @@ class ValueAtRisk(float):
     guarantee: Guarantee
 
 
-class GARCHResults(SearchedResults):
+class GARCHResults(RegionResults):
     """A GARCH fit with its region, searched bounds, and Wald's beside them.
 
     The ``fit`` of `garch` returns it.
@@ -66,17 +61,13 @@ class GARCHResults(SearchedResults):
     """
 
     saved_kind = "timeseries/garch"
-    _saved_options = record(
-        Returns,
-        series=SAVED_SERIES,
-        volatility=record(Volatility, "p q initial robust unit_variance"),
-    )
-    _copies = "that are simulated from each candidate with its innovations permuted"
-    _wald_needs = "large n and a finite fourth moment"
+    _saved_options = SAVED_OPTIONS
 
-    def __init__(self, model: Model, settings: RankSettings, estimate: FloatArray) -> None:
-        self._series, self._model = model.options
-        super().__init__(model, settings, estimate, self._model.names)
+    def __init__(
+        self, model: Model[GARCHOptions], settings: RankSettings, estimate: FloatArray
+    ) -> None:
+        self._series, self._volatility = model.options.series, model.options.volatility
+        super().__init__(model, settings, estimate, self._volatility.names)
         self._squares = model.endog**2
 
     @property
@@ -104,9 +95,9 @@ class GARCHResults(SearchedResults):
         Series
         """
         stretch = self._series.stretch(new)
-        start = self._model.fitted_start(self._squares)
+        start = self._volatility.fitted_start(self._squares)
         return stretch.series(
-            self._model.variances(self._estimate[None], stretch.endog**2, start)[0]
+            self._volatility.variances(self._estimate[None], stretch.endog**2, start)[0]
         )
 
     def forecast(self, steps: int = 1) -> pd.Series:
@@ -123,7 +114,7 @@ class GARCHResults(SearchedResults):
             Point forecasts, on the record's index continued, or else by horizon.
         """
         steps = check_integer("steps", steps, 1, MAX_STEPS)
-        variances = self._model.forecast(self._estimate, self._squares, steps)
+        variances = self._volatility.forecast(self._estimate, self._squares, steps)
         return pd.Series(variances, continued(self._design.index, steps), name="variance")
 
     def value_at_risk(self, alpha: float = 0.05) -> ValueAtRisk:
@@ -161,15 +152,28 @@ class GARCHResults(SearchedResults):
         loss.guarantee = Guarantee("approximate", float(1 - error), assumes, self.doubts)
         return loss
 
+    def summary(self, alpha: float | None = None) -> Summary:
+        """The searched bounds beside the usual ones, and what is exact under which assumption.
+
+        Returns
+        -------
+        Summary
+        """
+        return self._searched_summary(self._region, alpha)
+
+    @cached_property
+    def _region(self) -> SearchedRegion:
+        return _region_of(self._volatility, self._squares, self._estimate, self._settings)
+
     def _title(self) -> str:
         return "GARCH Results"
 
     def _facts(self) -> dict[str, object]:
         return {
-            "Order": f"({self._model.p}, {self._model.q})",
-            "Initial values": "given" if self._model.initial else "long-run variance",
+            "Order": f"({self._volatility.p}, {self._volatility.q})",
+            "Initial values": "given" if self._volatility.initial else "long-run variance",
             "Estimate": "quasi-likelihood",
-            "Statistic": "robust" if self._model.robust else "score",
+            "Statistic": "robust" if self._volatility.robust else "score",
         }
 
     def _notes(self) -> list[str]:
@@ -179,13 +183,13 @@ class GARCHResults(SearchedResults):
             'omega, but not on their common scale: scale="variance" bounds that, approximately. '
             "Passing initial= often narrows the betas."
         )
-        if self._model.unit_variance:
+        if self._volatility.unit_variance:
             scale = (
                 f"{SCALE_SHARE:.0%} of the error probability goes to an approximate test that the "
                 "innovations have variance 1, which sets the common scale of omega and the alphas."
             )
         tails = 'Under heavy tails, statistic="robust" has more power. Choose it before you look.'
-        if self._model.robust:
+        if self._volatility.robust:
             tails = (
                 "The estimate maximises the Gaussian likelihood, which a few large returns can "
                 "pull out of the robust region."
@@ -198,9 +202,9 @@ class GARCHResults(SearchedResults):
             "the process is stationary and starts from its long-run variance. Any other start "
             "makes the level approximate, by an error that fades with time; pass initial= if known"
         )
-        if self._model.initial:
+        if self._volatility.initial:
             initial = "x^2 = {:g} and sigma^2 = {:g} before the first row".format(
-                *self._model.initial
+                *self._volatility.initial
             )
         assumes = (
             "the order is right, the betas sum to less than 1, and the innovations are "
@@ -211,24 +215,14 @@ class GARCHResults(SearchedResults):
         centered = abs(returns.sum()) < 1e-13 * np.abs(returns).sum()
         if centered:
             assumes += ". The sample mean is taken for the true one"
-        if self._model.unit_variance:
+        if self._volatility.unit_variance:
             assumes += ". For the scale: many rows, and innovations with a fourth moment"
-        exact = self._model.initial and not centered and not self._model.unit_variance
+        exact = self._volatility.initial and not centered and not self._volatility.unit_variance
         kind: Kind = "exact" if exact else "approximate"
         return Guarantee(kind, None, assumes)
 
     def _find_doubts(self) -> Iterable[Doubt | None]:
-        return garch_doubts(self._model, self._estimate, self._design.endog)
-
-    def _statistic(self) -> ScorePermutation:
-        return ScorePermutation(self._model, self._squares, self._settings.draws, self.m)
-
-    def _make_spread(self) -> CovarianceFactor:
-        model, squares = self._model, self._squares
-        variances, scores = model.scores(self._estimate, squares, model.fitted_start(squares))
-        spread = CovarianceFactor.of(scores, np.sqrt(np.mean((squares / variances - 1) ** 2)))
-        rescaling = np.where(np.arange(len(self._names)) <= model.p, self._estimate, 0.0)
-        return CovarianceFactor(spread.root, spread.valid, [rescaling, -rescaling])
+        return garch_doubts(self._volatility, self._estimate, self._design.endog)
 
     @cached_property
     def _units(self) -> FloatArray:
@@ -237,41 +231,61 @@ class GARCHResults(SearchedResults):
         return np.where(np.arange(len(self._names)), 1.0, 10.0 ** (power * (abs(power) > 8)))
 
     @cached_property
-    def _rescaled(self) -> GARCHResults | None:
-        """The same fit in `_units`, in which the search, Wald's bounds and the plots are made."""
-        unit, initial = self._units[0], self._model.initial
+    def _rescaled(self) -> SearchedRegion:
+        """The region in `_units`, in which the search, Wald's bounds and the plots are made."""
+        unit, initial = self._units[0], self._volatility.initial
         if unit == 1:
-            return None
+            return self._region
         volatility = replace(
-            self._model, initial=initial and (initial[0] / unit, initial[1] / unit)
+            self._volatility, initial=initial and (initial[0] / unit, initial[1] / unit)
         )
-        design = replace(self._design, endog=self._design.endog / np.sqrt(unit))
-        model = self.model.of(design, Returns(self._series, volatility))
-        return GARCHResults(model, self._settings, self._estimate / self._units)
+        squares = (self._design.endog / np.sqrt(unit)) ** 2
+        return _region_of(volatility, squares, self._estimate / self._units, self._settings)
 
     @property
     def _bounds(self) -> dict[str, Bounds]:
-        if self._rescaled is None:
-            return super()._bounds
-        twin: GARCHResults = self._rescaled
-        return {kind: InUnits(bounds, self._units) for kind, bounds in twin._bounds.items()}
+        if self._rescaled is self._region:
+            return self._region.bounds
+        return {kind: InUnits(b, self._units) for kind, b in self._rescaled.bounds.items()}
 
-    def asymptotic_ellipsoid(self, alpha: float | None = None) -> Ellipsoid:
+    def asymptotic_ellipsoid(
+        self, alpha: float | None = None, kind: str | None = None
+    ) -> Ellipsoid:
         """Wald's approximate region. It is infinite if the estimate has no usable covariance.
 
         Parameters
         ----------
         alpha : float, optional
             The error probability; by default that of the fit.
+        kind : {"wald"}, optional
 
         Returns
         -------
         Ellipsoid
         """
-        ellipsoid = SearchedResults.asymptotic_ellipsoid(self._rescaled or self, alpha)
+        ellipsoid = self._rescaled.asymptotic_ellipsoid(self._level(alpha), kind, self._premise)
         return replace(ellipsoid, center=self._estimate, root=ellipsoid.root / self._units)
 
-    def _in_plot_units(self) -> tuple[SearchedResults, tuple[str, ...]]:
-        if self._rescaled is None:
-            return self, self._names
-        return self._rescaled, (f"omega / {self._units[0]:g}", *self._names[1:])
+    def _in_plot_units(self) -> tuple[SearchedRegion, tuple[str, ...]]:
+        omega = "omega" if self._units[0] == 1 else f"omega / {self._units[0]:g}"
+        return self._rescaled, (omega, *self._names[1:])
+
+
+def _region_of(
+    model: Volatility, squares: FloatArray, estimate: FloatArray, settings: RankSettings
+) -> SearchedRegion:
+    def covariance() -> CovarianceFactor:
+        variances, scores = model.scores(estimate, squares, model.fitted_start(squares))
+        factor = CovarianceFactor.of(scores, np.sqrt(np.mean((squares / variances - 1) ** 2)))
+        rescaling = np.where(np.arange(len(estimate)) <= model.p, estimate, 0.0)
+        return replace(factor, hints=[rescaling, -rescaling])
+
+    return SearchedRegion(
+        lambda: ScorePermutation(model, squares, settings.draws, settings.m),
+        settings,
+        estimate,
+        model.names,
+        covariance,
+        perturbation="that are simulated from each candidate with its innovations permuted",
+        wald_needs="large n and a finite fourth moment",
+    )

@@ -17,7 +17,7 @@ from dfconf._runtime import progress
 from dfconf._typing import BoolArray, ByteArray, FloatArray, IntArray
 from dfconf.exceptions import ConvergenceWarning, warn
 from dfconf.ranks import Draws
-from dfconf.timeseries.control.polynomials import ONE, filtered, monic, total
+from dfconf.timeseries.dynamics.polynomials import ONE, filtered, monic, total
 
 _MOST_PERSISTENT = 1 - 1e-7
 # Student's t₅ has the score ε² / (ε² + this many medians of ε²).

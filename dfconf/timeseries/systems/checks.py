@@ -16,10 +16,10 @@ from dfconf._inference.checks import Residuals, asymmetry, bulk_size, clipped, s
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
-from dfconf.timeseries.control.polynomials import unexplained
+from dfconf.timeseries.dynamics.polynomials import unexplained
+from dfconf.timeseries.dynamics.structure import Structure
+from dfconf.timeseries.dynamics.system import System
 from dfconf.timeseries.systems.estimation import minimised, starting_points
-from dfconf.timeseries.systems.structure import Structure
-from dfconf.timeseries.systems.system import System
 
 _START_ROWS, _ROWS, _FEWEST_ROWS = 400, 1000, 20
 _FALSE_ALARMS = 0.002

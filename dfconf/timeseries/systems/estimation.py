@@ -13,8 +13,8 @@ from dfconf._numerics.least_squares import solve, triangle_of
 from dfconf._runtime import progress
 from dfconf._typing import FloatArray
 from dfconf.exceptions import ConvergenceWarning, warn
-from dfconf.timeseries.control.polynomials import monic, spectral_radius
-from dfconf.timeseries.systems.structure import Structure
+from dfconf.timeseries.dynamics.polynomials import monic, spectral_radius
+from dfconf.timeseries.dynamics.structure import Structure
 
 
 def estimate(

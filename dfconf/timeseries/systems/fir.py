@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import ClassVar, Literal
 
 import numpy as np
+import pandas as pd
 
+from dfconf._base.model import Model
+from dfconf._base.schemas import LEAST_SQUARES, SETTINGS
 from dfconf._caching import cached_property
 from dfconf._checks import check_integer, check_size
 from dfconf._formula import NewData, NewRows, Theta
 from dfconf._formula.labels import candidate_rows
-from dfconf._guarantee import Doubt
+from dfconf._inference.ellipsoid import Ellipsoid
+from dfconf._inference.regions.least_squares import linear_premise
 from dfconf._inference.sps.joint import MAX_SUMS, LeastSquaresFit, fit_least_squares
-from dfconf._inference.sps.spectrum import Spectrum
 from dfconf._numerics.rows import Rows
 from dfconf._report import Shown, Summary, interval_table, percent, pvalue
-from dfconf._results.least_squares import LeastSquaresResults, linear_premise
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
-from dfconf.ranks import Level, RankSettings, Signs
-from dfconf.timeseries.control.ellipsoids import Ellipsoids
-from dfconf.timeseries.control.responses import Responses
-from dfconf.timeseries.control.stability import Roots
-from dfconf.timeseries.systems.checks import system_doubts
-from dfconf.timeseries.systems.system import SAVED_SYSTEM, System
+from dfconf.ranks import RankSettings, Signs
+from dfconf.timeseries.dynamics.options import SystemOptions
+from dfconf.timeseries.dynamics.system import System
+from dfconf.timeseries.systems.plant_results import PlantResults
+from dfconf.timeseries.systems.regions import FIRRegion
 
 
 def fit_fir(system: System, settings: RankSettings) -> LeastSquaresFit:
@@ -36,7 +38,7 @@ def fit_fir(system: System, settings: RankSettings) -> LeastSquaresFit:
     return fit_least_squares(rows, system.names, signs, workers=settings.workers)
 
 
-class FIRResults(LeastSquaresResults, Responses, Roots):
+class FIRResults(PlantResults):
     """An FIR fit, with all the exact regions and guaranteed bounds of linear SPS.
 
     ``arx(..., na=0).fit()`` returns it in open loop. The bands of `dc_gain`, `frequency_response`
@@ -59,9 +61,65 @@ class FIRResults(LeastSquaresResults, Responses, Roots):
     """
 
     saved_kind = "timeseries/fir"
-
-    _saved_options = SAVED_SYSTEM
+    _saved: ClassVar = {"settings": SETTINGS, "fit": LEAST_SQUARES}
     _assumption = linear_premise("independent over time and symmetric about zero")
+
+    def __init__(self, model: Model[System], settings: RankSettings, fit: LeastSquaresFit) -> None:
+        super().__init__(model, settings, fit.joint.estimate)
+        self._fit = fit
+
+    def outer_ellipsoid(
+        self, alpha: float | None = None, solver: Literal["eigen", "sdp"] = "eigen"
+    ) -> Ellipsoid:
+        """An ellipsoid that contains the exact region.
+
+        ``solver="sdp"`` finds the same radius, far more slowly, by semidefinite programs in cvxpy.
+
+        Returns
+        -------
+        Ellipsoid
+        """
+        return self._region.outer_ellipsoid(self._level(alpha), solver, self._premise)
+
+    def predict(self, new: NewData | None = None) -> pd.Series:
+        """The estimated mean response for new rows, or for the rows of the fit.
+
+        Returns
+        -------
+        Series
+        """
+        rows = self._rows(new)
+        return rows.series(rows.exog @ self._estimate)
+
+    def band(
+        self, new: NewData | None = None, alpha: float | None = None, kind: str = "simultaneous"
+    ) -> pd.DataFrame:
+        """Bounds on the mean response, with the columns ``lower`` and ``upper``.
+
+        ``"simultaneous"`` holds for all rows at once, and ``"marginal"`` for each by itself. The
+        other kinds of `conf_int` work too. A new observation needs `dfconf.conformal` instead.
+
+        Returns
+        -------
+        DataFrame
+            With its promise in ``attrs["guarantee"]``.
+        """
+        rows, level, bounds = self._rows(new), self._level(alpha), self._bounds_of(kind)
+        claim = self._claim(bounds, rows.exog, level.confidence)
+        return rows.bounds(bounds.intervals(rows.exog, level), claim)
+
+    def summary(
+        self, alpha: float | None = None, kind: Literal["marginal", "simultaneous"] = "marginal"
+    ) -> Summary:
+        """The coefficients and the joint regions, with notes on what each guarantees.
+
+        ``kind="simultaneous"`` shows intervals that hold for all coefficients at once.
+
+        Returns
+        -------
+        Summary
+        """
+        return self._least_squares_summary(self._region, alpha, kind)
 
     def undermodelling(self, extra: int = 3) -> Undermodelling:
         """Test the order against a model with ``extra`` more lags of each input.
@@ -78,12 +136,25 @@ class FIRResults(LeastSquaresResults, Responses, Roots):
         extra, structure = check_integer("extra", extra), self._system.structure
         if not structure.nb:
             raise InputError("The model has no input, so there are no lags to add.")
-        orders = {"nb": [nb + extra for nb in structure.nb], "nk": structure.nk}
-        larger = System.of(self._system.series, orders, True, None, None, None)
+        longer = SystemOptions(na=0, nb=[nb + extra for nb in structure.nb], nk=structure.nk)
+        larger = System.of(self._system.series, longer)
         fit = fit_fir(larger, self._settings)
         return Undermodelling(
             FIRResults(self.model.of(self._design, larger), self._settings, fit), self._names
         )
+
+    @cached_property
+    def _region(self) -> FIRRegion:
+        return FIRRegion(self._fit, self._settings)
+
+    @property
+    def _shown_kinds(self) -> Sequence[str]:
+        return "marginal", "simultaneous", *self._region.usual_kinds
+
+    @property
+    def _kind_beside_tests(self) -> str:
+        # With a single coefficient the simultaneous bounds are the exact region itself.
+        return "simultaneous" if len(self._names) == 1 else "marginal"
 
     def _title(self) -> str:
         return "Finite Impulse Response (FIR) Results"
@@ -96,19 +167,6 @@ class FIRResults(LeastSquaresResults, Responses, Roots):
             f"Initial conditions: the first {self._system.structure.start} row(s) only supply "
             "lagged inputs. The inputs must not react to the output; if they do, pass controller=."
         ]
-
-    def _find_doubts(self) -> Iterable[Doubt | None]:
-        return system_doubts(self._system, self._estimate)
-
-    @cached_property
-    def _ellipsoids(self) -> Ellipsoids:
-        workers = self._settings.workers
-        return Ellipsoids(Spectrum.of(self._fit.joint, workers), workers)
-
-    def _guessed_root(self, level: Level) -> FloatArray:
-        sums = self._fit.joint
-        radius = np.quantile(np.linalg.norm(sums.vectors, axis=1), level.confidence)
-        return (radius or 1e-8) * sums.inverse_root
 
     def _rows(self, new: NewData | None) -> NewRows:
         structure = self._system.structure

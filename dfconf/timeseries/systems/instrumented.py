@@ -3,38 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import Any, ClassVar, NoReturn
 
-import numpy as np
-
+from dfconf._base.model import Model
 from dfconf._base.schemas import SETTINGS, SUMS
 from dfconf._caching import cached_property
 from dfconf._guarantee import Doubt, Guarantee, Kind
-from dfconf._inference.bounds import Bounds
-from dfconf._inference.regions.search_bounds import CovarianceFactor
-from dfconf._inference.sps.spectrum import Spectrum
 from dfconf._inference.sps.sums import PerturbedSums
-from dfconf._numerics.least_squares import RankError, triangle_of
+from dfconf._numerics.least_squares import RankError
 from dfconf._report import Summary, Table
-from dfconf._results.legacy import Model
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
-from dfconf.ranks import Level, RankSettings
-from dfconf.timeseries.control.ellipsoids import Ellipsoids
+from dfconf.ranks import RankSettings
+from dfconf.timeseries.dynamics.instruments import Instruments, instrumented_sums
+from dfconf.timeseries.dynamics.system import System
 from dfconf.timeseries.systems.checks import system_doubts
 from dfconf.timeseries.systems.estimation import estimate
-from dfconf.timeseries.systems.focused_bounds import FocusedBounds
-from dfconf.timeseries.systems.instruments import Instruments, instrumented_sums
-from dfconf.timeseries.systems.plant_results import PlantResults
-from dfconf.timeseries.systems.system import System
+from dfconf.timeseries.systems.plant_results import ONLY_FIR, PlantResults
+from dfconf.timeseries.systems.regions import INSTRUMENTED_WALD_NEEDS, InstrumentedRegion
 
 
-def fit_instrumented(system: System, settings: RankSettings) -> PerturbedSums:
-    assert system.instruments
-    structure, (y, inputs), pilot = system.structure, system.data, system.instruments.pilot
+def fit_instrumented(
+    system: System, instruments: Instruments, settings: RankSettings
+) -> PerturbedSums:
+    structure, (y, inputs), pilot = system.structure, system.data, instruments.pilot
     try:
         return instrumented_sums(
-            system.instruments.matrix(system.series.design, structure, inputs, system.loop),
+            instruments.matrix(system.series.design, structure, inputs, system.loop),
             structure.regressors(y, inputs)[pilot:],
             y[structure.start + pilot :],
             system.names,
@@ -78,17 +73,11 @@ class InstrumentedResults(PlantResults):
 
     saved_kind = "timeseries/instrumented"
     _saved: ClassVar = {"settings": SETTINGS, "sums": SUMS}
-    _wald_needs = "large n, strong instruments and one noise variance"
 
-    def __init__(self, model: Model, settings: RankSettings, sums: PerturbedSums) -> None:
+    def __init__(self, model: Model[Any], settings: RankSettings, sums: PerturbedSums) -> None:
         super().__init__(model, settings, sums.estimate)
         self._sums = sums
         self._instruments: Instruments = model.options.instruments
-
-    @property
-    def nobs(self) -> int:
-        """The number of rows under test; initial values and the pilot's rows do not count."""
-        return self._system.nobs - self._instruments.pilot
 
     def summary(self, alpha: float | None = None) -> Summary:
         """The estimates with their guaranteed bounds, and Wald's beside them.
@@ -103,8 +92,8 @@ class InstrumentedResults(PlantResults):
         Summary
         """
         level = self._level(alpha)
-        region = self._region_claim(level)
-        claim = self._claim(self._ellipsoids, self._identity, level.confidence)
+        region = self._premise.implies("exact", level.confidence)
+        claim = self._claim(self._region.ellipsoids, self._identity, level.confidence)
         sets = [
             ["Joint region, by contains()", region.label],
             ["Its bounds, by dc_gain() and frequency_response()", claim.label],
@@ -117,10 +106,18 @@ class InstrumentedResults(PlantResults):
             f"The data is ranked among {level.m - 1} copies with the signs of the errors changed. "
             'Each SPS interval holds by itself. conf_int(kind="simultaneous") encloses the region.',
             region.assumption,
-            *filter(None, [self._why_unbounded(level)]),
-            f"Wald's intervals need {self._wald_needs}.",
+            *filter(None, [self._region.why_unbounded(level)]),
+            f"Wald's intervals need {INSTRUMENTED_WALD_NEEDS}.",
         ]
         return self._summary(level, tables, notes)
+
+    def undermodelling(self, extra: int = 3) -> NoReturn:
+        """Only FIR models have this test."""
+        raise InputError(ONLY_FIR)
+
+    @cached_property
+    def _region(self) -> InstrumentedRegion:
+        return InstrumentedRegion(self._system, self._instruments, self._settings, self._sums)
 
     def _title(self) -> str:
         return "ARX Results with Instruments"
@@ -135,7 +132,7 @@ class InstrumentedResults(PlantResults):
             f"The first {pilot} rows after the initial values only serve to make the instruments. "
             "The estimate and the region come from the other rows."
         )
-        return [note] * bool(pilot)
+        return [note] if pilot else []
 
     @property
     def _assumption(self) -> Guarantee:
@@ -143,7 +140,9 @@ class InstrumentedResults(PlantResults):
         if instruments.automatic:
             outside = "the reference" if instruments.for_inputs else "the inputs"
         else:
-            outside = "the instruments" + " and the inputs" * (not instruments.for_inputs)
+            outside = (
+                "the instruments" if instruments.for_inputs else "the instruments and the inputs"
+            )
         assumes = (
             "the orders are right; the noise is symmetric about zero and independent over time "
             f"and of {outside}. Its variance may change. Initial conditions: the first "
@@ -156,47 +155,7 @@ class InstrumentedResults(PlantResults):
         system = self._system
         return system_doubts(system, estimate(system.structure, *system.data, system.names))
 
-    def _statistic(self) -> PerturbedSums:
-        return self._sums
-
-    def _make_spread(self) -> CovarianceFactor:
-        scale = np.sqrt(self._sums.residual_square / (self.nobs - len(self._names)))
-        return CovarianceFactor((scale or 1e-8) * self._sums.inverse_root)
-
-    @cached_property
-    def _ellipsoids(self) -> Ellipsoids:
-        workers = self._settings.workers
-        return Ellipsoids(Spectrum.of(self._sums, workers), workers)
-
-    @property
-    def _bounds(self) -> dict[str, Bounds]:
-        usual = super()._bounds["asymptotic"]
-        return {"marginal": self._focused, "simultaneous": self._ellipsoids, "asymptotic": usual}
-
-    @cached_property
-    def _focused(self) -> FocusedBounds:
-        system, instruments = self._system, self._instruments
-        structure = system.structure
-        columns = instruments.matrix(system.series.design, structure, system.data[1], system.loop)
-        first = int(structure.constant)
-        stop = structure.size if instruments.for_inputs else first + structure.na
-        # Those that a pilot made estimate their regressors. Given ones may be in any units.
-        unscaled = [] if instruments.pilot else list(range(first, stop))
-        return FocusedBounds(self._sums, triangle_of(columns), unscaled)
-
     def _joint_test(self, matrix: FloatArray, targets: FloatArray) -> tuple[float, Kind]:
         if 1 < len(matrix) < len(self._names):
-            return self._ellipsoids.joint_pvalue(matrix, targets, self.m), "guaranteed"
+            return self._region.ellipsoids.joint_pvalue(matrix, targets, self.m), "guaranteed"
         return super()._joint_test(matrix, targets)
-
-    def _why_unbounded(self, level: Level) -> str:
-        if self._ellipsoids.unbounded < level.q:
-            return ""
-        return (
-            "The bounds are infinite, because the instruments are weak: in "
-            f"{self._ellipsoids.unbounded} of the {level.m - 1} copies they follow the regressors "
-            f"no better than chance does, and this level allows {level.q - 1}. That comes of a "
-            "short record, an input that is small or has few frequencies, orders that are too "
-            "high, or an unstable plant in open loop. Without instruments, the region also learns "
-            "from the noise."
-        )

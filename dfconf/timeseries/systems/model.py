@@ -3,61 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dfconf._base.model import Fitted, RankModel
 from dfconf._formula import Data, EvalEnv, Missing, PerRow, Subset
-from dfconf._results.legacy import RankModel
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray, Self
 from dfconf.ranks import RankSettings
+from dfconf.timeseries.dynamics.loop import Filter
+from dfconf.timeseries.dynamics.options import SystemOptions
+from dfconf.timeseries.dynamics.system import System
 from dfconf.timeseries.series import Series
 from dfconf.timeseries.systems.estimation import estimate
 from dfconf.timeseries.systems.fir import FIRResults, fit_fir
 from dfconf.timeseries.systems.instrumented import InstrumentedResults, fit_instrumented
 from dfconf.timeseries.systems.results import SystemResults
 from dfconf.timeseries.systems.statistic import MAX_SIGNS, check_work
-from dfconf.timeseries.systems.system import System, per_row_options
-
-# A gain, coefficients of 1, q⁻¹, ..., or a pair (numerator, denominator).
-Filter = ArrayLike | tuple[ArrayLike, ArrayLike]
 
 
-class _SystemModel(RankModel[Any]):
-    options: System
-    # Whether the first rows are initial values.
-    _conditional: ClassVar[bool]
-
-    def __init__(
-        self,
-        endog: ArrayLike,
-        exog: ArrayLike | None = None,
-        *,
-        missing: Missing = "raise",
-        **options: Any,
-    ) -> None:
-        given = self._with_defaults(options)
-        extras = per_row_options(given)
-        series = Series.from_arrays(
-            endog, exog, given["time"], given["check_time"], missing=missing, extras=extras
-        )
-        self.design, self.options = series.design, self._system(series, given)
-
-    @classmethod
-    def _from_call(cls, arguments: dict[str, Any]) -> Self:
-        read = {
-            name: arguments[name]
-            for name in ("formula", "data", "time", "check_time", "subset", "missing", "eval_env")
-        }
-        series = Series.from_formula(**read, extras=per_row_options(arguments))
-        return cls.of(series.design, cls._system(series, arguments))
-
-    @classmethod
-    def _system(cls, series: Series, given: dict[str, Any]) -> System:
-        loop = (given[name] for name in ("controller", "feedforward", "reference"))
-        return System.of(series, given, cls._conditional, *loop)
+class _SystemModel(RankModel[System, Fitted]):
+    """What ARX and Box–Jenkins models share."""
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
         """The same model on the record that these parameters and this noise give.
@@ -70,20 +38,20 @@ class _SystemModel(RankModel[Any]):
         system = self.options.simulated(truth, noise)
         return self.of(system.series.design, system)
 
-    def _fit(self, settings: RankSettings) -> FIRResults | InstrumentedResults | SystemResults:
+    def _check_work(self, settings: RankSettings) -> None:
+        structure = self.options.structure
+        unknowns = structure.size + structure.nuisances
+        check_work(settings.m, self.options.nobs, unknowns, MAX_SIGNS)
+
+    def _fit_prediction_errors(self, settings: RankSettings) -> SystemResults:
+        self._check_work(settings)
         system = self.options
-        if system.is_fir:
-            return FIRResults(self, settings, fit_fir(system, settings))
-        unknowns = system.structure.size + system.structure.nuisances
-        check_work(settings.level.m, system.nobs, unknowns, MAX_SIGNS)
         with serial_blas:
-            if system.instruments:
-                return InstrumentedResults(self, settings, fit_instrumented(system, settings))
             theta = estimate(system.structure, *system.data, system.names)
         return SystemResults(self, settings, theta)
 
 
-class ARX(_SystemModel):
+class ARX(_SystemModel[FIRResults | InstrumentedResults | SystemResults]):
     """The model of `arx` on arrays. A column of ones in ``exog`` is the intercept.
 
     Parameters
@@ -93,7 +61,7 @@ class ARX(_SystemModel):
     exog : array, optional
         A column for each input.
     missing : {"raise", "drop"}
-    **options
+    na, nb, nk, instruments, controller, feedforward, reference, time, check_time
         As in `arx`.
 
     References
@@ -113,7 +81,28 @@ class ARX(_SystemModel):
     [0.8, 1.0]
     """
 
-    _conditional = True
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: ArrayLike | None = None,
+        *,
+        missing: Missing = "raise",
+        na: int = 1,
+        nb: int | Sequence[int] = 1,
+        nk: int | Sequence[int] = 1,
+        instruments: Literal["auto"] | Sequence[PerRow] | None = None,
+        controller: Filter | None = None,
+        feedforward: Filter | None = None,
+        reference: PerRow | None = None,
+        time: str | None = None,
+        check_time: bool = True,
+    ) -> None:
+        options = SystemOptions(
+            na, nb, nk, instruments=instruments,
+            controller=controller, feedforward=feedforward, reference=reference,
+        )  # fmt: skip
+        series = Series.from_arrays(endog, exog, time, check_time, missing, extras=options.extras)
+        self.design, self.options = series.design, System.of(series, options)
 
     @classmethod
     def from_formula(
@@ -190,10 +179,29 @@ class ARX(_SystemModel):
         >>> res.is_stable().verdict
         'stable'
         """
-        return cls._from_call(locals())
+        options = SystemOptions(
+            na, nb, nk, instruments=instruments,
+            controller=controller, feedforward=feedforward, reference=reference,
+        )  # fmt: skip
+        series = Series.from_formula(
+            formula, data, time, check_time, subset, missing, eval_env,
+            extras=options.extras, check=options.check_columns,
+        )  # fmt: skip
+        return cls.of(series.design, System.of(series, options))
+
+    def _fit(self, settings: RankSettings) -> FIRResults | InstrumentedResults | SystemResults:
+        system = self.options
+        if system.is_fir:
+            return FIRResults(self, settings, fit_fir(system, settings))
+        if system.instruments is None:
+            return self._fit_prediction_errors(settings)
+        self._check_work(settings)
+        with serial_blas:
+            sums = fit_instrumented(system, system.instruments, settings)
+        return InstrumentedResults(self, settings, sums)
 
 
-class BoxJenkins(_SystemModel):
+class BoxJenkins(_SystemModel[SystemResults]):
     """The model of `box_jenkins` on arrays. A column of ones in ``exog`` is the intercept.
 
     Parameters
@@ -203,7 +211,7 @@ class BoxJenkins(_SystemModel):
     exog : array, optional
         A column for each input.
     missing : {"raise", "drop"}
-    **options
+    nb, nc, nd, nf, nk, na, initial, controller, feedforward, reference, time, check_time
         As in `box_jenkins`.
 
     References
@@ -221,7 +229,31 @@ class BoxJenkins(_SystemModel):
     [1.0, -0.7]
     """
 
-    _conditional = False
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: ArrayLike | None = None,
+        *,
+        missing: Missing = "raise",
+        nb: int | Sequence[int] = 1,
+        nc: int = 0,
+        nd: int = 0,
+        nf: int = 0,
+        nk: int | Sequence[int] = 1,
+        na: int = 0,
+        initial: Literal["zero", "estimate"] = "zero",
+        controller: Filter | None = None,
+        feedforward: Filter | None = None,
+        reference: PerRow | None = None,
+        time: str | None = None,
+        check_time: bool = True,
+    ) -> None:
+        options = SystemOptions(
+            na, nb, nk, nc, nd, nf, conditional=False, initial=initial,
+            controller=controller, feedforward=feedforward, reference=reference,
+        )  # fmt: skip
+        series = Series.from_arrays(endog, exog, time, check_time, missing, extras=options.extras)
+        self.design, self.options = series.design, System.of(series, options)
 
     @classmethod
     def from_formula(
@@ -286,7 +318,18 @@ class BoxJenkins(_SystemModel):
         >>> res.params.round(1).to_dict()
         {'u.L1': 1.0, 'f[1]': -0.7}
         """
-        return cls._from_call(locals())
+        options = SystemOptions(
+            na, nb, nk, nc, nd, nf, conditional=False, initial=initial,
+            controller=controller, feedforward=feedforward, reference=reference,
+        )  # fmt: skip
+        series = Series.from_formula(
+            formula, data, time, check_time, subset, missing, eval_env,
+            extras=options.extras, check=options.check_columns,
+        )  # fmt: skip
+        return cls.of(series.design, System.of(series, options))
+
+    def _fit(self, settings: RankSettings) -> SystemResults:
+        return self._fit_prediction_errors(settings)
 
 
 arx = ARX.from_formula

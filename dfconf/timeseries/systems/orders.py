@@ -17,7 +17,7 @@ from dfconf._numerics.least_squares import triangle_of
 from dfconf._report import Shown, Summary, Table, number
 from dfconf._runtime import progress, serial_blas
 from dfconf.exceptions import InputError, InputWarning, warn
-from dfconf.timeseries.control.polynomials import lagged, unexplained
+from dfconf.timeseries.dynamics.polynomials import lagged, unexplained
 from dfconf.timeseries.series import Series, series_frame
 
 MAX_CANDIDATES = 100_000
@@ -135,8 +135,7 @@ def select_orders(
     """
     check_choice("criterion", criterion, ("bic", "aic"))
     share, frame = check_number("share", share, 0, 1, strict=True), series_frame(data)
-    options: dict[str, Any] = {"subset": subset, "missing": missing, "eval_env": eval_env}
-    series = Series.from_formula(formula, frame, time, check_time, **options)
+    series = Series.from_formula(formula, frame, time, check_time, subset, missing, eval_env)
     series.check_inputs()
     tried = {"na": _orders("na", na, 0), "nb": _orders("nb", nb, 1), "nk": _orders("nk", nk, 0)}
     shapes, count = list(product(tried["nb"], tried["nk"])), len(series.inputs)
@@ -145,12 +144,12 @@ def select_orders(
     stop = round(share * series.design.nobs)
     scores: dict[Candidate, dict[str, Any]] = {}
     with serial_blas, progress(None, "Comparing") as advance:
-        contest = _Contest(series, stop, tried["na"][-1], tried["nb"][-1], tried["nk"][-1])
+        scorer = _OrderScorer(series, stop, tried["na"][-1], tried["nb"][-1], tried["nk"][-1])
 
         def best_with(candidates: Iterable[Candidate]) -> Candidate:
             for candidate in candidates:
                 if candidate not in scores:
-                    scores[candidate] = contest.score(candidate)
+                    scores[candidate] = scorer.score(candidate)
                     advance(1)
             return min(scores, key=lambda candidate: scores[candidate][criterion])
 
@@ -166,10 +165,10 @@ def select_orders(
             warn(f"The best {name} is the largest that was tried. Try higher ones.", InputWarning)
     table = pd.DataFrame(scores.values()).sort_values(criterion, kind="stable", ignore_index=True)
     held_out = frame.iloc[series.design.positions[stop:]].copy()
-    return OrderSelection(table, chosen, held_out, contest.rows)
+    return OrderSelection(table, chosen, held_out, scorer.rows)
 
 
-def _orders(name: str, given: Any, low: int) -> list[int]:
+def _orders(name: str, given: int | Iterable[int], low: int) -> list[int]:
     values = given if isinstance(given, Iterable) else [given]
     orders = sorted({check_integer(name, value, low, MAX_ORDER) for value in values})
     if not orders:
@@ -177,7 +176,7 @@ def _orders(name: str, given: Any, low: int) -> list[int]:
     return orders
 
 
-class _Contest:
+class _OrderScorer:
     """All candidates predict the same rows, so one QR factor of every lag serves them all."""
 
     def __init__(self, series: Series, stop: int, na: int, nb: int, nk: int) -> None:

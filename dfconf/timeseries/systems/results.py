@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from typing import NoReturn
 
 from dfconf._caching import cached_property
-from dfconf._guarantee import Doubt, Guarantee
-from dfconf._inference.regions.search_bounds import CovarianceFactor
-from dfconf._typing import BoolArray, FloatArray
-from dfconf.ranks import Level
-from dfconf.timeseries.systems.checks import system_doubts
-from dfconf.timeseries.systems.plant_results import PlantResults
-from dfconf.timeseries.systems.screen import Screen, Screened
-from dfconf.timeseries.systems.statistic import Resimulation
+from dfconf._guarantee import Guarantee
+from dfconf._report import Summary
+from dfconf.exceptions import InputError
+from dfconf.timeseries.systems.plant_results import ONLY_FIR, PlantResults
+from dfconf.timeseries.systems.regions import SimulatedRegion
 
 
 class SystemResults(PlantResults):
@@ -42,8 +39,23 @@ class SystemResults(PlantResults):
     """
 
     saved_kind = "timeseries/system"
-    _copies = "that are simulated from each candidate with the signs of its errors changed"
-    _wald_needs = "large n, a stable system and one noise variance"
+
+    def summary(self, alpha: float | None = None) -> Summary:
+        """The searched bounds beside the usual ones, and what is exact under which assumption.
+
+        Returns
+        -------
+        Summary
+        """
+        return self._searched_summary(self._region, alpha)
+
+    def undermodelling(self, extra: int = 3) -> NoReturn:
+        """Only FIR models have this test."""
+        raise InputError(ONLY_FIR)
+
+    @cached_property
+    def _region(self) -> SimulatedRegion:
+        return SimulatedRegion(self._system, self._settings, self._estimate)
 
     def _title(self) -> str:
         return "ARX Results" if self._system.structure.conditional else "Box-Jenkins Results"
@@ -62,7 +74,7 @@ class SystemResults(PlantResults):
                 "rejected."
             )
         if system.structure.free_start:
-            offset = f" The offset is estimated as {self._offset:.6g}." * bool(self._offset)
+            offset = f" The offset is estimated as {self.offset:.6g}." if self.offset else ""
             notes.append(
                 "Each candidate is tested with the initial state that suits it best. That makes "
                 f"the region approximate, and usually cautious.{offset}"
@@ -86,33 +98,3 @@ class SystemResults(PlantResults):
             f"over time and of {outside}. Its variance may change. Initial conditions: {initial}"
         )
         return Guarantee("approximate" if structure.free_start else "exact", None, assumes)
-
-    def _find_doubts(self) -> Iterable[Doubt | None]:
-        return system_doubts(self._system, self._estimate)
-
-    def _statistic(self) -> Resimulation:
-        system, draws = self._system, self._settings.draws
-        return Resimulation(system.structure, *system.data, system.loop, draws, self.m)
-
-    @cached_property
-    def _screens(self) -> dict[Level, Screen]:
-        return {}
-
-    def _screen(self, level: Level) -> Screen:
-        if level not in self._screens:
-            root = self._guessed_root(level)
-            self._screens[level] = Screen(self._test, self._settings, level, self._estimate, root)
-        return self._screens[level]
-
-    @cached_property
-    def _searched(self) -> Screened:
-        known = self._explored_ranks, self._kept, self._estimate, self._settings.draws
-        return Screened(*known, self._guess, screen=self._screen)
-
-    def _are_members(self, level: Level, thetas: FloatArray) -> BoolArray:
-        return self._screen(level)(thetas) <= level.highest_rank
-
-    def _make_spread(self) -> CovarianceFactor:
-        errors, gradient = self._system.structure.linearised(self._estimate, *self._system.data)
-        spare = len(errors) - len(self._names) - self._system.structure.nuisances
-        return CovarianceFactor.of(gradient, float(errors @ errors / spare) ** 0.5)

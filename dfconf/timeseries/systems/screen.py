@@ -16,8 +16,8 @@ import numpy as np
 from dfconf._inference.regions.search import Search
 from dfconf._inference.regions.search_bounds import SearchBounds
 from dfconf._runtime import batches, ordered_map
-from dfconf._typing import FloatArray, IntArray
-from dfconf.ranks import Level, RankSettings, RankTest
+from dfconf._typing import ByteArray, FloatArray, IntArray
+from dfconf.ranks import Level, RankSettings
 from dfconf.timeseries.systems.statistic import Resimulation
 
 _PROBES, _PROBE_STREAM = 6, 3000
@@ -36,15 +36,15 @@ class Screen:
 
     def __init__(
         self,
-        test: RankTest,
+        statistic: Resimulation,
+        earlier: ByteArray,
         settings: RankSettings,
         level: Level,
         center: FloatArray,
         root: FloatArray,
     ) -> None:
-        statistic, workers = test.statistic, settings.workers
-        assert isinstance(statistic, Resimulation)
-        self._statistic, self._earlier, self._level = statistic, test.earlier, level
+        workers = settings.workers
+        self._statistic, self._earlier, self._level = statistic, earlier, level
         self._center, self._inverse, self._workers = center, np.linalg.inv(root), workers
         d = len(center)
         probes = settings.draws.normals(_PROBE_STREAM, _PROBES, d)
@@ -92,7 +92,7 @@ class Screen:
 
 
 @dataclass(frozen=True, eq=False)
-class Screened(SearchBounds):
+class ScreenedBounds(SearchBounds):
     """Searches with the ranks that ``screen`` gives for each level."""
 
     screen: Callable[[Level], Callable[[FloatArray], IntArray]] = field(kw_only=True)

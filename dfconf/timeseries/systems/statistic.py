@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -11,9 +10,9 @@ from dfconf._checks import check_size
 from dfconf._native.recursions import LANE_COUNT, Trajectories
 from dfconf._typing import ByteArray, FloatArray, IntArray
 from dfconf.ranks import Draws, Signs
-from dfconf.timeseries.control.loop import Transfer
-from dfconf.timeseries.control.polynomials import ONE, padded
-from dfconf.timeseries.systems.structure import Signal, Structure
+from dfconf.timeseries.dynamics.loop import Transfer
+from dfconf.timeseries.dynamics.polynomials import ONE, padded
+from dfconf.timeseries.dynamics.structure import Signal, Structure
 
 MAX_SIGNS = 1e9
 MAX_WORK = 1e11
@@ -74,8 +73,11 @@ class Resimulation:
         )
 
     def _filled(
-        self, answers: Any, candidates: FloatArray, ask: Callable[[Trajectories, IntArray], Any]
-    ) -> Any:
+        self,
+        answers: np.ndarray,
+        candidates: FloatArray,
+        ask: Callable[[Trajectories, IntArray], np.ndarray],
+    ) -> np.ndarray:
         rows = np.flatnonzero(self._structure.admissible(candidates))
         if len(rows):
             with np.errstate(over="ignore", invalid="ignore"):

@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dfconf._checks import float_array
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
-from dfconf.timeseries.control.polynomials import ONE, filtered, product
+from dfconf.timeseries.dynamics.polynomials import ONE, filtered, product
+
+# A gain, coefficients of 1, q⁻¹, ..., or a pair (numerator, denominator).
+Filter = ArrayLike | tuple[ArrayLike, ArrayLike]
 
 MAX_TERMS = 1000
 # Logged signals are rounded, but a wrong gain or sign misses by far more.

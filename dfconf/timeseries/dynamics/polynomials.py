@@ -1,7 +1,5 @@
 """Polynomials in the delay operator q⁻¹, one in each row, from the constant term up."""
 
-from typing import Any
-
 import numpy as np
 
 from dfconf._native.recursions import filter_rows
@@ -57,7 +55,7 @@ def unexplained(columns: FloatArray, values: FloatArray) -> FloatArray:
     return values - columns @ np.linalg.lstsq(columns, values, rcond=1e-10)[0]
 
 
-def roots(rows: FloatArray) -> Any:
+def roots(rows: FloatArray) -> np.ndarray:
     """The roots in z of each row, the largest first."""
     order = rows.shape[1] - 1
     if order == 0:

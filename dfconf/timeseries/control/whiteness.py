@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from dfconf._typing import FloatArray
-from dfconf.timeseries.control.polynomials import lagged, unexplained
+from dfconf.timeseries.dynamics.polynomials import lagged, unexplained
 
 
 def correlation_test(

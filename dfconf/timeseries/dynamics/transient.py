@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from dfconf._typing import FloatArray
-from dfconf.timeseries.control.polynomials import ONE, filtered
+from dfconf.timeseries.dynamics.polynomials import ONE, filtered
 
 # After this many rows, predictions keep the state that they have learnt.
 _LEARNING_ROWS = 1000
@@ -30,7 +30,7 @@ def free_responses(poles: FloatArray, n: int, start: int) -> FloatArray:
     return basis
 
 
-class Projection:
+class TransientProjection:
     """Least squares on each candidate's own ``basis``, of the shape (candidates, terms, rows)."""
 
     def __init__(self, basis: FloatArray) -> None:

@@ -2,58 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from dfconf._checks import check_choice, check_integer, check_size, float_array
+from dfconf._checks import check_integer, check_size, float_array
 from dfconf._formula.coding import MAX_CELLS
 from dfconf._storage import record
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
-from dfconf.timeseries.control.loop import Transfer, check_loop
-from dfconf.timeseries.control.polynomials import ONE, filtered, product, total
+from dfconf.timeseries.dynamics.instruments import Instruments
+from dfconf.timeseries.dynamics.loop import Transfer, check_loop
+from dfconf.timeseries.dynamics.options import MAX_LAG, MAX_PARAMETERS, SystemOptions
+from dfconf.timeseries.dynamics.polynomials import ONE, filtered, product, total
+from dfconf.timeseries.dynamics.structure import Structure
 from dfconf.timeseries.series import SAVED_SERIES, Series
-from dfconf.timeseries.systems.instruments import Instruments, instrument_extras
-from dfconf.timeseries.systems.structure import Structure
-
-MAX_PARAMETERS = 100
-MAX_LAG = 5000
 
 
 @dataclass(frozen=True, eq=False)
 class System:
+    """A record with its model's orders, and any known controller and instruments."""
+
     series: Series
     structure: Structure
     loop: Transfer | None
     instruments: Instruments | None = None
 
     @classmethod
-    def of(
-        cls,
-        series: Series,
-        orders: Mapping[str, Any],
-        conditional: bool,
-        controller: Any,
-        feedforward: Any,
-        reference: Any,
-    ) -> System:
+    def of(cls, series: Series, options: SystemOptions) -> System:
         design, inputs = series.design, len(series.inputs)
-        nb = _per_input("nb", orders["nb"], inputs, 1)
-        nk = _per_input("nk", orders["nk"], inputs, 0)
-        counts = {
-            name: check_integer(name, orders.get(name, 0), 0, MAX_LAG)
-            for name in ("na", "nc", "nd", "nf")
-        }
-        if counts["nf"] and not inputs:
-            raise InputError("nf is the order of the inputs' denominator, but there is no input.")
-        initial = orders.get("initial", "zero")
-        free = check_choice("initial", initial, ("zero", "estimate")) == "estimate"
         structure = Structure(
-            series.constant, nb=nb, nk=nk, conditional=conditional, free_start=free, **counts
+            series.constant,
+            na=int(options.na),
+            nb=_per_input("nb", options.nb, inputs, 1),
+            nk=_per_input("nk", options.nk, inputs, 0),
+            nc=int(options.nc),
+            nd=int(options.nd),
+            nf=int(options.nf),
+            conditional=options.conditional,
+            free_start=options.initial == "estimate",
         )
+        if structure.nf and not inputs:
+            raise InputError("nf is the order of the inputs' denominator, but there is no input.")
         if not structure.size:
             raise InputError("The model has no parameters. Add an input, or raise an order.")
         unknowns = structure.size + structure.nuisances
@@ -68,13 +59,15 @@ class System:
             "Rows × parameters", design.nobs * structure.size, MAX_CELLS, "Lower the orders."
         )
         series.check_inputs()
-        wanted = orders.get("instruments") is not None
+        wanted, closed = options.instruments is not None, options.reference is not None
+        loop = forward = None
         # Instruments need the reference alone, and not the law.
-        lawless = wanted and controller is None and feedforward is None and reference is not None
-        loop, forward = (
-            (None, None) if lawless else _loop(series, nk, controller, feedforward, reference)
-        )
-        closed = reference is not None
+        if (
+            options.controller is not None
+            or options.feedforward is not None
+            or (closed and not wanted)
+        ):
+            loop, forward = _loop(series, structure.nk, options)
         instruments = Instruments.of(design, structure, closed, forward) if wanted else None
         system = cls(series, structure, loop, instruments)
         if not system.is_fir:
@@ -105,6 +98,11 @@ class System:
     @property
     def nobs(self) -> int:
         return self.series.design.nobs - self.structure.start - self.structure.states
+
+    @property
+    def tested_rows(self) -> int:
+        """The rows that have a prediction error, less those of a pilot fit."""
+        return self.nobs - (self.instruments.pilot if self.instruments else 0)
 
     @property
     def input_names(self) -> list[str]:
@@ -157,13 +155,6 @@ SAVED_SYSTEM = record(
 )
 
 
-def per_row_options(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The ``extras`` of the design. A constant set point is not one of them."""
-    reference, extras = given["reference"], instrument_extras(given.get("instruments"))
-    moving = isinstance(reference, str) or np.ndim(reference)
-    return extras | ({"reference": reference} if moving else {})
-
-
 def _per_input(name: str, order: Any, inputs: int, low: int) -> tuple[int, ...]:
     if np.ndim(order) == 0:
         return (check_integer(name, order, low if inputs else 0, MAX_LAG),) * inputs
@@ -172,12 +163,9 @@ def _per_input(name: str, order: Any, inputs: int, low: int) -> tuple[int, ...]:
     return tuple(check_integer(name, value, low, MAX_LAG) for value in order)
 
 
-def _loop(
-    series: Series, nk: tuple[int, ...], controller: Any, feedforward: Any, reference: Any
-) -> tuple[Transfer | None, Transfer | None]:
+def _loop(series: Series, nk: tuple[int, ...], options: SystemOptions) -> tuple[Transfer, Transfer]:
     """F and L in the law ``u = L r - F y``."""
-    if controller is None and reference is None and feedforward is None:
-        return None, None
+    controller, feedforward, reference = options.controller, options.feedforward, options.reference
     if controller is None or reference is None:
         raise InputError(
             "A closed loop needs both controller= and reference=. For a regulator without a "

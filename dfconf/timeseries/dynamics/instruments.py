@@ -19,9 +19,9 @@ from dfconf._numerics.least_squares import solve, triangle_of
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.ranks import Draws, Signs
-from dfconf.timeseries.control.loop import Transfer
-from dfconf.timeseries.control.polynomials import ONE, filtered, monic, product, stabilised, total
-from dfconf.timeseries.systems.structure import Structure
+from dfconf.timeseries.dynamics.loop import Transfer
+from dfconf.timeseries.dynamics.polynomials import ONE, filtered, monic, product, stabilised, total
+from dfconf.timeseries.dynamics.structure import Structure
 
 _PILOT_SHARE = 5
 _EXTRA = "instrument "

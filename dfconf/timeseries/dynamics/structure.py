@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dfconf._typing import BoolArray, FloatArray
-from dfconf.timeseries.control.loop import Transfer
-from dfconf.timeseries.control.polynomials import ONE, filtered, invertible, monic, product, total
-from dfconf.timeseries.systems.transient import (
-    Projection,
+from dfconf.timeseries.dynamics.loop import Transfer
+from dfconf.timeseries.dynamics.polynomials import ONE, filtered, invertible, monic, product, total
+from dfconf.timeseries.dynamics.transient import (
+    TransientProjection,
     delayed,
     free_responses,
     predicted_transient,
@@ -92,7 +92,7 @@ class Structure:
         series = zip([output, *inputs], [range(1, self.na + 1), *self.input_lags], strict=True)
         filters = zip("cdf", (self.nc, self.nd, self.nf), strict=True)
         return (
-            *[constant] * self.constant,
+            *([constant] if self.constant else []),
             *(f"{name}.L{lag}" for name, lags in series for lag in lags),
             *(f"{letter}[{j + 1}]" for letter, count in filters for j in range(count)),
         )
@@ -194,12 +194,12 @@ class Structure:
             noise[:, : self.start] = 0.0
         return driven, noise, filtered(parts.D, parts.C, noise)
 
-    def _projection(self, parts: Polynomials, n: int) -> Projection:
+    def _projection(self, parts: Polynomials, n: int) -> TransientProjection:
         basis = free_responses(product(parts.C, parts.F), n, self.start)
         if not self.constant:
             level = filtered(parts.D, parts.C, np.ones(n)) * (np.arange(n) >= self.start)
             basis = np.concatenate([basis, level[:, None]], axis=1)
-        return Projection(basis)
+        return TransientProjection(basis)
 
     def linearised(
         self, theta: FloatArray, y: FloatArray, inputs: FloatArray

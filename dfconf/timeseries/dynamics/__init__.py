@@ -1,0 +1,1 @@
+"""A linear system with its record: polynomials, prediction errors, feedback and instruments."""
