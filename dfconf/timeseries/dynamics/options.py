@@ -44,7 +44,9 @@ class SystemOptions:
     @property
     def extras(self) -> dict[str, PerRow | None]:
         """The options that have a value for each row. A constant set point is not one of them."""
-        moving = isinstance(self.reference, str) or np.ndim(self.reference)
+        moving = self.reference is not None and (
+            isinstance(self.reference, str) or np.ndim(self.reference)
+        )
         reference = {"reference": self.reference} if moving else {}
         return instrument_extras(self.instruments) | reference
 

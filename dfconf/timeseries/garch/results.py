@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -274,18 +275,19 @@ class GARCHResults(RegionResults):
 def _region_of(
     model: Volatility, squares: FloatArray, estimate: FloatArray, settings: RankSettings
 ) -> SearchedRegion:
-    def covariance() -> CovarianceFactor:
-        variances, scores = model.scores(estimate, squares, model.fitted_start(squares))
-        factor = CovarianceFactor.of(scores, np.sqrt(np.mean((squares / variances - 1) ** 2)))
-        rescaling = np.where(np.arange(len(estimate)) <= model.p, estimate, 0.0)
-        return replace(factor, hints=[rescaling, -rescaling])
-
     return SearchedRegion(
-        lambda: ScorePermutation(model, squares, settings.draws, settings.m),
+        partial(ScorePermutation, model, squares, settings.draws, settings.m),
         settings,
         estimate,
         model.names,
-        covariance,
+        partial(_covariance, model, squares, estimate),
         perturbation="that are simulated from each candidate with its innovations permuted",
         wald_needs="large n and a finite fourth moment",
     )
+
+
+def _covariance(model: Volatility, squares: FloatArray, estimate: FloatArray) -> CovarianceFactor:
+    variances, scores = model.scores(estimate, squares, model.fitted_start(squares))
+    factor = CovarianceFactor.of(scores, np.sqrt(np.mean((squares / variances - 1) ** 2)))
+    rescaling = np.where(np.arange(len(estimate)) <= model.p, estimate, 0.0)
+    return replace(factor, hints=[rescaling, -rescaling])

@@ -89,7 +89,7 @@ class SimulatedRegion(SearchedSystemRegion):
 
     def __init__(self, system: System, settings: RankSettings, estimate: FloatArray) -> None:
         super().__init__(
-            lambda: self._resimulation,
+            self._shared_resimulation,
             settings,
             estimate,
             system.names,
@@ -123,6 +123,9 @@ class SimulatedRegion(SearchedSystemRegion):
         system, settings = self._system, self.settings
         return Resimulation(system.structure, *system.data, system.loop, settings.draws, settings.m)
 
+    def _shared_resimulation(self) -> Resimulation:
+        return self._resimulation
+
     def _least_squares_covariance(self) -> CovarianceFactor:
         structure = self._system.structure
         errors, gradient = structure.linearised(self.estimate, *self._system.data)
@@ -137,7 +140,7 @@ class InstrumentedRegion(SearchedSystemRegion):
         self, system: System, instruments: Instruments, settings: RankSettings, sums: PerturbedSums
     ) -> None:
         super().__init__(
-            lambda: sums,
+            self._perturbed_sums,
             settings,
             sums.estimate,
             system.names,
@@ -177,6 +180,9 @@ class InstrumentedRegion(SearchedSystemRegion):
         # Those that a pilot made estimate their regressors. Given ones may be in any units.
         unscaled = [] if instruments.pilot else list(range(first, stop))
         return FocusedBounds(self._sums, triangle_of(columns), unscaled)
+
+    def _perturbed_sums(self) -> PerturbedSums:
+        return self._sums
 
     def _instrumented_covariance(self) -> CovarianceFactor:
         spare = self._system.tested_rows - len(self.estimate)
