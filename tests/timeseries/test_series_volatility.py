@@ -20,6 +20,13 @@ def simulated(rng, n, **options):
     return template.simulate(TRUTH, t5(rng, n), rng)
 
 
+@pytest.fixture
+def no_estimation(monkeypatch):
+    """The region does not depend on the estimate or the checks, which take most of a fit."""
+    monkeypatch.setattr("dfconf.timeseries.garch.volatility.Volatility.estimate", lambda *_: TRUTH)
+    monkeypatch.setattr("dfconf.timeseries.garch.results.garch_doubts", lambda *_: [])
+
+
 @pytest.mark.parametrize("order", [(1, 0), (1, 1), (2, 3)])
 def test_forecasts_equal_archs(order):
     x = pd.Series(
@@ -54,9 +61,7 @@ def test_on_the_dax_the_likelihood_has_two_peaks_and_the_estimate_is_the_higher(
     assert dc.GARCH(x.iloc[40:]).fit().params.to_numpy() == pytest.approx(later, rel=1e-3)
 
 
-def test_the_robust_statistic_is_exact_without_moments(assert_coverage, monkeypatch):
-    monkeypatch.setattr("dfconf.timeseries.garch.volatility.Volatility.estimate", lambda *_: TRUTH)
-    monkeypatch.setattr("dfconf.timeseries.garch.results.garch_doubts", lambda *_: [])
+def test_the_robust_statistic_is_exact_without_moments(assert_coverage, no_estimation):
     rng = np.random.default_rng(0)
     template = simulated(rng, 20, statistic="robust")
     models = (template.simulate(TRUTH, rng.standard_cauchy(20).round(), rng) for _ in range(800))
@@ -64,7 +69,7 @@ def test_the_robust_statistic_is_exact_without_moments(assert_coverage, monkeypa
     assert_coverage(hits, 0.8, exact=True)
 
 
-def test_the_options_add_power(assert_coverage, tmp_path):
+def test_the_options_add_power(assert_coverage, tmp_path, no_estimation):
     candidates, found = TRUTH * [[1, 1, 1], [1, 0.5, 1], [0.5, 0.5, 1]], []
     for options in ({}, {"statistic": "robust"}, {"statistic": "robust", "scale": "variance"}):
         rng = np.random.default_rng(0)
