@@ -219,19 +219,12 @@ class ConformalRegressor(RegressorMixin, _Conformalized):
         _refuse_fit_params(params)
         table, target = self._labelled_rows(X, y)
         check_choice("method", self.method, ("split", "cv+", "jackknife+"))
-        shared = (
-            "method",
-            "calibration_size",
-            "folds",
-            "prefit",
-            "scale_estimator",
-            "likelihood_ratio",
-        )
-        options = {name: getattr(self, name) for name in shared}
         with _own_errors():
             self.results_ = Conformal(
                 target, table, estimator=self._inner, score=self.conformity_score, encode=False,
-                strata=_by_position(strata), **options,
+                strata=_by_position(strata), method=self.method, folds=self.folds,
+                calibration_size=self.calibration_size, prefit=self.prefit,
+                scale_estimator=self.scale_estimator, likelihood_ratio=self.likelihood_ratio,
             ).fit(rng=self.random_state)  # fmt: skip
         return self
 
@@ -363,11 +356,11 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
         _refuse_fit_params(params)
         table, target = self._labelled_rows(X, y)
         check_classification_targets(target)
-        options = {name: getattr(self, name) for name in ("by_class", "calibration_size", "prefit")}
         with _own_errors():
             self.results_ = ConformalClasses(
                 target, table, estimator=self._inner, score=self.conformity_score, encode=False,
-                strata=_by_position(strata), **options,
+                strata=_by_position(strata), by_class=self.by_class,
+                calibration_size=self.calibration_size, prefit=self.prefit,
             ).fit(rng=self.random_state)  # fmt: skip
         self.classes_ = np.asarray(self._inner.classes_) if self.prefit else target[:0]
         return self._calibrated(target)

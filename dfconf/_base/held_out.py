@@ -1,26 +1,25 @@
 """Checks on the rows that calibrate a fitted model."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from dfconf._formula import Design, NewRows
+from dfconf._formula import Design, NewData, NewRows
 from dfconf._typing import FloatArray
 from dfconf.exceptions import AssumptionWarning, InputError, warn
 
 
-def labelled_rows(design: Design, data: Any, purpose: str) -> NewRows:
+def labelled_rows(design: Design, data: NewData | None, purpose: str) -> tuple[NewRows, FloatArray]:
+    """Held-out rows, and the response of each complete one."""
     if data is None:
         raise InputError(f"{purpose} needs held-out rows, with their responses.")
     refuse_swapped(data)
     rows = design.encode(data, response=True)
-    if not rows.complete.any():
+    if rows.endog is None or not rows.complete.any():
         raise InputError("The held-out data has no complete row.")
-    return rows
+    return rows, rows.endog
 
 
-def refuse_swapped(data: Any) -> None:
+def refuse_swapped(data: object) -> None:
     if isinstance(data, tuple) and len(data) == 2:
         first, second = (list(getattr(part, "shape", ())) for part in data)
         if len(first) == 2 and first[1] > 1 and len(second) == 1:

@@ -1,18 +1,23 @@
-"""The base of models whose answer is an interval for a new response."""
+"""The bases of the models and results that predict a new response."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
+from dfconf._base.model import Model, Options
+from dfconf._base.results import Results
 from dfconf._formula import Design
+from dfconf._guarantee import Doubt, Guarantee
 from dfconf._inference.outcomes import NEW_ROW, Outcome, Outcomes, Trial
-from dfconf._results.legacy import Model
 from dfconf._typing import FloatArray, Self
 
 
-def one_held_out(design: Design, rng: np.random.Generator) -> tuple[Design, Design, dict[str, Any]]:
+def one_held_out(
+    design: Design, rng: np.random.Generator
+) -> tuple[Design, Design, dict[str, np.ndarray]]:
     """A row picked at random, the others, and the arguments that give its stratum."""
     order = rng.permutation(design.nobs)
     if "ratio" in design.extras:
@@ -24,7 +29,9 @@ def one_held_out(design: Design, rng: np.random.Generator) -> tuple[Design, Desi
     return new, design.take(order[1:]), strata
 
 
-class PredictiveModel(Model):
+class PredictiveModel(Model[Options]):
+    """A model whose coverage is studied by predicting one of its rows from the others."""
+
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
         """The same model with the response ``truth + noise``.
 
@@ -46,3 +53,38 @@ class PredictiveModel(Model):
             type(self).__name__, results.guarantee.kind, frame.to_numpy()[0], new.observed[0]
         )
         return {(NEW_ROW, "prediction"): outcome}
+
+
+class Calibrated(Protocol):
+    """A fitted model with the scored rows that set the size of its prediction sets."""
+
+    @property
+    def seed(self) -> int: ...
+
+    def guarantee(self, doubts: tuple[Doubt, ...]) -> Guarantee: ...
+
+    def find_doubts(self) -> Iterable[Doubt | None]: ...
+
+
+AnyCalibration = TypeVar("AnyCalibration", bound=Calibrated)
+
+
+class PredictionResults(Results, Generic[AnyCalibration]):
+    """Results that give sets for a new response. They hold a calibration."""
+
+    def __init__(self, model: Model[Options], calibration: AnyCalibration) -> None:
+        super().__init__(model)
+        self._calibration = calibration
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """What ``predict_interval`` or ``predict_set`` promises by default."""
+        return self._calibration.guarantee(self.doubts)
+
+    @property
+    def seed(self) -> int:
+        """``fit(rng=seed)`` repeats the fit."""
+        return self._calibration.seed
+
+    def _find_doubts(self) -> Iterable[Doubt | None]:
+        return self._calibration.find_doubts()

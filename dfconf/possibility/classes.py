@@ -123,5 +123,7 @@ class ClassContour(Mapping[Hashable, float]):
 
     def __repr__(self) -> str:
         top = sorted(self, key=self.__getitem__, reverse=True)
-        shown = ", ".join(f"{k!r}: {self[k]:.3g}" for k in top[:6]) + ", ..." * (len(top) > 6)
+        shown = ", ".join(f"{k!r}: {self[k]:.3g}" for k in top[:6])
+        if len(top) > 6:
+            shown += ", ..."
         return f"<ClassContour of {self.name}, {{{shown}}}; {self.guarantee}>"

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dfconf._caching import cached_property
 from dfconf._checks import listing
-from dfconf._formula import Design, NewData, NewRows, as_frame, clean, codes_of
+from dfconf._formula import NewData, NewRows, PerRow, as_frame, clean, codes_of
 from dfconf._formula.data.columns import per_row
 from dfconf._formula.encoder import column_of
 from dfconf._typing import IntArray
 from dfconf.exceptions import InputError
+from dfconf.ranks import Draws
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,36 +37,13 @@ class Groups:
         codes, labels = codes_of(known)
         return cls(codes[rows], labels, column)
 
-    @classmethod
-    def of_fit(cls, design: Design, folds: IntArray, column: str | None, held: Any) -> Groups:
-        """Those of the rows that calibrate: the ``held`` ones, or else those in a fold."""
-        known = design.extras.get("groups")
-        if held is None:
-            return cls.of(known, np.flatnonzero(folds >= 0), column)
-        same = known is not None and held.group_column == column
-        known = pd.concat([held.groups, known]) if same else held.groups
-        return cls.of(known, np.arange(len(held.endog)), held.group_column)
-
-    def read(
-        self, design: Design, own_column: str | None, new: Any, given: Any, response: bool
-    ) -> tuple[NewRows, IntArray]:
-        """Encoded rows, and the group of each complete one (-1 if that is missing)."""
-        rows = design.encode(new, response=response)
-        if new is None and self.labels is not None:
-            new = design.data
-            if given is None and self.column == own_column:
-                given = design.extras.get("groups")
-        elif response and design.formula is None:
-            new = new[1]
-        return rows, self.codes_for(new, given, rows.index)[rows.complete]
-
     @cached_property
     def members(self) -> list[IntArray]:
         if self.labels is None:
             return [np.arange(len(self.codes))]
         return positions_by_code(self.codes, len(self.labels))
 
-    def codes_for(self, new: NewData | None, given: Any, index: pd.Index) -> IntArray:
+    def codes_for(self, new: NewData | None, given: PerRow | None, index: pd.Index) -> IntArray:
         """The group of each new row; -1 where it is missing."""
         if self.labels is None:
             if given is not None:
@@ -104,7 +81,7 @@ def positions_by_code(codes: IntArray, count: int) -> list[IntArray]:
     return np.split(order, np.cumsum(np.bincount(codes, minlength=count))[:-1])
 
 
-def read_groups(new: NewData | None, source: Any, index: pd.Index) -> pd.Series:
+def read_groups(new: NewData | None, source: PerRow | None, index: pd.Index) -> pd.Series:
     """Clean labels from a column's name, or from one label for each row."""
     if source is None:
         raise InputError(
@@ -120,3 +97,22 @@ def read_groups(new: NewData | None, source: Any, index: pd.Index) -> pd.Series:
             )
         source = column_of(frame, source).to_numpy()
     return clean(per_row(source, index, None, "groups")).with_gaps()
+
+
+def split_rows(n: int, codes: IntArray | None, size: float | None, draws: Draws) -> IntArray:
+    """0 for the share ``size`` of each group, which calibrates, and -1 for the rest."""
+    folds = np.full(n, -1)
+    for rows in shuffled_groups(n, codes, draws):
+        folds[rows[: int((size or 0.5) * len(rows) + 0.5)]] = 0
+    if (folds == 0).all():
+        raise InputError(
+            "The split leaves no row to train on. Lower calibration_size, or use larger groups."
+        )
+    return folds
+
+
+def shuffled_groups(n: int, codes: IntArray | None, draws: Draws) -> list[IntArray]:
+    shuffled = draws.permutations(1, 2, n)[0]
+    if codes is None:
+        return [shuffled]
+    return [shuffled[rows] for rows in positions_by_code(codes[shuffled], 1)]

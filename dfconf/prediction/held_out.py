@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from dfconf._base.held_out import labelled_rows, warn_if_trained_on
-from dfconf._formula import Design
+from dfconf._formula import Design, NewData, PerRow
 from dfconf._formula.factors import Factor
 from dfconf._storage import Context, Part, record
 from dfconf._typing import FloatArray, IntArray
@@ -32,10 +32,14 @@ class HeldOut:
 
     @classmethod
     def read(
-        cls, design: Design, data: Any, groups: Any, grouped: bool, shift: Shift | None = None
+        cls,
+        design: Design,
+        data: NewData,
+        groups: PerRow | None,
+        grouped: bool,
+        shift: Shift | None = None,
     ) -> HeldOut:
-        rows = labelled_rows(design, data, "calibrate")
-        assert rows.endog is not None
+        rows, endog = labelled_rows(design, data, "calibrate")
         keep, labels = rows.complete, None
         if grouped or groups is not None:
             labels = read_groups(predictors_of(design, data), groups, rows.index)
@@ -47,7 +51,7 @@ class HeldOut:
         column = groups if isinstance(groups, str) else None
         dropped = int((~keep).sum())
         ratios = shift.of_new(design, predictors_of(design, data), rows)[inner] if shift else None
-        exog, endog = rows.exog[inner], rows.endog[inner]
+        exog, endog = rows.exog[inner], endog[inner]
         observed = None
         if design.encoder and rows.offset is not None:
             values = design.encoder.evaluate([design.response], data, design.frame)[0]

@@ -19,13 +19,11 @@ from dfconf._report import Summary, Table, facts_table, number
 from dfconf._storage import Context
 from dfconf._typing import FloatArray, RngLike, State
 from dfconf.exceptions import InputError
-from dfconf.prediction.classes.options import SAVED_CLASS_OPTIONS, ClassOptions
+from dfconf.prediction.classes.options import SAVED_CLASS_OPTIONS, ClassOptions, logistic_penalty
 from dfconf.prediction.estimators.designs import check_flag, design_of_formula
 from dfconf.prediction.estimators.probabilities import Probabilities
 from dfconf.prediction.estimators.raw import (
     Inputs,
-    RawDesign,
-    column_options,
     inputs_of,
     like,
     numbers_of,
@@ -60,8 +58,7 @@ class LikelihoodRatio:
     """
 
     def __init__(self, design: Design, options: ClassOptions, seed: int) -> None:
-        if not (options.encode or isinstance(design, RawDesign)):
-            design = RawDesign.of(design, options.categories, options.labels)
+        design = options.restored(design)
         self._design, self._options, self._seed = design, options, seed
         self._counts = np.bincount(design.endog.astype(int))
         shuffled = Draws(seed).permutations(1, 2, design.nobs)[0]
@@ -265,11 +262,9 @@ def estimate_likelihood_ratio(
             f"data and new each need at least {_FOLDS} complete rows; they have {counts[0]} and "
             f"{counts[1]}."
         )
-    options = ClassOptions.of(
-        estimator=estimator, strata=None, ridge=ridge, score="lac", by_class=False,
-        calibration_size=None, prefit=False, encode=encode, **column_options(design),
-    )  # fmt: skip
-    return LikelihoodRatio(design, options, Draws.from_rng(rng).seed)
+    penalty = logistic_penalty(ridge, estimator)
+    options = ClassOptions(estimator=estimator, score="lac", encode=encode, ridge=penalty).checked()
+    return LikelihoodRatio(design, options.for_design(design), Draws.from_rng(rng).seed)
 
 
 def _stacked(old: pd.Series, new: pd.Series) -> pd.Series:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 from warnings import catch_warnings, simplefilter
 
-from dfconf._base.results import Results
-from dfconf._typing import Self, State
+from dfconf._typing import State
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.prediction.estimators import recipes
 from dfconf.prediction.estimators.wrappers import name_of
@@ -27,25 +26,26 @@ def warn_of_changed_fit(model: str, answers: str) -> None:
     )
 
 
-class RefittedResults(Results):
-    """Results whose file describes an estimator rather than holds it."""
+Loaded = TypeVar("Loaded")
 
-    @classmethod
-    def from_state(cls, state: State, namespace: Mapping[str, Any]) -> Self:
-        """What `dfconf.load` calls. It takes the first estimator that repeats the saved scores."""
-        closest, errors = None, []
-        for options in _readings(state["options"], namespace):
-            try:
-                with catch_warnings():
-                    simplefilter("error", ChangedFitWarning)
-                    return super().from_state(state | {"options": options}, namespace)
-            except ChangedFitWarning:
-                closest = closest or options
-            except InputError as error:
-                errors.append(error)
-        if closest is None:
-            raise errors[0]
-        return super().from_state(state | {"options": closest}, namespace)
+
+def reopened(
+    load: Callable[[State, Mapping[str, Any]], Loaded], state: State, namespace: Mapping[str, Any]
+) -> Loaded:
+    """A file only describes an estimator. Load with the first that repeats the saved scores."""
+    closest, errors = None, []
+    for options in _readings(state["options"], namespace):
+        try:
+            with catch_warnings():
+                simplefilter("error", ChangedFitWarning)
+                return load(state | {"options": options}, namespace)
+        except ChangedFitWarning:
+            closest = closest or options
+        except InputError as error:
+            errors.append(error)
+    if closest is None:
+        raise errors[0]
+    return load(state | {"options": closest}, namespace)
 
 
 def _readings(options: State, namespace: Mapping[str, Any]) -> Iterator[State]:

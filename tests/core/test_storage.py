@@ -150,7 +150,7 @@ def labelled_frame():
 def test_nothing_of_the_excluded_rows_is_saved(terms, tmp_path):
     data = labelled_frame()
     kept = (data.g != "secret").to_numpy()
-    res = dc.conformal(f"y ~ {terms}", data, subset=kept, groups="g").fit()
+    res = dc.conformal(f"y ~ {terms}", data, subset=kept, strata="g").fit()
     res.save(tmp_path / "fit")
     content = (tmp_path / "fit").read_bytes()
     assert b"secret" not in content and "secret".encode("utf-32-le") not in content

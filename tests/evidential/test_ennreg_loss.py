@@ -6,8 +6,8 @@ from scipy.stats import norm
 
 import dfconf as dc
 from dfconf._native.ennreg import Loss
-from dfconf.evidential.ennreg.network import Network
-from dfconf.evidential.ennreg.objective import Objective, Penalties
+from dfconf.evidential.ennreg.network import PrototypeNetwork
+from dfconf.evidential.ennreg.objective import PenalizedLoss, Penalties
 
 
 def problem(n, d, count):
@@ -66,7 +66,7 @@ def test_far_rows_and_outliers_stay_finite():
 
 def test_penalised_objective():
     x, y, _ = problem(40, 3, 4)
-    objective = Objective(x, y, x[:4], 1.0, True)
+    objective = PenalizedLoss(x, y, x[:4], 1.0, True)
     z = 0.3 * np.random.default_rng(0).normal(size=len(objective.start))
     prior = objective.prior(Penalties(2.0, 0.0, 0.0))
     value, gradient = objective(z, prior, 0.01, 0.2)
@@ -79,8 +79,11 @@ def test_penalised_objective():
 
 def test_networks_predict_and_pool_by_the_hard_rule():
     x, _, theta = problem(30, 2, 4)
-    first, second = Network.unpack(theta, 2), Network.unpack(theta[::-1].copy(), 2)
+    first, second = (
+        PrototypeNetwork.unpack(theta, 2),
+        PrototypeNetwork.unpack(theta[::-1].copy(), 2),
+    )
     assert first.predict(x) == pytest.approx(np.array(pooled(x, theta)))
     both = dc.GRFN(*first.predict(x)).combine(dc.GRFN(*second.predict(x)))
     expected = np.array([both.mu, both.sigma * 2**0.5, both.h / 2])
-    assert Network.pool([first, second]).predict(x) == pytest.approx(expected)
+    assert PrototypeNetwork.pool([first, second]).predict(x) == pytest.approx(expected)

@@ -117,8 +117,8 @@ def test_each_group_is_covered(method, assert_coverage):
     for _ in range(400):
         x = rng.normal(size=len(groups))
         y = x + np.where(groups == "wild", 20, 1) * rng.normal(size=len(groups))
-        results = dc.Conformal(y[:-2], x[:-2], method=method, groups=groups[:-2]).fit(rng=rng)
-        lower, upper = results.predict_interval(x[-2:], groups=groups[-2:]).to_numpy().T
+        results = dc.Conformal(y[:-2], x[:-2], method=method, strata=groups[:-2]).fit(rng=rng)
+        lower, upper = results.predict_interval(x[-2:], strata=groups[-2:]).to_numpy().T
         hits.append((lower <= y[-2:]) & (y[-2:] <= upper))
     assert_coverage(np.array(hits)[:, 0], 0.9, exact=False)
     assert_coverage(np.array(hits)[:, 1], 0.9, exact=True)

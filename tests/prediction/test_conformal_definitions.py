@@ -246,10 +246,10 @@ def test_intervals_follow_a_shift_and_a_change_of_units(options):
 @pytest.mark.parametrize("options", VARIANTS)
 def test_contour_interval_and_pvalue_agree(options):
     data, new = sample(80), sample(5, 1)
-    results = dc.conformal("y ~ x + z", data, groups=data.x > 0, **options).fit(rng=1)
-    intervals = results.predict_interval(new, 0.2, groups=new.x > 0)
-    for j, pvalue in enumerate(results.pvalue(new, groups=new.x > 0)):
-        contour = results.contour(new.iloc[[j]], groups=[new.x[j] > 0])
+    results = dc.conformal("y ~ x + z", data, strata=data.x > 0, **options).fit(rng=1)
+    intervals = results.predict_interval(new, 0.2, strata=new.x > 0)
+    for j, pvalue in enumerate(results.pvalue(new, strata=new.x > 0)):
+        contour = results.contour(new.iloc[[j]], strata=[new.x[j] > 0])
         assert_allclose(contour.cut(0.2), intervals.iloc[[j]], rtol=1e-12)
         assert contour(new.y[j]) == pvalue
 
@@ -282,7 +282,7 @@ def test_a_response_that_ties_with_the_last_score_is_covered(score, seed):
 def test_groups_rank_only_their_own_rows():
     data = sample(30).assign(g=["a", "b", "b"] * 10)
     X, y = data[["x", "z"]].to_numpy(), data.y.to_numpy()
-    contour = dc.conformal("y ~ x + z", data, groups="g").fit().contour({"x": 1, "z": 0, "g": "a"})
+    contour = dc.conformal("y ~ x + z", data, strata="g").fit().contour({"x": 1, "z": 0, "g": "a"})
     for candidate in np.linspace(-5, 12, 30):
         rows, values = np.vstack([X, [1, 0]]), np.append(y, candidate)
         scores = abs(values - literal_fit(rows, values, rows, 0, None, True))[::3]

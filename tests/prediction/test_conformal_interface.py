@@ -45,7 +45,7 @@ def fit(data=None, formula="y ~ x", **options):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_missing_rows_keep_their_place(method):
-    results = fit(method=method, groups="g")
+    results = fit(method=method, strata="g")
     new = pd.DataFrame(
         {"x": [0.5, None, 0.5, 0.5], "g": ["a", "a", None, " b"]}, index=[7, 7, 1, 0]
     )
@@ -62,14 +62,14 @@ def test_missing_rows_keep_their_place(method):
 def test_arrays_match_the_formula(method):
     data = sample()
     exog = np.column_stack([np.ones(80), data.x])
-    arrays = dc.Conformal(data.y.to_numpy(), exog, method=method, groups=data.g.to_numpy()).fit(
+    arrays = dc.Conformal(data.y.to_numpy(), exog, method=method, strata=data.g.to_numpy()).fit(
         rng=0
     )
-    formula = fit(method=method, groups=data.g[::-1])
+    formula = fit(method=method, strata=data.g[::-1])
     assert_allclose(arrays.predict_interval(), formula.predict_interval())
     assert_allclose(
-        arrays.predict_interval(exog[:3], groups=list("bab")),
-        formula.predict_interval(data[:3], groups=data.g.map({"a": "b", "b": "a"})[::-1]),
+        arrays.predict_interval(exog[:3], strata=list("bab")),
+        formula.predict_interval(data[:3], strata=data.g.map({"a": "b", "b": "a"})[::-1]),
     )
 
 
@@ -84,7 +84,7 @@ def test_too_few_rows_give_the_whole_line_and_the_number_needed(method):
 
 
 def test_a_small_group_alone_gets_the_whole_line():
-    results = fit(sample().assign(g=["few"] * 3 + ["many"] * 77), groups="g")
+    results = fit(sample().assign(g=["few"] * 3 + ["many"] * 77), strata="g")
     with pytest.warns(dc.InputWarning, match=r"group\(s\) 'few'.*they have 3"):
         interval = results.predict_interval({"x": 0.5, "g": ["few", "many"]})
     assert np.isinf(interval.upper).tolist() == [True, False]
@@ -96,7 +96,7 @@ def test_a_far_point_is_explained():
 
 
 def test_calibrate():
-    results, held = fit(groups="g"), sample(40, 1)
+    results, held = fit(strata="g"), sample(40, 1)
     before = results.predict_interval()
     held.iloc[0, 1], held.iloc[1, 2] = np.nan, None
     calibrated = results.calibrate(held)
@@ -106,7 +106,7 @@ def test_calibrate():
     radius = np.sort(errors[held.g == "a"])[17]
     row = {"x": 0.3, "g": "a"}
     assert_allclose(calibrated.predict_interval(row), [results.predict(row)[0] + [-radius, radius]])
-    assert_frame_equal(fit().calibrate(held, groups="g").predict_interval(row),
+    assert_frame_equal(fit().calibrate(held, strata="g").predict_interval(row),
                        calibrated.predict_interval(row))  # fmt: skip
     with pytest.warns(dc.InputWarning, match="'b'.*they have 0"):
         results.calibrate(held[held.g == "a"]).predict_interval({"x": 0, "g": "b"})
@@ -188,10 +188,10 @@ def test_bad_options(options, message):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: fit(groups="g").predict_interval({"x": 0, "g": "c"}), "unseen.*'c'.*'a', 'b'"),
-        (lambda: fit(groups="g").predict_interval({"x": 0}), "lacks the column 'g'"),
-        (lambda: fit(groups=sample().g).predict_interval(sample()), "pass strata="),
-        (lambda: fit().predict_interval(sample(), groups="g"), "has no groups"),
+        (lambda: fit(strata="g").predict_interval({"x": 0, "g": "c"}), "unseen.*'c'.*'a', 'b'"),
+        (lambda: fit(strata="g").predict_interval({"x": 0}), "lacks the column 'g'"),
+        (lambda: fit(strata=sample().g).predict_interval(sample()), "pass strata="),
+        (lambda: fit().predict_interval(sample(), strata="g"), "has no groups"),
         (lambda: fit().predict_interval(sample(), 90), "error probability"),
         (lambda: fit().contour(sample(2)), "one row; got 2"),
         (lambda: fit().contour({"x": np.nan}), "missing value"),
@@ -245,7 +245,7 @@ def test_the_guarantee_names_what_was_learnt_from_the_predictors():
 
 def test_labels_stay_text(ax):
     data = sample().replace({"a": "<b>a</b>", "b": "=1+1"}).rename(columns={"y": "$y^$"})
-    results = fit(data, "Q('$y^$') ~ x", groups="g")
+    results = fit(data, "Q('$y^$') ~ x", strata="g")
     summary = results.summary()
     assert "<b>" not in summary.as_html() and "\n'=1+1" in summary.as_csv()
     results.plot_contour({"x": 0.5, "g": "=1+1"}, ax=ax).figure.canvas.draw()
@@ -253,7 +253,7 @@ def test_labels_stay_text(ax):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_plots_show_the_interval(method, ax):
-    results, row = fit(formula="y ~ x + g", method=method, groups="g"), {"x": 0.5, "g": "b"}
+    results, row = fit(formula="y ~ x + g", method=method, strata="g"), {"x": 0.5, "g": "b"}
     results.plot_contour(row, ax=ax)
     (segment,) = ax.collections[0].get_segments()
     assert_allclose(segment[:, 0], results.predict_interval(row).iloc[0])

@@ -111,7 +111,7 @@ MODELS = {
     "garch-started": lambda: dc.garch("returns", DATA, initial=1.0),
     "conformal-full": lambda: dc.conformal("y ~ x + g", DATA),
     "conformal-kernel": lambda: dc.conformal("y ~ x", DATA, kernel=own_kernel, lam=0.1),
-    "conformal-jackknife": lambda: dc.conformal("y ~ x", DATA, method="jackknife+", groups="g"),
+    "conformal-jackknife": lambda: dc.conformal("y ~ x", DATA, method="jackknife+", strata="g"),
     "conformal-cv": lambda: dc.conformal("y ~ x", DATA, method="cv+", score="normalized"),
     "conformal-quantile": lambda: dc.conformal("y ~ x", DATA, method="split", score="quantile"),
     "conformal-estimator": lambda: dc.conformal(

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
+from numpy.typing import ArrayLike
 
 from dfconf._base.model import warn_of_doubts
 from dfconf._base.predictive import PredictiveModel
-from dfconf._checks import check_integer, check_number, check_size
+from dfconf._checks import check_integer
 from dfconf._formula import Data, Design, EvalEnv, Missing, Subset
 from dfconf._runtime import thread_count
 from dfconf._typing import RngLike
+from dfconf.evidential.ennreg.options import ENNregOptions
 from dfconf.evidential.ennreg.results import ENNregResults
 from dfconf.evidential.ennreg.trained import Trained
-from dfconf.evidential.ennreg.training import FOLDS, train
+from dfconf.evidential.ennreg.training import train
 from dfconf.evidential.ennreg.units import Units
-from dfconf.exceptions import ConvergenceWarning, InputError, warn
+from dfconf.exceptions import ConvergenceWarning, warn
 from dfconf.ranks import Draws
 
-MAX_PROTOTYPES, MAX_INPUTS, MAX_ROWS = 1000, 1000, 10**6
-MAX_CELLS, MAX_SLOPES = 5 * 10**6, 50_000
-_LARGEST_PENALTY = 1e6
 
-
-class ENNreg(PredictiveModel):
+class ENNreg(PredictiveModel[ENNregOptions]):
     """Evidential regression on arrays: each prediction is a `GRFN`.
 
     Parameters
@@ -50,6 +47,20 @@ class ENNreg(PredictiveModel):
     >>> (results.predict_grfn([3.0, 1000.0]).h > 0).tolist()
     [True, False]
     """
+
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: ArrayLike,
+        *,
+        missing: Missing = "raise",
+        prototypes: int = 30,
+        xi: float | None = None,
+        rho: float | None = None,
+    ) -> None:
+        self.options = ENNregOptions(prototypes, xi, rho)
+        self.design = Design.from_arrays(endog, exog, missing=missing)
+        self.options.check_size(*self.design.exog.shape)
 
     @classmethod
     def from_formula(
@@ -104,37 +115,21 @@ class ENNreg(PredictiveModel):
         >>> round(results.predict({"x": [3.0]}).item())
         3
         """
-        return cls._from_call(locals())
-
-    @classmethod
-    def _reading(cls, options: dict[str, Any]) -> dict[str, Any]:
-        return {"penalised": True}
-
-    @classmethod
-    def _checked(cls, design: Design, **given: Any) -> dict[str, Any]:
-        check_integer("prototypes", given["prototypes"], 1, MAX_PROTOTYPES)
-        for name in ("xi", "rho"):
-            if given[name] is not None:
-                given[name] = check_number(name, given[name], 0, _LARGEST_PENALTY)
-        if design.nobs < FOLDS:
-            raise InputError(
-                f"ENNreg needs at least {FOLDS} rows, one for each fold; got {design.nobs}."
-            )
-        check_size("The number of columns", len(design.names), MAX_INPUTS, "Use fewer inputs.")
-        slopes = given["prototypes"] * len(design.names)
-        check_size("Prototypes × columns", slopes, MAX_SLOPES, "Use fewer prototypes.")
-        check_size("The number of rows", design.nobs, MAX_ROWS, "Fit on a sample of the rows.")
-        check_size("Rows × columns", design.exog.size, MAX_CELLS, "Fit on a sample of the rows.")
-        return given
+        options = ENNregOptions(prototypes, xi, rho)
+        design = Design.from_formula(
+            formula, data, subset=subset, missing=missing, eval_env=eval_env, penalised=True,
+            check=lambda _, coding, rows: options.check_size(rows, len(coding.names)),
+        )  # fmt: skip
+        return cls.of(design, options)
 
     def fit(
-        self, *, rng: RngLike = None, workers: int | None = None, maxiter: int = 1000
+        self, *, rng: RngLike = 0, workers: int | None = None, maxiter: int = 1000
     ) -> ENNregResults:
         """Choose the penalties by cross-validation, and train.
 
         Parameters
         ----------
-        rng : int or Generator, optional
+        rng : int, Generator or None
             The seed of the folds and of the first prototypes, kept as ``results.seed``.
         workers : int, optional
             Threads, used from 2,000 rows. The results do not depend on it.
@@ -149,9 +144,9 @@ class ENNreg(PredictiveModel):
         exog, endog = self.design.exog, self.design.endog[:, None]
         inputs, response = Units.of(exog), Units.of(endog)
         x, y = inputs.for_training(exog), response.for_training(endog)[:, 0]
-        given = {name: self.options[name] for name in ("xi", "rho")}
+        given = self.options.penalties()
         network, support, record, held_out = train(
-            x, y, int(self.options["prototypes"]), given, maxiter, draws, thread_count(workers)
+            x, y, int(self.options.prototypes), given, maxiter, draws, thread_count(workers)
         )
         if not record.converged:
             warn(

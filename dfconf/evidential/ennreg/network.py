@@ -14,7 +14,7 @@ _CELLS = 2**17
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class PrototypeNetwork:
     """One row per prototype, in standardised units.
 
     Prototype j says GRFN(α + βᵀx, σ, h exp(−‖γ ∘ (x − w)‖²)), where γ has an entry for each input.
@@ -33,7 +33,7 @@ class Network:
             raise ValueError("the parameters of the prototypes do not match")
 
     @classmethod
-    def unpack(cls, theta: FloatArray, d: int) -> Network:
+    def unpack(cls, theta: FloatArray, d: int) -> PrototypeNetwork:
         """From the layout of the compiled loss."""
         rows = theta[:-d].reshape(-1, 2 * d + 4)
         gamma, sigma, h = np.exp(rows[:, -3:].T)
@@ -41,7 +41,7 @@ class Network:
         return cls(rows[:, :d], sharpness, rows[:, d : 2 * d], rows[:, 2 * d], sigma, h)
 
     @classmethod
-    def pool(cls, members: Sequence[Network]) -> Network:
+    def pool(cls, members: Sequence[PrototypeNetwork]) -> PrototypeNetwork:
         """All the members' prototypes under the hard rule, which is again a network.
 
         The rule takes them for independent sources, but they saw the same rows. Widening keeps
@@ -50,7 +50,7 @@ class Network:
         parts = [np.concatenate([getattr(m, part.name) for m in members]) for part in fields(cls)]
         return cls(*parts).widened(len(members) ** 0.5)
 
-    def widened(self, factor: float) -> Network:
+    def widened(self, factor: float) -> PrototypeNetwork:
         """Every belief interval becomes ``factor`` times as long."""
         return replace(self, sigma=self.sigma * factor, h=self.h / factor**2)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from dfconf._native.ennreg import Loss
 from dfconf._typing import FloatArray
-from dfconf.evidential.ennreg.network import Network
+from dfconf.evidential.ennreg.network import PrototypeNetwork
 
 LAMBDA, EPSILON, NU = 0.9, 0.01, 1e-16
 # The value of hσ² that minimises the loss under normal noise.
@@ -40,7 +40,7 @@ class Penalties:
     noise: float = 1.0
 
 
-class Objective:
+class PenalizedLoss:
     """The loss on given rows, around given centres and a typical γ, which may be trained too."""
 
     def __init__(
@@ -63,8 +63,8 @@ class Objective:
         self.rows = len(y)
         self._loss = Loss(x, y, len(self._centers), EPSILON, LAMBDA, NU)
 
-    def network(self, z: FloatArray) -> Network:
-        return Network.unpack(self._parameters(z)[0], self._centers.shape[1])
+    def network(self, z: FloatArray) -> PrototypeNetwork:
+        return PrototypeNetwork.unpack(self._parameters(z)[0], self._centers.shape[1])
 
     def prior(self, penalties: Penalties) -> FloatArray:
         """The precision of each coordinate, against the summed loss."""

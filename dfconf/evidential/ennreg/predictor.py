@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,28 +13,25 @@ from dfconf._base.held_out import labelled_rows
 from dfconf._checks import check_choice
 from dfconf._formula import Design, NewData
 from dfconf._guarantee import Doubt, Guarantee
+from dfconf._inference.checks import Residuals, exchangeability_doubts, two_valued
 from dfconf._typing import FloatArray
 from dfconf.evidential.ennreg.trained import Trained
 from dfconf.exceptions import InputError
 from dfconf.ranks.calibration import conformal_quantile
 
 
-def guarantee(kind: str, alpha: Fraction, doubts: tuple[Doubt, ...]) -> Guarantee:
-    if kind == "belief":
-        assumes = "the model fits, and new rows resemble the old"
-        scope = "which is its belief; it has no coverage guarantee"
-        return Guarantee("approximate", float(1 - alpha), assumes, doubts, scope)
-    assumes = "the calibration rows and the new row are exchangeable, and were not used in the fit"
-    scope = "on average over x and over the calibration rows"
-    return Guarantee("guaranteed", float(1 - alpha), assumes, doubts, scope)
-
-
 @dataclass(frozen=True, eq=False)
 class Predictor:
+    """``scores`` are those of the held-out rows, if there was a calibration."""
+
     design: Design
     trained: Trained
     scores: FloatArray | None
-    doubts: tuple[Doubt, ...]
+    doubts: tuple[Doubt, ...] = ()
+
+    @property
+    def seed(self) -> int:
+        return self.trained.seed
 
     @property
     def n_calibration(self) -> int:
@@ -45,7 +42,18 @@ class Predictor:
         return rows.series(self.trained.mean(self.trained.predict(rows.exog)))
 
     def claim(self, kind: str, alpha: Fraction = Fraction(1, 10)) -> Guarantee:
-        return guarantee(kind, alpha, self.doubts)
+        if kind == "belief":
+            assumes = "the model fits, and new rows resemble the old"
+            scope = "which is its belief; it has no coverage guarantee"
+            return Guarantee("approximate", float(1 - alpha), assumes, self.doubts, scope)
+        assumes = (
+            "the calibration rows and the new row are exchangeable, and were not used in the fit"
+        )
+        scope = "on average over x and over the calibration rows"
+        return Guarantee("guaranteed", float(1 - alpha), assumes, self.doubts, scope)
+
+    def guarantee(self, doubts: tuple[Doubt, ...]) -> Guarantee:
+        return replace(self, doubts=doubts).claim(self.kind(None))
 
     def kind(self, kind: str | None) -> str:
         if kind is None:
@@ -57,10 +65,9 @@ class Predictor:
 
     def limits(self, predicted: FloatArray, alpha: Fraction, kind: str) -> FloatArray:
         mean = self.trained.mean(predicted)
-        if kind == "belief":
+        if kind == "belief" or self.scores is None:
             radius = self.trained.radius(predicted, float(1 - alpha))
         else:
-            assert self.scores is not None
             radius = self.trained.radius(predicted)
             # Where the prediction is vacuous every y scores 0, so even a factor of 0 keeps all.
             radius[np.isfinite(radius)] *= conformal_quantile(self.scores, alpha)
@@ -68,13 +75,26 @@ class Predictor:
             radius += 1e-12 * radius + 1e-14 * np.abs(mean)
         return np.column_stack([mean - radius, mean + radius])
 
-    def labelled_rows(self, data: Any, purpose: str) -> tuple[FloatArray, FloatArray]:
-        rows = labelled_rows(self.design, data, purpose)
-        assert rows.endog is not None
-        return rows.exog, rows.endog
+    def labelled_rows(self, data: NewData, purpose: str) -> tuple[FloatArray, FloatArray]:
+        rows, endog = labelled_rows(self.design, data, purpose)
+        return rows.exog, endog
 
     def relevance(self) -> pd.Series:
         kept, sharp = self.trained.inputs.scale > 0, self.trained.network.gamma**2
         shares = np.zeros(len(kept))
         shares[kept] = (sharp / sharp.sum(axis=1, keepdims=True)).mean(axis=0)[: kept.sum()]
         return pd.Series(shares, index=self.design.names, name="relevance")[kept]
+
+    def find_doubts(self) -> Iterable[Doubt | None]:
+        exog, endog, predicted = self.design.exog, self.design.endog, self.trained.held_out
+        if self.n_calibration:
+            return self.order_doubts(exog, endog, predicted)
+        residuals = Residuals.of(endog, exog, endog - self.trained.mean(predicted), True)
+        return [two_valued(residuals, "The mean still estimates the probability.")]
+
+    def order_doubts(
+        self, exog: FloatArray, endog: FloatArray, predicted: FloatArray
+    ) -> Iterable[Doubt | None]:
+        scores = Residuals.of(endog, exog, self.trained.scores(predicted, endog)).values
+        residuals = Residuals.of(endog, exog, endog - self.trained.mean(predicted))
+        return exchangeability_doubts(self.design, residuals, scores)

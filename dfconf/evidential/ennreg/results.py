@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 
 from dfconf._base.held_out import warn_if_trained_on
-from dfconf._base.model import warn_of_doubts
+from dfconf._base.model import Model, warn_of_doubts
+from dfconf._base.predictive import PredictionResults
+from dfconf._base.results import residuals
+from dfconf._base.row_values import function_values
 from dfconf._checks import check_alpha
-from dfconf._formula import Held, NewData
-from dfconf._guarantee import Doubt, Guarantee
-from dfconf._inference.checks import Residuals, exchangeability_doubts, two_valued
+from dfconf._formula import Held, NewData, Theta
 from dfconf._report import Axes, Summary
-from dfconf._results.legacy import Model, RegressionResults
 from dfconf._storage import PLAIN
 from dfconf._typing import FloatArray
 from dfconf.evidential.ennreg import plots, report
+from dfconf.evidential.ennreg.options import SAVED_OPTIONS, ENNregOptions
 from dfconf.evidential.ennreg.predictor import Predictor
 from dfconf.evidential.ennreg.trained import SAVED_TRAINED, Trained
 from dfconf.evidential.fuzzy.grfn import GRFN
@@ -26,7 +28,7 @@ from dfconf.exceptions import InputWarning, warn
 from dfconf.ranks.calibration import shortage_note
 
 
-class ENNregResults(RegressionResults):
+class ENNregResults(PredictionResults[Predictor]):
     """A trained ENNreg, from ``ennreg(...).fit()``.
 
     Its belief intervals have no coverage guarantee. Those of ``calibrate(held_out)`` have one.
@@ -50,21 +52,29 @@ class ENNregResults(RegressionResults):
 
     saved_kind = "evidential/ennreg"
 
+    _saved_options = SAVED_OPTIONS
     _saved: ClassVar = {"trained": SAVED_TRAINED, "scores": PLAIN}
 
-    def __init__(self, model: Model, trained: Trained, scores: FloatArray | None = None) -> None:
-        super().__init__(model)
+    def __init__(
+        self, model: Model[ENNregOptions], trained: Trained, scores: FloatArray | None = None
+    ) -> None:
+        super().__init__(model, Predictor(model.design, trained, scores))
         self._trained, self._scores = trained, scores
 
     @property
-    def guarantee(self) -> Guarantee:
-        """What `predict_interval` promises by default."""
-        return self._predictor.claim(self._predictor.kind(None))
+    def fittedvalues(self) -> pd.Series:
+        """The prediction for each row used."""
+        return self.predict()
 
     @property
-    def seed(self) -> int:
-        """``fit(rng=seed)`` repeats the fit."""
-        return self._trained.seed
+    def resid(self) -> pd.Series:
+        """The response less `fittedvalues`."""
+        return residuals(self._design, self.fittedvalues)
+
+    def as_truth(self, params: Theta | None = None) -> FloatArray:
+        """What a coverage study takes as true: the mean of each row, by default as fitted."""
+        given = self.fittedvalues.to_numpy() if params is None else params
+        return function_values("params", given, self._design)[0][0]
 
     @property
     def xi(self) -> float:
@@ -89,7 +99,7 @@ class ENNregResults(RegressionResults):
     @property
     def n_calibration(self) -> int:
         """The number of rows that `calibrate` used; 0 before calibration."""
-        return 0 if self._scores is None else len(self._scores)
+        return self._calibration.n_calibration
 
     @property
     def relevance(self) -> pd.Series:
@@ -190,7 +200,7 @@ class ENNregResults(RegressionResults):
         predicted = self._trained.predict(exog)
         scores = self._trained.scores(predicted, endog)
         results: ENNregResults = ENNregResults(self.model, self._trained, np.sort(scores))
-        found = self._order_doubts(exog, endog, predicted)
+        found = self._calibration.order_doubts(exog, endog, predicted)
         results._doubts = tuple(filter(None, found)) or results.doubts
         return warn_of_doubts(results)
 
@@ -312,18 +322,4 @@ class ENNregResults(RegressionResults):
 
     @property
     def _predictor(self) -> Predictor:
-        return Predictor(self._design, self._trained, self._scores, self.doubts)
-
-    def _find_doubts(self) -> Iterable[Doubt | None]:
-        exog, endog, predicted = self._design.exog, self._design.endog, self._trained.held_out
-        if self.n_calibration:
-            return self._order_doubts(exog, endog, predicted)
-        residuals = Residuals.of(endog, exog, endog - self._trained.mean(predicted), True)
-        return [two_valued(residuals, "The mean still estimates the probability.")]
-
-    def _order_doubts(
-        self, exog: FloatArray, endog: FloatArray, predicted: FloatArray
-    ) -> Iterable[Doubt | None]:
-        scores = Residuals.of(endog, exog, self._trained.scores(predicted, endog)).values
-        residuals = Residuals.of(endog, exog, endog - self._trained.mean(predicted))
-        return exchangeability_doubts(self._design, residuals, scores)
+        return replace(self._calibration, doubts=self.doubts)

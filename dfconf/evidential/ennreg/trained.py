@@ -9,7 +9,7 @@ import numpy as np
 from dfconf._runtime import serial_blas
 from dfconf._storage import record
 from dfconf._typing import FloatArray
-from dfconf.evidential.ennreg.network import Network
+from dfconf.evidential.ennreg.network import PrototypeNetwork
 from dfconf.evidential.ennreg.support import Support
 from dfconf.evidential.ennreg.training import LEVEL, Record
 from dfconf.evidential.ennreg.units import Units
@@ -23,7 +23,7 @@ _LEAST_PRECISION = 0.01
 class Trained:
     """``held_out`` has each training row's (μ, σ, h) from networks that did not see it."""
 
-    network: Network
+    network: PrototypeNetwork
     support: Support
     inputs: Units
     response: Units
@@ -63,7 +63,7 @@ _UNITS = record(Units, "center scale")
 SAVED_TRAINED = record(
     Trained,
     "held_out seed given",
-    network=record(Network, "w gamma beta alpha sigma h"),
+    network=record(PrototypeNetwork, "w gamma beta alpha sigma h"),
     support=record(Support, "anchors radius"),
     inputs=_UNITS,
     response=_UNITS,

@@ -17,8 +17,8 @@ from scipy.optimize import minimize
 from dfconf._checks import exact_fraction
 from dfconf._runtime import ordered_map, progress, serial_blas
 from dfconf._typing import FloatArray, IntArray
-from dfconf.evidential.ennreg.network import Network
-from dfconf.evidential.ennreg.objective import Objective, Penalties, k_means
+from dfconf.evidential.ennreg.network import PrototypeNetwork
+from dfconf.evidential.ennreg.objective import PenalizedLoss, Penalties, k_means
 from dfconf.evidential.ennreg.support import Support
 from dfconf.evidential.fuzzy import formulas
 from dfconf.ranks import Draws
@@ -62,7 +62,7 @@ class _Candidate:
 
     gamma: float
     penalties: Penalties
-    objectives: Sequence[Objective]
+    objectives: Sequence[PenalizedLoss]
     points: Sequence[FloatArray]
     held_out: FloatArray
 
@@ -75,7 +75,7 @@ def train(
     maxiter: int,
     draws: Draws,
     workers: int | None,
-) -> tuple[Network, Support, Record, FloatArray]:
+) -> tuple[PrototypeNetwork, Support, Record, FloatArray]:
     """The pooled network, its support, its record, and the held-out prediction of each row.
 
     ``given`` holds ξ and ρ, with ``None`` for one that is to be chosen.
@@ -118,7 +118,7 @@ def train(
         rmse=float(np.sqrt(np.mean((y - mu) ** 2))),
     )
     held_out = np.array([mu, sigma * widening, h / widening**2])[:, np.argsort(order)]
-    return Network.pool(members).widened(widening), support, record, held_out
+    return PrototypeNetwork.pool(members).widened(widening), support, record, held_out
 
 
 class _Search:
@@ -142,7 +142,7 @@ class _Search:
             stream = 2 + number * FOLDS + fold
             starts = x[draws.permutations(stream, stream + 1, len(y))[0, :count]]
             # A ρ that the user gave must be able to move γ, or shrinkage would overrule it.
-            objectives.append(Objective(x, y, k_means(x, starts), gamma, penalties.rho > 0))
+            objectives.append(PenalizedLoss(x, y, k_means(x, starts), gamma, penalties.rho > 0))
         last = _Candidate(gamma, penalties, objectives, [f.start for f in objectives], np.empty(0))
         path, scores = [], []
         for shrinkage in _SHRINKAGES:
@@ -243,7 +243,7 @@ def _folds(x: FloatArray, y: FloatArray) -> IntArray:
 
 
 def _pooled(candidates: list[_Candidate]) -> FloatArray:
-    """The held-out predictions, pooled as `Network.pool` pools the networks."""
+    """The held-out predictions, pooled as `PrototypeNetwork.pool` pools the networks."""
     mu, sigma, h = np.stack([c.held_out for c in candidates], axis=1)
     weights = h + np.finfo(float).tiny
     weights /= weights.sum(axis=0)

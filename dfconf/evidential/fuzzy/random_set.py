@@ -71,7 +71,7 @@ class RandomFuzzySet:
             raise InputError(f"sampler must be a function of a random generator; got {sampler!r}.")
         self._sampler = sampler
 
-    def belief(self, a: Any, b: Any = None, *, draws: int = 2000, rng: RngLike = None) -> Estimate:
+    def belief(self, a: Any, b: Any = None, *, draws: int = 2000, rng: RngLike = 0) -> Estimate:
         """The mean necessity of [a, b], or of a union given as a list of (a, b) pairs.
 
         Parameters
@@ -92,7 +92,7 @@ class RandomFuzzySet:
         return self._average(lambda focal: focal.necessity(a, b), draws, rng)
 
     def plausibility(
-        self, a: Any, b: Any = None, *, draws: int = 2000, rng: RngLike = None
+        self, a: Any, b: Any = None, *, draws: int = 2000, rng: RngLike = 0
     ) -> Estimate:
         """The mean possibility of [a, b], or of a union given as a list of (a, b) pairs.
 
@@ -113,7 +113,7 @@ class RandomFuzzySet:
         """
         return self._average(lambda focal: focal.possibility(a, b), draws, rng)
 
-    def contour(self, x: Any, *, draws: int = 2000, rng: RngLike = None) -> Estimate:
+    def contour(self, x: Any, *, draws: int = 2000, rng: RngLike = 0) -> Estimate:
         """The mean membership of x.
 
         Parameters

@@ -3,32 +3,33 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
 
 from dfconf._base.model import warn_of_doubts
 from dfconf._base.predictive import one_held_out
 from dfconf._checks import check_size
-from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, codes_of
+from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, as_frame, codes_of
 from dfconf._inference.outcomes import NEW_ROW, Outcome, Outcomes, Trial
 from dfconf._runtime import thread_count
 from dfconf._typing import FloatArray, RngLike, Self
 from dfconf.exceptions import InputError, InputWarning, warn
-from dfconf.prediction.classes.options import ClassOptions
+from dfconf.prediction.classes.options import ClassOptions, logistic_penalty
 from dfconf.prediction.classes.results import ConformalClassesResults
-from dfconf.prediction.estimators.designs import EstimatorModel
+from dfconf.prediction.estimators.designs import design_of_arrays, design_of_formula
 from dfconf.prediction.estimators.probabilities import MAX_CELLS, classes_of, with_classes_of
-from dfconf.prediction.estimators.raw import column_options
 from dfconf.prediction.estimators.wrappers import Classifier
-from dfconf.prediction.regression.fitting import MAX_COLUMNS, split_rows
+from dfconf.prediction.groups import split_rows
+from dfconf.prediction.model import EstimatorModel
+from dfconf.prediction.options import column_name
 from dfconf.ranks import Draws
 
 _MANY_CLASSES = 30
 
 
-class ConformalClasses(EstimatorModel):
+class ConformalClasses(EstimatorModel[ClassOptions]):
     """Prediction sets for the next label, on arrays. They hold whatever the classifier.
 
     Parameters
@@ -57,7 +58,32 @@ class ConformalClasses(EstimatorModel):
     0  False  True
     """
 
-    _labels = True
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: ArrayLike,
+        *,
+        missing: Missing = "raise",
+        estimator: Classifier | None = None,
+        score: Literal["lac", "aps", "randomized_aps"] = "lac",
+        by_class: bool = False,
+        strata: PerRow | None = None,
+        calibration_size: float | None = None,
+        prefit: bool = False,
+        encode: bool = True,
+        ridge: float | None = None,
+    ) -> None:
+        options = ClassOptions(
+            estimator=estimator, score=score, by_class=by_class, group_column=column_name(strata),
+            calibration_size=calibration_size, prefit=prefit, encode=encode,
+            ridge=logistic_penalty(ridge, estimator),
+        ).checked()  # fmt: skip
+        extras = {"groups": strata}
+        design = design_of_arrays(endog, exog, missing, extras, raw=not encode, labels=True)
+        self.design, self.options = (
+            _with_checked_classes(design, options),
+            options.for_design(design),
+        )
 
     @classmethod
     def from_formula(
@@ -129,30 +155,17 @@ class ConformalClasses(EstimatorModel):
         >>> dc.conformal_classes("size ~ x", data).fit().contour({"x": 0.95}).cut(0.1)
         ['large']
         """
-        return cls._from_call(locals())
-
-    @classmethod
-    def _reading(cls, options: dict[str, Any]) -> dict[str, Any]:
-        return {"extras": {"groups": options["strata"]}}
-
-    @classmethod
-    def _finished(
-        cls, design: Design, data: pd.DataFrame | None, options: dict[str, Any]
-    ) -> tuple[Design, Any]:
-        checked = ClassOptions.of(**options, **column_options(design))
-        if checked.prefit:
-            design = with_classes_of(checked.estimator, design)
-        if len(classes := classes_of(design)) < 2:
-            raise InputError(
-                f"The response {design.response} has only one class, {classes[0]!r}, in the rows "
-                "used. At least two are needed."
-            )
-        if not checked.prefit:
-            _warn_of_numbers(design, classes)
-        check_size("Rows × classes", design.nobs * len(classes), MAX_CELLS, "Merge rare classes.")
-        if checked.estimator is None:
-            check_size("The number of columns", len(design.names), MAX_COLUMNS, "Use an estimator.")
-        return design, checked
+        options = ClassOptions(
+            estimator=estimator, score=score, by_class=by_class, group_column=column_name(strata),
+            calibration_size=calibration_size, prefit=prefit, encode=encode,
+            ridge=logistic_penalty(ridge, estimator),
+        ).checked()  # fmt: skip
+        design = design_of_formula(
+            as_frame(data), raw=not encode, labels=True, formula=formula, subset=subset,
+            missing=missing, eval_env=eval_env, extras={"groups": strata},
+            check=lambda _, coding, rows: options.check_columns(len(coding.names)),
+        )  # fmt: skip
+        return cls.of(_with_checked_classes(design, options), options.for_design(design))
 
     def fit(self, *, rng: RngLike = 0, workers: int | None = None) -> ConformalClassesResults:
         """Fit the classifier and score the rows. The level is chosen later, at each prediction.
@@ -201,7 +214,9 @@ class ConformalClasses(EstimatorModel):
         design = self.simulate(trial.truth, trial.noise, trial.rng).design
         new, old, strata = one_held_out(design, trial.rng)
         results = self.of(old, self.options).fit(rng=trial.settings.seed)
-        members = results.predict_set(new.data, trial.settings.level.alpha, **strata).to_numpy()[0]
+        members = results.predict_set(
+            new.data, trial.settings.level.alpha, strata=strata.get("strata")
+        ).to_numpy()[0]
         covers, size = bool(members[int(new.endog[0])]), float(members.sum())
         return {
             (NEW_ROW, "prediction"): Outcome(
@@ -213,7 +228,22 @@ class ConformalClasses(EstimatorModel):
 conformal_classes = ConformalClasses.from_formula
 
 
-def _warn_of_numbers(design: Design, classes: tuple[Any, ...]) -> None:
+def _with_checked_classes(design: Design, options: ClassOptions) -> Design:
+    if options.prefit:
+        design = with_classes_of(options.estimator, design)
+    if len(classes := classes_of(design)) < 2:
+        raise InputError(
+            f"The response {design.response} has only one class, {classes[0]!r}, in the rows "
+            "used. At least two are needed."
+        )
+    if not options.prefit:
+        _warn_of_numbers(design, classes)
+    check_size("Rows × classes", design.nobs * len(classes), MAX_CELLS, "Merge rare classes.")
+    options.check_columns(len(design.names))
+    return design
+
+
+def _warn_of_numbers(design: Design, classes: tuple[object, ...]) -> None:
     """Whole numbers can be labels, but seldom so many with so few rows each."""
     if isinstance(classes[0], int) and len(classes) > max(_MANY_CLASSES, design.nobs / 10):
         warn(

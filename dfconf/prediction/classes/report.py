@@ -12,7 +12,7 @@ from dfconf._typing import IntArray
 from dfconf.possibility import ClassContour
 from dfconf.prediction.classes.calibration import ClassCalibration
 from dfconf.prediction.guarantee import Coverage
-from dfconf.prediction.regression.report import TUNING_NOTE, first_rows
+from dfconf.prediction.report import TUNING_NOTE, first_rows
 from dfconf.ranks.calibration import rows_needed
 
 _BARS = 25
@@ -37,6 +37,8 @@ def shortage(fit: ClassCalibration, codes: IntArray, alpha: Fraction) -> str:
 
 
 def emptiness(count: int, score: str) -> str:
+    if not count:
+        return ""
     cause, other = "no class is likely enough", ""
     if score == "aps":
         cause = 'with score="aps", the likeliest class alone has more than the mass allowed'
@@ -44,7 +46,7 @@ def emptiness(count: int, score: str) -> str:
     return (
         f"The set of {count:,} row(s) is empty: {cause}. nonempty=True gives them the likeliest "
         f"class.{other}"
-    ) * bool(count)
+    )
 
 
 def summary(fit: ClassCalibration, coverage: Coverage, alpha: Fraction) -> Summary:

@@ -2,42 +2,33 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable
 from dataclasses import replace
-from fractions import Fraction
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from dfconf._base.held_out import refuse_swapped
-from dfconf._base.model import warn_of_doubts
-from dfconf._caching import cached_property
+from dfconf._base.model import Model, warn_of_doubts
 from dfconf._checks import check_alpha, float_array
 from dfconf._formula import Design, NewData, NewRows, PerRow
-from dfconf._guarantee import Doubt, Guarantee
 from dfconf._report import Axes, Summary
-from dfconf._results.legacy import Model
-from dfconf._typing import FloatArray, IntArray, State
+from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.possibility import ClassContour
-from dfconf.prediction.calibration import SAVED_FIT
 from dfconf.prediction.classes import report as class_report
 from dfconf.prediction.classes.calibration import ClassCalibration
-from dfconf.prediction.classes.options import SAVED_CLASS_OPTIONS
+from dfconf.prediction.classes.options import SAVED_CLASS_OPTIONS, ClassOptions
 from dfconf.prediction.classes.scores import class_scores
 from dfconf.prediction.estimators.designs import check_flag, labels_in
 from dfconf.prediction.estimators.probabilities import Probabilities, classes_of
-from dfconf.prediction.estimators.raw import refuse_unsaved
 from dfconf.prediction.groups import require_one_row
-from dfconf.prediction.guarantee import Coverage
 from dfconf.prediction.held_out import HeldOut
-from dfconf.prediction.reopening import RefittedResults, warn_of_changed_fit
+from dfconf.prediction.results import CalibratedResults
 
 
-class ConformalClassesResults(RefittedResults):
+class ConformalClassesResults(CalibratedResults[ClassCalibration]):
     """A fitted classifier with scored rows, which gives sets of classes at any level.
 
     Get one from ``conformal_classes(...).fit()``.
@@ -63,45 +54,21 @@ class ConformalClassesResults(RefittedResults):
     saved_kind = "conformal/classes"
 
     _saved_options = SAVED_CLASS_OPTIONS
-    _saved: ClassVar = SAVED_FIT
-    _saved_checks = ("scores",)
 
     def __init__(
         self,
-        model: Model,
+        model: Model[ClassOptions],
         seed: int,
         folds: IntArray,
         held: HeldOut | None = None,
         classifier: Probabilities | None = None,
     ) -> None:
-        super().__init__(model)
-        self._fit = ClassCalibration(model.design, model.options, seed, folds, held, classifier)
-        self._seed, self._folds, self._held, self._scores = seed, folds, held, self._fit.scores
+        super().__init__(model, ClassCalibration(model, seed, folds, held, classifier))
 
     @property
     def classes(self) -> pd.Index:
         """The classes, in the order of the columns of every answer."""
-        return self._fit.classes.copy()
-
-    @property
-    def guarantee(self) -> Guarantee:
-        """What `predict_set` promises by default."""
-        return self._coverage.at(Fraction(1, 10))
-
-    @property
-    def seed(self) -> int:
-        """``fit(rng=seed)`` repeats the fit."""
-        return self._seed
-
-    @property
-    def scores(self) -> pd.Series:
-        """The score of each row that calibrates, at its own class."""
-        return pd.Series(self._scores, index=self._fit.index, name="score", copy=True)
-
-    @property
-    def folds(self) -> pd.Series:
-        """0 for the rows that calibrate, and -1 for those that train."""
-        return pd.Series(self._folds, index=self._design.index, name="fold", copy=True)
+        return self._calibration.classes.copy()
 
     def predict(self, new: NewData | None = None) -> pd.Series:
         """The likeliest class of each row.
@@ -116,7 +83,9 @@ class ConformalClassesResults(RefittedResults):
         Series
         """
         rows = self._design.encode(new)
-        labels = pd.Series(self._fit.classes[self._fit.probabilities(rows.exog).argmax(axis=1)])
+        labels = pd.Series(
+            self._calibration.classes[self._calibration.probabilities(rows.exog).argmax(axis=1)]
+        )
         if not rows.complete.all():
             labels = labels.astype(object).set_axis(np.flatnonzero(rows.complete))
             labels = labels.reindex(range(len(rows.index)))
@@ -136,7 +105,7 @@ class ConformalClassesResults(RefittedResults):
             One column per class.
         """
         rows = self._design.encode(new)
-        return self._frame(rows, rows.spread(self._fit.probabilities(rows.exog)))
+        return self._frame(rows, rows.spread(self._calibration.probabilities(rows.exog)))
 
     def predict_set(
         self,
@@ -163,9 +132,9 @@ class ConformalClassesResults(RefittedResults):
             ``attrs["guarantee"]`` says what holds, and ``attrs["note"]`` explains empty sets and
             classes that are in every set.
         """
-        level, (rows, codes) = check_alpha(alpha), self._fit.read(new, strata)
-        probabilities = self._fit.probabilities(rows.exog)
-        members = self._fit.ranks.sets(
+        level, (rows, codes) = check_alpha(alpha), self._calibration.encode(new, strata)
+        probabilities = self._calibration.probabilities(rows.exog)
+        members = self._calibration.ranks.sets(
             class_scores(probabilities, self._options.score), codes, level
         )
         empty = np.flatnonzero(~members.any(axis=1) & (codes >= 0))
@@ -176,7 +145,7 @@ class ConformalClassesResults(RefittedResults):
         else:
             known = np.where(codes[:, None] >= 0, members, np.nan)
             frame = self._frame(rows, rows.spread(known)).astype("boolean")
-        shortage = class_report.shortage(self._fit, codes, level)
+        shortage = class_report.shortage(self._calibration, codes, level)
         emptiness = "" if nonempty else class_report.emptiness(len(empty), self._options.score)
         frame.attrs["guarantee"] = str(self._coverage.at(level))
         frame.attrs["note"] = f"{shortage} {emptiness}".strip()
@@ -199,8 +168,8 @@ class ConformalClassesResults(RefittedResults):
         DataFrame
             One column per class.
         """
-        rows, codes = self._fit.read(new, strata)
-        frame = self._frame(rows, rows.spread(self._contours(rows, codes)))
+        rows, batch = self._calibration.read(new, strata)
+        frame = self._frame(rows, rows.spread(self._calibration.contours(batch)))
         frame.attrs["guarantee"] = str(self._coverage.of_contour())
         return frame
 
@@ -218,36 +187,14 @@ class ConformalClassesResults(RefittedResults):
         -------
         ClassContour
         """
-        rows, codes = self._fit.read(row, strata)
-        require_one_row(rows, codes)
+        rows, batch = self._calibration.read(row, strata)
+        require_one_row(rows, batch.codes)
         values = dict(
-            zip(classes_of(self._design), self._contours(rows, codes)[0].tolist(), strict=True)
+            zip(
+                classes_of(self._design), self._calibration.contours(batch)[0].tolist(), strict=True
+            )
         )
         return ClassContour(values, str(self._coverage.of_contour()), self._design.response)
-
-    def pvalue(self, data: NewData, *, strata: PerRow | None = None) -> pd.Series:
-        """π(y | x) for new rows with their labels. A small value marks a surprising label.
-
-        Parameters
-        ----------
-        data : DataFrame, dict or (endog, exog)
-            Rows with their responses, which the fit has not seen.
-        strata : str or array, optional
-            The stratum of each row, unless the model knows its column.
-
-        Returns
-        -------
-        Series
-        """
-        if data is None:
-            raise InputError("pvalue needs new rows: those of the fit have no valid p-value.")
-        rows, codes = self._fit.read(data, strata, response=True)
-        assert rows.endog is not None
-        series = rows.series(
-            self._contours(rows, codes)[np.arange(len(codes)), rows.endog.astype(int)]
-        )
-        series.attrs["guarantee"] = str(self._coverage.of_contour())
-        return series
 
     def calibrate(self, data: NewData, *, strata: PerRow | None = None) -> ConformalClassesResults:
         """The same fitted classifier, calibrated on these held-out rows alone.
@@ -266,10 +213,8 @@ class ConformalClassesResults(RefittedResults):
         ConformalClassesResults
         """
         refuse_swapped(data)
-        fit, design = self._fit, _with_classes_in(data, self._design)
-        source = fit.groups.column if strata is None else strata
-        held = HeldOut.read(design, data, source, fit.groups.labels is not None)
-        held.warn_if_among(design, fit.trained)
+        fit, design = self._calibration, _with_classes_in(data, self._design)
+        held = fit.held_out(design, data, strata)
         model = self.model.of(design, self._options)
         return warn_of_doubts(
             ConformalClassesResults(model, self._seed, self._folds, held, fit.classifier)
@@ -287,7 +232,7 @@ class ConformalClassesResults(RefittedResults):
         -------
         Summary
         """
-        return class_report.summary(self._fit, self._coverage, check_alpha(alpha))
+        return class_report.summary(self._calibration, self._coverage, check_alpha(alpha))
 
     def plot_contour(
         self,
@@ -326,44 +271,18 @@ class ConformalClassesResults(RefittedResults):
         ndarray
         """
         truth = float_array("params", self.predict_proba() if params is None else params)
-        shape = (self.nobs, len(self._fit.classes))
+        shape = (self.nobs, len(self._calibration.classes))
         if truth.shape != shape or truth.min() < 0 or not np.allclose(truth.sum(axis=1), 1):
             raise InputError(
                 f"params must be probabilities of the shape {shape}, by row and class."
             )
         return truth
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the results to one file, which `dfconf.load` reads back.
-
-        Parameters
-        ----------
-        path : str or path
-        """
-        refuse_unsaved(self._design)
-        super().save(path)
-
-    @cached_property
-    def _coverage(self) -> Coverage:
-        return self._fit.coverage(self.doubts)
-
-    def _contours(self, rows: NewRows, codes: IntArray) -> FloatArray:
-        return self._fit.ranks.contours(self._fit.scores_of(rows.exog), codes)
-
     def _frame(self, rows: NewRows, values: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(values, index=rows.index, columns=self.classes, copy=False)
 
-    def _find_doubts(self) -> Iterable[Doubt | None]:
-        return self._fit.find_doubts()
 
-    def _verify(self, saved: State) -> None:
-        # Scores above 1 only break ties, which files of format 2 did not.
-        now, then = np.minimum(self._scores, 1), np.minimum(saved["scores"], 1)
-        if not np.allclose(now, then, rtol=0, atol=1e-4):
-            warn_of_changed_fit(self._options.model_name, "sets")
-
-
-def _with_classes_in(data: Any, design: Design) -> Design:
+def _with_classes_in(data: NewData, design: Design) -> Design:
     """New classes go last, so that the others keep their codes."""
     known = classes_of(design)
     found = labels_in(data, design)

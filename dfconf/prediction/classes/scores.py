@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from dfconf._typing import BoolArray, FloatArray, IntArray
+from dfconf.prediction.calibration import rank_pvalue
 from dfconf.prediction.groups import Groups, positions_by_code
 from dfconf.ranks.calibration import conformal_rank
 
@@ -71,5 +72,5 @@ class ClassRanks:
         for code, rows in self._groups.split(codes):
             for k, cell in enumerate(self.ordered[code]):
                 below = cell.searchsorted(scores[rows, k] - _TIE)
-                values[rows, k] = (1 + len(cell) - below) / (len(cell) + 1)
+                values[rows, k] = rank_pvalue(len(cell) - below, len(cell))
         return values

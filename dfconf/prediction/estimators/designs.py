@@ -1,18 +1,25 @@
-"""Designs with raw predictors, or with a response of many classes, and the models built on them."""
+"""Designs with raw predictors, or with a response of many classes."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from dfconf._checks import check_size, listing
-from dfconf._formula import Design, Missing, as_frame, caller_namespace, clean, codes_of
+from dfconf._formula import (
+    Design,
+    EvalEnv,
+    PerRow,
+    Subset,
+    caller_namespace,
+    clean,
+    codes_of,
+)
 from dfconf._formula.coding import MAX_COLUMNS, Coding
 from dfconf._formula.data.columns import Value, is_date, per_row, subset_rows, warn_of_odd_labels
 from dfconf._formula.data.selection import extra_values, one_column, require_rows, usable_rows
@@ -21,8 +28,7 @@ from dfconf._formula.factors import Factor
 from dfconf._formula.language.dialect import tree
 from dfconf._formula.language.expression import Evaluator
 from dfconf._formula.language.syntax import Formula, parse, quoted_name, unknown_name
-from dfconf._results.legacy import Model
-from dfconf._typing import FloatArray, Self
+from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.prediction.estimators.raw import (
     RawDesign,
@@ -35,51 +41,7 @@ from dfconf.prediction.estimators.raw import (
 MAX_CLASSES = 10_000
 
 
-class EstimatorModel(Model):
-    """A model with the option ``encode``, whose response is numbers or, if ``_labels``, classes."""
-
-    _labels: ClassVar[bool] = False
-    _most_levels = MAX_COLUMNS
-
-    def __init__(
-        self, endog: ArrayLike, exog: ArrayLike, *, missing: Missing = "raise", **options: Any
-    ) -> None:
-        options = self._with_defaults(options)
-        raw, extras = not check_flag("encode", options["encode"]), self._reading(options)["extras"]
-        self.design, self.options = self._finished(
-            design_of_arrays(endog, exog, missing, extras, raw, self._labels), None, options
-        )
-
-    @classmethod
-    def _from_call(cls, arguments: dict[str, Any]) -> Self:
-        options = {p.name: arguments[p.name] for p in cls._option_parameters()}
-        raw, frame = not check_flag("encode", options["encode"]), as_frame(arguments["data"])
-        reading = {name: arguments[name] for name in ("formula", "subset", "missing", "eval_env")}
-        reading |= cls._reading(options)
-        if raw or cls._labels:
-            design = design_of_formula(frame, raw, cls._labels, **reading)
-        else:
-            design = Design.from_formula(
-                data=frame, **reading, max_levels=cls._most_levels, offsets=True
-            )
-        return cls.of(*cls._finished(design, frame, options))
-
-    @classmethod
-    def _finished(
-        cls, design: Design, data: pd.DataFrame | None, options: dict[str, Any]
-    ) -> tuple[Design, Any]:
-        """The design with whatever the options add to it, and the checked options."""
-        return design, cls._checked(design, **options)
-
-    @classmethod
-    def of(cls, design: Design, options: Any) -> Self:
-        """The model on a design and options that are already checked."""
-        if not (options.encode or isinstance(design, RawDesign)):
-            design = RawDesign.of(design, options.categories, options.labels)
-        return super().of(design, options)
-
-
-def check_flag(name: str, value: Any) -> bool:
+def check_flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} must be True or False; got {value!r}.")
     return bool(value)
@@ -91,10 +53,11 @@ def design_of_formula(
     labels: bool,
     *,
     formula: str,
-    subset: Any = None,
+    subset: Subset = None,
     missing: str = "drop",
-    eval_env: Any = None,
-    extras: Mapping[str, Any],
+    eval_env: EvalEnv = None,
+    extras: Mapping[str, PerRow | None],
+    check: Callable[[Formula, Coding, int], None] | None = None,
 ) -> Design:
     """``raw`` predictors are not evaluated, so their missing values drop no row."""
     extras = {name: one_column(name, given, data) for name, given in extras.items()}
@@ -135,6 +98,8 @@ def design_of_formula(
     else:
         by_code = {factor.code: factor for factor in factors}
         coding = Coding.choose(parsed.terms, by_code, len(endog), MAX_COLUMNS)
+        if check:
+            check(parsed, coding, len(endog))
         exog = coding.matrix(by_code, len(endog))
     return (RawDesign if raw else Design)(
         endog,

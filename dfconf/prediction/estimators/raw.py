@@ -251,15 +251,6 @@ def numbers_of(inputs: Inputs) -> FloatArray:
     return inputs.numbers() if isinstance(inputs, RawRows) else inputs
 
 
-def column_options(design: Design) -> dict[str, Any]:
-    """What a saved frame would not keep of raw columns: declared levels, and labels but text."""
-    if not isinstance(design, RawDesign) or design.frame is None:
-        return {"categories": {}, "labels": None}
-    columns = (design.frame[name] for name in design.names)
-    categories = {c.name: c.cat.categories for c in columns if c.dtype == "category"}
-    return {"categories": categories, "labels": design.labels}
-
-
 def refuse_unsaved(design: Design) -> None:
     if isinstance(design, RawDesign) and design.frame is None:
         raise InputError(

@@ -12,9 +12,9 @@ from dfconf._guarantee import Guarantee
 from dfconf._report import Axes, Summary, Table, facts_table, number, percent, plots
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
-from dfconf.prediction.calibration import Calibration
+from dfconf.prediction.intervals.calibration import IntervalCalibration
 from dfconf.prediction.online.tracking import Tracker
-from dfconf.prediction.regression.report import first_rows
+from dfconf.prediction.report import first_rows
 
 _NAMES = {"aci": "Adaptive conformal", "quantile": "Quantile tracking"}
 _PARTS = 4
@@ -44,7 +44,7 @@ def infinite_ends(limits: FloatArray, method: str) -> str:
 
 
 def summary(
-    fit: Calibration,
+    fit: IntervalCalibration,
     trackers: Sequence[Tracker],
     history: pd.DataFrame,
     guarantee: Guarantee,

@@ -11,26 +11,28 @@ import numpy as np
 import pandas as pd
 
 from dfconf._base.held_out import refuse_swapped
+from dfconf._base.model import Model
+from dfconf._base.results import Results
 from dfconf._caching import cached_property
 from dfconf._checks import check_integer
 from dfconf._formula import NewData, NewRows, PerRow, as_frame
 from dfconf._formula.data.times import TIME_TYPES, as_times, dated_columns, label_text
 from dfconf._guarantee import Guarantee, percent
 from dfconf._report import Axes, Summary
-from dfconf._results.legacy import Model
 from dfconf._storage import PLAIN, Part, record
-from dfconf._typing import FloatArray, IntArray, State
+from dfconf._typing import FloatArray, IntArray, Self, State
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.possibility import Contour
-from dfconf.prediction.calibration import SAVED_FIT, Calibration
-from dfconf.prediction.estimators.raw import refuse_unsaved
+from dfconf.prediction.calibration import SAVED_FIT
+from dfconf.prediction.estimators.raw import Inputs, refuse_unsaved
 from dfconf.prediction.groups import require_one_row
 from dfconf.prediction.held_out import HeldOut, predictors_of
+from dfconf.prediction.intervals.calibration import IntervalCalibration
+from dfconf.prediction.intervals.options import SAVED_OPTIONS, ConformalOptions
+from dfconf.prediction.intervals.scores import Band
 from dfconf.prediction.online import report as stream_report
 from dfconf.prediction.online.tracking import Tracker
-from dfconf.prediction.regression.options import SAVED_OPTIONS
-from dfconf.prediction.regression.scores import Band
-from dfconf.prediction.reopening import RefittedResults
+from dfconf.prediction.reopening import reopened
 
 _TRACKER = record(Tracker, "method alpha step window start recent span seen missed")
 _COLUMNS = ["lower", "upper", "control", "observed", "prediction"]
@@ -40,7 +42,7 @@ _NO_LOOKING_AHEAD = "each response is known before the next row's interval is ne
 Stretch = tuple[pd.Index, FloatArray]
 
 
-class Track(RefittedResults):
+class Track(Results):
     """The intervals of a stream, and the state that continues it. Get one from ``results.track``.
 
     No single row has a guarantee. The share of rows covered has one, for every sequence.
@@ -78,19 +80,19 @@ class Track(RefittedResults):
 
     def __init__(
         self,
-        model: Model,
+        model: Model[ConformalOptions],
         seed: int,
         folds: IntArray,
         held: HeldOut | None,
         trackers: Sequence[Tracker],
         stretches: Sequence[Stretch] = (),
-        fit: Calibration | None = None,
+        fit: IntervalCalibration | None = None,
     ) -> None:
         super().__init__(model)
-        self._fit = fit or Calibration.of(model, seed, folds, held)
+        self._calibration = fit or IntervalCalibration(model, seed, folds, held)
         self._seed, self._folds, self._held = seed, folds, held
         self._trackers, self._stretches = tuple(trackers), tuple(stretches)
-        self._scores = self._fit.method.scores
+        self._scores = self._calibration.method.scores
 
     def update(
         self, stream: NewData, *, strata: PerRow | None = None, check_time: bool = True
@@ -113,10 +115,10 @@ class Track(RefittedResults):
         if stream is None:
             raise InputError("track needs later rows, with their responses.")
         refuse_swapped(stream)
-        rows, codes = self._read(stream, strata, response=True)
-        observed = rows.spread(rows.endog)
+        rows, codes = self._calibration.encode(stream, strata, response=True)
+        observed = rows.spread(np.asarray(rows.endog))
         if not rows.complete.all():
-            rows, codes = self._read(predictors_of(self._design, stream), strata)
+            rows, codes = self._calibration.encode(predictors_of(self._design, stream), strata)
         if check_time:
             _refuse_unsorted(predictors_of(self._design, stream), rows, codes)
             self._warn_of_overlap(rows.index)
@@ -126,7 +128,7 @@ class Track(RefittedResults):
         values[3] = observed
         stretches = (*self._stretches, (rows.index.copy(deep=True), values))
         return Track(
-            self.model, self._seed, self._folds, self._held, trackers, stretches, self._fit
+            self.model, self._seed, self._folds, self._held, trackers, stretches, self._calibration
         )
 
     @property
@@ -208,7 +210,7 @@ class Track(RefittedResults):
         DataFrame
             ``lower`` and ``upper``, labelled approximate: only the long run has a guarantee.
         """
-        rows, codes = self._read(new, strata)
+        rows, codes = self._calibration.encode(new, strata)
         limits = self._run(rows.exog, codes, np.full(len(codes), np.nan))[1][:2].T
         frame = rows.bounds(limits, self._of_one_row)
         frame.attrs["note"] = stream_report.infinite_ends(limits, self._trackers[0].method)
@@ -231,9 +233,9 @@ class Track(RefittedResults):
         Contour
             Its cut at the tracked α is `predict_interval`. No other cut has a bound.
         """
-        rows, codes = self._read(row, strata)
+        rows, codes = self._calibration.encode(row, strata)
         require_one_row(rows, codes)
-        steps = self._trackers[codes[0]].contour(self._fit.method.scorer.band(rows.exog))
+        steps = self._trackers[codes[0]].contour(self._calibration.method.scorer.band(rows.exog))
         return Contour(steps.shifted(rows.shifts[0]), str(self._of_one_row), self._design.response)
 
     def summary(self) -> Summary:
@@ -244,7 +246,7 @@ class Track(RefittedResults):
         Summary
         """
         return stream_report.summary(
-            self._fit, self._trackers, self._history, self.guarantee, self.coverage_bounds
+            self._calibration, self._trackers, self._history, self.guarantee, self.coverage_bounds
         )
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
@@ -291,6 +293,11 @@ class Track(RefittedResults):
         refuse_unsaved(self._design)
         super().save(path)
 
+    @classmethod
+    def from_state(cls, state: State, namespace: Mapping[str, Any]) -> Self:
+        """What `dfconf.load` calls. It takes the first estimator that repeats the saved scores."""
+        return reopened(super().from_state, state, namespace)
+
     def __getitem__(self, columns: str | list[str]) -> Any:
         return self._history[columns].copy()
 
@@ -325,18 +332,13 @@ class Track(RefittedResults):
         scope = "for one row, if it is like the recent ones. Only the long run has a bound"
         return Guarantee("approximate", 1 - self._trackers[0].alpha, _NO_LOOKING_AHEAD, scope=scope)
 
-    def _read(self, new: NewData, strata: Any, response: bool = False) -> tuple[Any, IntArray]:
-        return self._fit.groups.read(
-            self._design, self._options.group_column, new, strata, response
-        )
-
     def _run(
-        self, exog: Any, codes: IntArray, endog: FloatArray
+        self, exog: Inputs, codes: IntArray, endog: FloatArray
     ) -> tuple[list[Tracker], FloatArray]:
         trackers, found = list(self._trackers), np.full((len(_COLUMNS), len(codes)), np.nan)
-        band = self._fit.method.scorer.band(exog)
+        band = self._calibration.method.scorer.band(exog)
         found[4] = (band.low + band.high) / 2
-        for code, rows in self._fit.groups.split(codes):
+        for code, rows in self._calibration.groups.split(codes):
             own = Band(*(part[rows] for part in band))
             trackers[code], found[:3, rows] = trackers[code].run(own, endog[rows])
         return trackers, found
@@ -344,7 +346,7 @@ class Track(RefittedResults):
     def _warn_of_overlap(self, index: pd.Index) -> None:
         before = self._stretches[-1][0] if self._stretches else index[:0]
         if _is_time(index) and len(index) and len(before) and before.dtype == index.dtype:
-            repeated = index[0] == before[-1] and self._fit.groups.labels is None
+            repeated = index[0] == before[-1] and self._calibration.groups.labels is None
             if index[0] < before[-1] or repeated:
                 warn(
                     f"These rows start at {index[0]}, but the stream had reached {before[-1]}. "
@@ -353,7 +355,7 @@ class Track(RefittedResults):
                 )
 
     def _verify(self, saved: State) -> None:
-        self._fit.verify(saved["scores"])
+        self._calibration.verify(saved["scores"])
 
 
 def _refuse_unsorted(predictors: Any, rows: NewRows, codes: IntArray) -> None:

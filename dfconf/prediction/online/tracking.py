@@ -10,7 +10,6 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from dfconf._native import conformal as native
 from dfconf._runtime import batches, progress
 from dfconf._typing import FloatArray
 from dfconf.possibility.fuzzy import Steps
-from dfconf.prediction.regression.scores import ROUNDING, Band, ends_at
+from dfconf.prediction.intervals.scores import ROUNDING, Band, ends_at
 from dfconf.ranks.calibration import conformal_quantile
 
 MAX_WINDOW = 100_000
@@ -42,7 +41,9 @@ class Tracker:
     missed: int = 0
 
     @classmethod
-    def of(cls, scores: FloatArray, method: Any, alpha: Any, step: Any, window: Any) -> Tracker:
+    def of(
+        cls, scores: FloatArray, method: str, alpha: float, step: float | None, window: int | None
+    ) -> Tracker:
         level: Fraction = check_alpha(alpha)
         method = check_choice("method", method, ("aci", "quantile"))
         if window is None:

@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Literal
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from dfconf._base.model import warn_of_doubts
-from dfconf._base.predictive import PredictiveModel
-from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset
+from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, as_frame
+from dfconf._formula.coding import MAX_COLUMNS
 from dfconf._runtime import thread_count
-from dfconf._spellings import either
 from dfconf._typing import RngLike
 from dfconf.exceptions import InputError
 from dfconf.kernels.base import KernelLike
-from dfconf.prediction.estimators.designs import EstimatorModel
-from dfconf.prediction.estimators.raw import column_options
+from dfconf.prediction.estimators.designs import design_of_arrays, design_of_formula
 from dfconf.prediction.estimators.wrappers import Estimator
-from dfconf.prediction.regression.fitting import assign_folds, check_design
-from dfconf.prediction.regression.options import Options, are_labels
+from dfconf.prediction.intervals.fitting import assign_folds, check_design
+from dfconf.prediction.intervals.options import ConformalOptions, are_labels, fold_count, penalty
+from dfconf.prediction.model import EstimatorModel
+from dfconf.prediction.options import column_name
 from dfconf.prediction.regression.results import ConformalResults
 from dfconf.prediction.shift import Shift
 from dfconf.ranks import Draws
 
 
-class Conformal(EstimatorModel, PredictiveModel):
+class Conformal(EstimatorModel[ConformalOptions]):
     """Prediction sets for the next response, on arrays. They hold whatever the model.
 
     Parameters
@@ -54,6 +55,37 @@ class Conformal(EstimatorModel, PredictiveModel):
     0   98.7  101.0
     """
 
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: ArrayLike,
+        *,
+        missing: Missing = "raise",
+        method: Literal["full", "split", "jackknife+", "cv+"] = "full",
+        estimator: Estimator | tuple[Estimator, Estimator] | None = None,
+        kernel: KernelLike | None = None,
+        ridge: float | None = None,
+        lam: float | None = None,
+        score: Literal["absolute", "normalized", "quantile"] = "absolute",
+        strata: PerRow | None = None,
+        folds: int | PerRow | None = None,
+        calibration_size: float | None = None,
+        prefit: bool = False,
+        scale_estimator: Estimator | None = None,
+        quantiles: tuple[float, float] | None = None,
+        weights: None = None,
+        encode: bool = True,
+        likelihood_ratio: Callable[[pd.DataFrame], ArrayLike] | None = None,
+    ) -> None:
+        options = ConformalOptions(
+            method=method, estimator=estimator, kernel=kernel, lam=penalty(ridge, lam), score=score,
+            group_column=column_name(strata), folds=fold_count(folds), prefit=prefit, encode=encode,
+            calibration_size=calibration_size, scale_estimator=scale_estimator, quantiles=quantiles,
+        ).checked()  # fmt: skip
+        extras = _per_row(strata, folds, weights)
+        design = design_of_arrays(endog, exog, missing, extras, raw=not encode, labels=False)
+        self.design, self.options = _prepared(design, options, likelihood_ratio, None)
+
     @classmethod
     def from_formula(
         cls,
@@ -70,7 +102,6 @@ class Conformal(EstimatorModel, PredictiveModel):
         lam: float | None = None,
         score: Literal["absolute", "normalized", "quantile"] = "absolute",
         strata: PerRow | None = None,
-        groups: PerRow | None = None,
         folds: int | PerRow | None = None,
         calibration_size: float | None = None,
         prefit: bool = False,
@@ -99,8 +130,8 @@ class Conformal(EstimatorModel, PredictiveModel):
             scikit-learn's ``alpha``. Give either.
         score : {"absolute", "normalized", "quantile"}
             The last two let the width follow the noise.
-        strata, groups : str or array, optional
-            Calibrate within each stratum, so that the guarantee holds in each. Give either.
+        strata : str or array, optional
+            Calibrate within each stratum, so that the guarantee holds in each.
         folds : int, str or array, default 10
             For ``"cv+"``: the number of folds, or the fold of each row.
         calibration_size : float, default 0.5
@@ -149,45 +180,33 @@ class Conformal(EstimatorModel, PredictiveModel):
         >>> contour.upper(11, 13), round(contour.upper(20, np.inf), 3)
         (1.0, 0.077)
         """
-        return cls._from_call(locals())
+        options = ConformalOptions(
+            method=method, estimator=estimator, kernel=kernel, lam=penalty(ridge, lam), score=score,
+            group_column=column_name(strata), folds=fold_count(folds), prefit=prefit, encode=encode,
+            calibration_size=calibration_size, scale_estimator=scale_estimator, quantiles=quantiles,
+        ).checked()  # fmt: skip
+        frame, extras = as_frame(data), _per_row(strata, folds, weights)
+        if encode:
+            design = Design.from_formula(
+                formula, frame, subset=subset, missing=missing, eval_env=eval_env, extras=extras,
+                max_levels=MAX_COLUMNS, offsets=True,
+                check=lambda _, coding, rows: options.check_columns(len(coding.names)),
+            )  # fmt: skip
+        else:
+            design = design_of_formula(
+                frame, raw=True, labels=False,
+                formula=formula, subset=subset, missing=missing, eval_env=eval_env, extras=extras,
+            )  # fmt: skip
+        return cls.of(*_prepared(design, options, likelihood_ratio, frame))
 
-    @classmethod
-    def _reading(cls, options: dict[str, Any]) -> dict[str, Any]:
-        if options.pop("weights") is not None:
-            raise InputError(
-                'conformal takes no weights. For noise of unequal size use score="normalized". '
-                'For new rows from another population use method="split" with likelihood_ratio=. '
-                "For counts of identical rows, repeat the rows. To weight the fit alone, fit your "
-                'estimator on other rows and pass it with method="split", prefit=True.'
-            )
-        strata, folds = (
-            either("strata", options["strata"], "groups", options["groups"]),
-            options["folds"],
-        )
-        return {"extras": {"groups": strata, "folds": folds if are_labels(folds) else None}}
-
-    @classmethod
-    def _finished(
-        cls, design: Design, data: pd.DataFrame | None, options: dict[str, Any]
-    ) -> tuple[Design, Any]:
-        shift = options["likelihood_ratio"]
-        if shift is not None and options["method"] == "split":
-            design, shift = Shift.attached(shift, design, data)
-        return super()._finished(design, data, options | {"likelihood_ratio": shift})
-
-    @classmethod
-    def _checked(cls, design: Design, **given: Any) -> Options:
-        check_design(design, options := Options.of(**given, **column_options(design)))
-        return options
-
-    def fit(self, *, rng: RngLike = None, workers: int | None = None) -> ConformalResults:
+    def fit(self, *, rng: RngLike = 0, workers: int | None = None) -> ConformalResults:
         """Fit the model and score the rows. The level is chosen later, at each prediction.
 
         Parameters
         ----------
-        rng : int or Generator, optional
+        rng : int, Generator or None
             Seeds the split or the folds, and any ``random_state`` that an estimator leaves unset.
-            By default a fresh seed is drawn, and kept as ``results.seed``.
+            With None a fresh seed is drawn, and kept as ``results.seed``.
         workers : int, optional
             Threads for prediction; by default all processors. The results do not depend on it.
 
@@ -202,3 +221,34 @@ class Conformal(EstimatorModel, PredictiveModel):
 
 
 conformal = Conformal.from_formula
+
+
+def _per_row(
+    strata: PerRow | None, folds: int | PerRow | None, weights: None
+) -> dict[str, PerRow | None]:
+    if weights is not None:
+        raise InputError(
+            'conformal takes no weights. For noise of unequal size use score="normalized". '
+            'For new rows from another population use method="split" with likelihood_ratio=. '
+            "For counts of identical rows, repeat the rows. To weight the fit alone, fit your "
+            'estimator on other rows and pass it with method="split", prefit=True.'
+        )
+    return {"groups": strata, "folds": folds if are_labels(folds) else None}
+
+
+def _prepared(
+    design: Design,
+    options: ConformalOptions,
+    likelihood_ratio: Callable[[pd.DataFrame], ArrayLike] | None,
+    data: pd.DataFrame | None,
+) -> tuple[Design, ConformalOptions]:
+    """The design with any likelihood ratios, and the options, checked against each other."""
+    if "folds" in design.extras and options.method != "cv+":
+        raise InputError('folds is only used with method="cv+".')
+    if likelihood_ratio is not None:
+        if options.method != "split":
+            raise InputError('likelihood_ratio is only used with method="split".')
+        design, shift = Shift.attached(likelihood_ratio, design, data)
+        options = replace(options, likelihood_ratio=shift)
+    check_design(design, options)
+    return design, options.for_design(design)

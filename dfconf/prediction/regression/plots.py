@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
 from dfconf._base.curve_plots import sweep_axes
 from dfconf._formula import Held
 from dfconf._report import Axes, plots
+from dfconf._typing import BoolArray
 from dfconf.exceptions import InputError
 from dfconf.possibility import Contour
-from dfconf.prediction.calibration import Calibration
+from dfconf.prediction.intervals.calibration import IntervalCalibration
 
 _HEIGHTS = 300
 
@@ -35,17 +36,17 @@ def one_contour(contour: Contour, alpha: Fraction, label: str, ax: Axes | None) 
 
 
 def contours_over(
-    fit: Calibration,
+    fit: IntervalCalibration,
     x: str | None,
     at: Held,
     alpha: Fraction,
     label: str,
-    group: Any,
+    group: Hashable,
     ax: Axes | None,
 ) -> Axes:
     design, groups, at = fit.design, fit.groups, dict(at or {})
-    setting: dict[str, Any] = {}
-    inside: Any = slice(None)
+    setting: dict[str, Hashable] = {}
+    inside: BoolArray | slice = slice(None)
     if groups.labels is not None:
         largest = groups.labels[np.argmax([len(members) for members in groups.members])]
         group = at.pop(groups.column or "", largest if group is None else group)
@@ -57,7 +58,7 @@ def contours_over(
     elif group is not None:
         raise InputError("This fit has no groups, so group= has no meaning.")
     ax, grid = sweep_axes(design, x, at, fit.predict, ax, rows=inside, setting=setting)
-    rows, batch = fit.new_rows(grid, None if group is None else [group] * len(grid))
+    rows, batch = fit.read(grid, None if group is None else [group] * len(grid))
     along, shifts = grid.iloc[:, 0].to_numpy()[rows.complete], rows.shifts
     limits = fit.bounds(batch, alpha) + shifts[:, None]
     seen = np.concatenate(

@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dfconf._checks import check_size, listing
-from dfconf._formula import NewData
+from dfconf._formula import NewData, PerRow
 from dfconf._report import Summary, Table, facts_table, number, numbers, percent
 from dfconf._typing import FloatArray, IntArray
-from dfconf.prediction.calibration import Batch, Calibration
+from dfconf.prediction.calibration import Batch
 from dfconf.prediction.guarantee import NAMES, Coverage
-from dfconf.prediction.regression.classical import Classical
-from dfconf.prediction.regression.scores import DEFAULT_QUANTILES
+from dfconf.prediction.intervals.calibration import IntervalCalibration
+from dfconf.prediction.intervals.classical import ClassicalInterval
+from dfconf.prediction.intervals.scores import DEFAULT_QUANTILES
+from dfconf.prediction.report import TUNING_NOTE, first_rows
 from dfconf.prediction.shift import effective_size
 from dfconf.ranks.calibration import conformal_quantile, rows_needed, shortage_note
 
 _SAMPLED_ROWS = 200
 _TYPICAL_ROWS = 5
-_GROUPS_SHOWN = 20
 _MAX_NEW_ROWS = 1000
-TUNING_NOTE = (
-    "Choosing the formula or tuning the model on these same responses voids the guarantee. Use "
-    "calibrate on fresh rows afterwards."
-)
 
 
-def infinite_ends(fit: Calibration, limits: FloatArray, codes: IntArray, alpha: Fraction) -> str:
+def infinite_ends(
+    fit: IntervalCalibration, limits: FloatArray, codes: IntArray, alpha: Fraction
+) -> str:
     """Why some of these intervals are unbounded or empty; nothing if none is."""
     if not np.isinf(limits).any():
         return ""
@@ -69,7 +68,11 @@ def infinite_ends(fit: Calibration, limits: FloatArray, codes: IntArray, alpha: 
 
 
 def summary(
-    fit: Calibration, coverage: Coverage, alpha: Fraction, new: NewData | None, groups: Any
+    fit: IntervalCalibration,
+    coverage: Coverage,
+    alpha: Fraction,
+    new: NewData | None,
+    groups: PerRow | None,
 ) -> Summary:
     batch, labels, shifts = _rows(fit, new, groups)
     exog, codes, _ = batch
@@ -83,7 +86,7 @@ def summary(
     if classical is not None:
         nominal = f"{percent(float(1 - alpha))} if linear and normal"
         kinds.append(("Classical t", "approximate", nominal, classical.bounds(exog, alpha)))
-        notes.append(f"Classical t, from least squares, is {Classical.claim(alpha)}")
+        notes.append(f"Classical t, from least squares, is {ClassicalInterval.claim(alpha)}")
     fitted = fit.method.scorer.predict(exog)
     shown = np.arange(len(exog))
     if new is None and len(exog):
@@ -92,9 +95,9 @@ def summary(
         notes.append(
             f"Widths are over {len(exog)} rows of the data. Intervals are for a new response at "
             "the x of the row named; pass new= for rows of your own."
-            + " These are shown less their offset."
-            * (fit.design.offset is not None)
         )
+        if fit.design.offset is not None:
+            notes[-1] += " These are shown less their offset."
     tables = [_facts(fit, alpha), _comparison(kinds)]
     if len(shown):
         values = np.column_stack([fitted, *(kind[3] for kind in kinds)]) + shifts[:, None]
@@ -103,7 +106,7 @@ def summary(
                  ([kind[0] for kind in kinds], [f"({kind[1]})" for kind in kinds])]  # fmt: skip
         tables.append(Table(rows, ["row", "prediction", *["[lower", "upper]"] * len(kinds)], heads))
     if fit.groups.labels is not None:
-        tables.append(_group_table(fit, alpha))
+        tables.append(_group_table(fit, fit.groups.labels, alpha))
     if note := infinite_ends(fit, limits, codes, alpha):
         notes.append(note)
     if fit.name == "full":
@@ -113,10 +116,12 @@ def summary(
     return Summary("Conformal Prediction Results", tables, notes)
 
 
-def _rows(fit: Calibration, new: NewData | None, groups: Any) -> tuple[Batch, Any, FloatArray]:
+def _rows(
+    fit: IntervalCalibration, new: NewData | None, groups: PerRow | None
+) -> tuple[Batch, pd.Index, FloatArray]:
     """The new rows, or evenly spaced rows that calibrate, with their labels and shifts."""
     if new is not None:
-        rows, batch = fit.new_rows(new, groups)
+        rows, batch = fit.read(new, groups)
         known = batch.codes >= 0
         check_size("The number of new rows", len(known), _MAX_NEW_ROWS, "Use predict_interval.")
         return batch.take(known), rows.index[rows.complete][known], rows.shifts[known]
@@ -127,7 +132,7 @@ def _rows(fit: Calibration, new: NewData | None, groups: Any) -> tuple[Batch, An
     return batch, labels, np.zeros(len(labels))
 
 
-def _facts(fit: Calibration, alpha: Fraction) -> Table:
+def _facts(fit: IntervalCalibration, alpha: Fraction) -> Table:
     options, held = fit.options, fit.held
     left = fit.design.facts() | {"Model": options.model_name}
     if options.kernel is not None:
@@ -156,7 +161,7 @@ def _facts(fit: Calibration, alpha: Fraction) -> Table:
     if fit.groups.labels is not None:
         left["Groups"] = len(fit.groups.labels)
     if not (options.closed_form or options.prefit):
-        right["Seed"] = fit.trainer.draws.seed
+        right["Seed"] = fit.seed
     return facts_table(left, right)
 
 
@@ -168,9 +173,8 @@ def _comparison(kinds: list[tuple[str, str, str, FloatArray]]) -> Table:
     return Table(rows, ["Interval", "Kind", "Coverage", "Median width"], left=(0, 1, 2))
 
 
-def _group_table(fit: Calibration, alpha: Fraction) -> Table:
+def _group_table(fit: IntervalCalibration, labels: pd.Index, alpha: Fraction) -> Table:
     groups, scores = fit.groups, fit.method.scores
-    assert groups.labels is not None
     heading = "Score quantile" if fit.ratios is None else "Effective rows"
 
     def figure(members: IntArray) -> float:
@@ -180,12 +184,6 @@ def _group_table(fit: Calibration, alpha: Fraction) -> Table:
 
     rows: list[list[object]] = [
         [label, len(members), number(figure(members))]
-        for label, members in zip(groups.labels, groups.members, strict=True)
+        for label, members in zip(labels, groups.members, strict=True)
     ]
     return Table(first_rows(rows), [groups.column or "Group", "Scored rows", heading])
-
-
-def first_rows(rows: list[list[object]]) -> list[list[object]]:
-    if (hidden := len(rows) - _GROUPS_SHOWN) <= 0:
-        return rows
-    return [*rows[:_GROUPS_SHOWN], [f"and {hidden:,} more", *[""] * (len(rows[0]) - 1)]]

@@ -2,40 +2,36 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from fractions import Fraction
-from typing import ClassVar, Literal
+from typing import Literal
 
 import pandas as pd
 
-from dfconf._base.model import warn_of_doubts
-from dfconf._caching import cached_property
+from dfconf._base.model import Model, warn_of_doubts
+from dfconf._base.results import residuals
+from dfconf._base.row_values import function_values
 from dfconf._checks import check_alpha, check_choice
-from dfconf._formula import Held, NewData, PerRow
-from dfconf._guarantee import Doubt, Guarantee
+from dfconf._formula import Held, NewData, PerRow, Theta
 from dfconf._report import Axes, Summary
-from dfconf._results.legacy import Model, RegressionResults
-from dfconf._spellings import strata_or_groups
-from dfconf._typing import IntArray, State
+from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.possibility import Contour
-from dfconf.prediction.calibration import SAVED_FIT, Calibration
-from dfconf.prediction.estimators.raw import refuse_unsaved
 from dfconf.prediction.groups import require_one_row
-from dfconf.prediction.guarantee import NAMES, Coverage
+from dfconf.prediction.guarantee import NAMES
 from dfconf.prediction.held_out import HeldOut
+from dfconf.prediction.intervals.calibration import IntervalCalibration
+from dfconf.prediction.intervals.classical import ClassicalInterval
+from dfconf.prediction.intervals.methods import ConformalMethod
+from dfconf.prediction.intervals.options import SAVED_OPTIONS, ConformalOptions
 from dfconf.prediction.online.results import Track
 from dfconf.prediction.online.tracking import Tracker
 from dfconf.prediction.regression import plots, report
-from dfconf.prediction.regression.classical import Classical
-from dfconf.prediction.regression.methods import Method
-from dfconf.prediction.regression.options import SAVED_OPTIONS
-from dfconf.prediction.reopening import RefittedResults
+from dfconf.prediction.results import CalibratedResults
 from dfconf.prediction.shift import effective_size
 
 
-class ConformalResults(RefittedResults, RegressionResults):
+class ConformalResults(CalibratedResults[IntervalCalibration]):
     """A fitted model with scored rows, which gives prediction sets and contours at any level.
 
     Get one from ``conformal(...).fit()``.
@@ -62,53 +58,42 @@ class ConformalResults(RefittedResults, RegressionResults):
     saved_kind = "conformal/prediction"
 
     _saved_options = SAVED_OPTIONS
-    _saved: ClassVar = SAVED_FIT
-    _saved_checks = ("scores",)
 
     def __init__(
         self,
-        model: Model,
+        model: Model[ConformalOptions],
         seed: int,
         folds: IntArray,
         held: HeldOut | None = None,
         workers: int | None = None,
-        method: Method | None = None,
+        method: ConformalMethod | None = None,
     ) -> None:
-        super().__init__(model)
-        self._fit = Calibration.of(model, seed, folds, held, workers, method)
-        self._seed, self._folds, self._held = seed, folds, held
-        self._scores = self._fit.method.scores
+        super().__init__(model, IntervalCalibration(model, seed, folds, held, workers, method))
 
     @property
     def method(self) -> str:
         """The method in force. After `calibrate` it is ``"split"``."""
-        return self._fit.name
+        return self._calibration.name
 
     @property
-    def guarantee(self) -> Guarantee:
-        """What `predict_interval` promises by default."""
-        return self._coverage.at(Fraction(1, 10))
+    def fittedvalues(self) -> pd.Series:
+        """The prediction for each row used."""
+        return self.predict()
 
     @property
-    def seed(self) -> int:
-        """``fit(rng=seed)`` repeats the fit."""
-        return self._seed
+    def resid(self) -> pd.Series:
+        """The response less `fittedvalues`."""
+        return residuals(self._design, self.fittedvalues)
 
-    @property
-    def scores(self) -> pd.Series:
-        """The score of each row that calibrates. For ``"full"``, before a candidate is added."""
-        index = self._held.index if self._held else self._design.index[self._folds >= 0]
-        return pd.Series(self._scores, index=index, name="score", copy=True)
-
-    @property
-    def folds(self) -> pd.Series:
-        """The fold in which each row was scored. A split has 0, and -1 for the training rows."""
-        return pd.Series(self._folds, index=self._design.index, name="fold", copy=True)
+    def as_truth(self, params: Theta | None = None) -> FloatArray:
+        """What a coverage study takes as true: the mean of each row, by default as fitted."""
+        given = self.fittedvalues.to_numpy() if params is None else params
+        return function_values("params", given, self._design)[0][0]
 
     @property
     def effective_size(self) -> float:
         """The number of rows that calibrate; with a likelihood ratio w, ``(Σw)² / Σw²``."""
-        ratios = self._fit.ratios
+        ratios = self._calibration.ratios
         return float(len(self._scores)) if ratios is None else effective_size(ratios)
 
     def predict(self, new: NewData | None = None) -> pd.Series:
@@ -123,9 +108,8 @@ class ConformalResults(RefittedResults, RegressionResults):
         -------
         Series
         """
-        return self._fit.predict(new)
+        return self._calibration.predict(new)
 
-    @strata_or_groups
     def predict_interval(
         self,
         new: NewData | None = None,
@@ -157,22 +141,23 @@ class ConformalResults(RefittedResults, RegressionResults):
         """
         level = check_alpha(alpha)
         if check_choice("kind", kind, ("conformal", "classical")) == "classical":
-            if self._fit.classical is None:
+            if self._calibration.classical is None:
                 raise InputError(
                     "The classical interval needs more rows than columns, none collinear, and "
                     "encode=True."
                 )
             rows = self._design.encode(new)
-            return rows.bounds(self._fit.classical.bounds(rows.exog, level), Classical.claim(level))
-        rows, batch = self._fit.new_rows(new, strata)
-        limits = self._fit.bounds(batch, level)
+            return rows.bounds(
+                self._calibration.classical.bounds(rows.exog, level), ClassicalInterval.claim(level)
+            )
+        rows, batch = self._calibration.read(new, strata)
+        limits = self._calibration.bounds(batch, level)
         frame = rows.bounds(limits, self._coverage.at(level))
-        frame.attrs["note"] = report.infinite_ends(self._fit, limits, batch.codes, level)
+        frame.attrs["note"] = report.infinite_ends(self._calibration, limits, batch.codes, level)
         if frame.attrs["note"]:
             warn(frame.attrs["note"], InputWarning)
         return frame
 
-    @strata_or_groups
     def contour(self, row: NewData, *, strata: PerRow | None = None) -> Contour:
         """The possibility contour π(y | x) of one new row.
 
@@ -187,37 +172,13 @@ class ConformalResults(RefittedResults, RegressionResults):
         -------
         Contour
         """
-        rows, batch = self._fit.new_rows(row, strata)
+        rows, batch = self._calibration.read(row, strata)
         require_one_row(rows, batch.codes)
-        ((_, steps),) = self._fit.steps(batch)
+        ((_, steps),) = self._calibration.steps(batch)
         return Contour(
             steps.shifted(rows.shifts[0]), str(self._coverage.of_contour()), self._design.response
         )
 
-    @strata_or_groups
-    def pvalue(self, data: NewData, *, strata: PerRow | None = None) -> pd.Series:
-        """π(y | x) for new rows with their responses. A small value marks a surprising row.
-
-        Parameters
-        ----------
-        data : DataFrame, dict or (endog, exog)
-            Rows with their responses, which the fit has not seen.
-        strata : str or array, optional
-            The stratum of each row, unless the model knows its column.
-
-        Returns
-        -------
-        Series
-        """
-        if data is None:
-            raise InputError("pvalue needs new rows: those of the fit have no valid p-value.")
-        rows, batch = self._fit.new_rows(data, strata, response=True)
-        assert rows.endog is not None
-        series = rows.unshifted.series(self._fit.pvalues(batch, rows.endog))
-        series.attrs["guarantee"] = str(self._coverage.of_contour())
-        return series
-
-    @strata_or_groups
     def calibrate(self, data: NewData, *, strata: PerRow | None = None) -> ConformalResults:
         """The same fitted model, split-calibrated on these held-out rows alone.
 
@@ -235,10 +196,8 @@ class ConformalResults(RefittedResults, RegressionResults):
         ConformalResults
             New results. These are unchanged.
         """
-        fit = self._fit
-        source = fit.groups.column if strata is None else strata
-        held = HeldOut.read(self._design, data, source, fit.groups.labels is not None, fit.shift)
-        held.warn_if_among(self._design, fit.trained)
+        fit = self._calibration
+        held = fit.held_out(self._design, data, strata)
         return warn_of_doubts(
             ConformalResults(self.model, self._seed, self._folds, held, fit.workers, fit.method)
         )
@@ -299,12 +258,13 @@ class ConformalResults(RefittedResults, RegressionResults):
         """
         trackers = [
             Tracker.of(self._scores[members], method, alpha, step, window)
-            for members in self._fit.groups.members
+            for members in self._calibration.groups.members
         ]
-        start = Track(self.model, self._seed, self._folds, self._held, trackers, (), self._fit)
+        start = Track(
+            self.model, self._seed, self._folds, self._held, trackers, (), self._calibration
+        )
         return start.update(stream, strata=strata, check_time=check_time)
 
-    @strata_or_groups
     def summary(
         self, alpha: float = 0.1, *, new: NewData | None = None, strata: PerRow | None = None
     ) -> Summary:
@@ -322,9 +282,8 @@ class ConformalResults(RefittedResults, RegressionResults):
         -------
         Summary
         """
-        return report.summary(self._fit, self._coverage, check_alpha(alpha), new, strata)
+        return report.summary(self._calibration, self._coverage, check_alpha(alpha), new, strata)
 
-    @strata_or_groups
     def plot_contour(
         self,
         row: NewData,
@@ -388,29 +347,8 @@ class ConformalResults(RefittedResults, RegressionResults):
         """
         level = check_alpha(alpha)
         return plots.contours_over(
-            self._fit, x, at, level, self._label(level, "interval"), group, ax
+            self._calibration, x, at, level, self._label(level, "interval"), group, ax
         )
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the results to one file, which `dfconf.load` reads back.
-
-        Parameters
-        ----------
-        path : str or path
-        """
-        refuse_unsaved(self._design)
-        super().save(path)
-
-    @cached_property
-    def _coverage(self) -> Coverage:
-        fit = self._fit
-        return Coverage.of(fit.trainer, fit.folds, fit.groups, fit.held is not None, self.doubts)
 
     def _label(self, alpha: Fraction, what: str) -> str:
         return f"{NAMES[self.method]} {what} ({self._coverage.at(alpha).label})"
-
-    def _find_doubts(self) -> Iterable[Doubt | None]:
-        return self._fit.find_doubts()
-
-    def _verify(self, saved: State) -> None:
-        self._fit.verify(saved["scores"])

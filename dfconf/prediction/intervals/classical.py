@@ -11,16 +11,16 @@ from scipy.special import stdtrit
 from dfconf._formula import Design
 from dfconf._guarantee import Guarantee
 from dfconf._typing import FloatArray
-from dfconf.prediction.regression.fitting import MAX_COLUMNS
-from dfconf.prediction.regression.smoothers import LinearFit
+from dfconf.prediction.intervals.smoothers import LinearFit
+from dfconf.prediction.options import MAX_COLUMNS
 
 
 @dataclass(frozen=True, eq=False)
-class Classical:
+class ClassicalInterval:
     fit: LinearFit
 
     @classmethod
-    def of(cls, design: Design) -> Classical | None:
+    def of(cls, design: Design) -> ClassicalInterval | None:
         n, d = design.exog.shape
         if n <= d or d > MAX_COLUMNS:
             return None

@@ -11,14 +11,15 @@ import numpy as np
 
 from dfconf._formula import Design
 from dfconf._numerics.least_squares import whitener_of
-from dfconf._typing import FloatArray, State
+from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
-from dfconf.prediction.regression.options import Options
+from dfconf.prediction.guarantee import learnt_terms
+from dfconf.prediction.intervals.options import ConformalOptions
 
 _CHECKED_ROWS = 2000
 
 
-def learnt_from_rows(design: Design, options: Options) -> list[str]:
+def learnt_from_rows(design: Design, options: ConformalOptions) -> list[str]:
     """The knots, centres, moments and bandwidths that can move the intervals."""
     memory = design.encoder.memory if design.encoder else {}
     learnt = learnt_terms(design)
@@ -32,23 +33,9 @@ def learnt_from_rows(design: Design, options: Options) -> list[str]:
     return learnt
 
 
-def learnt_terms(design: Design) -> list[str]:
-    memory = design.encoder.memory if design.encoder else {}
-    return [code for code, state in memory.items() if not _was_given(state)]
-
-
-def _was_given(state: State) -> bool:
-    given = {word: value for word, value in state.get("kwargs", {}).items() if value is not None}
-    centred = isinstance(given.get("constraints"), str)
-    spline = {"knots", "lower_bound", "upper_bound"} <= given.keys() and not centred
-    basis = np.ndim(given.get("centers", 0)) > 0 and "sigma" in given
-    return spline or basis or state.get("fixed", False)
-
-
 def _span_ignores(design: Design, moments: list[str]) -> bool:
     """Whether other means and scales give the same linear model, as in ``center(x) * z``."""
-    assert design.encoder is not None and design.frame is not None
-    if design.intercept is None:
+    if design.intercept is None or design.encoder is None or design.frame is None:
         return False
     memory = dict(design.encoder.memory)
     for j, code in enumerate(moments):

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dfconf._formula import Design
-from dfconf._numerics.quantile import QuantileFit
+from dfconf._numerics.quantile import quantile_regression
 from dfconf._typing import FloatArray, IntArray
 from dfconf.prediction.estimators.features import estimator_columns, prefitted
 from dfconf.prediction.estimators.raw import rows_of
 from dfconf.prediction.estimators.wrappers import Fitted
-from dfconf.prediction.regression.options import Options
-from dfconf.prediction.regression.smoothers import KernelFit, LinearFit, Smoother
+from dfconf.prediction.intervals.options import ConformalOptions
+from dfconf.prediction.intervals.smoothers import KernelFit, LinearFit, Smoother
 from dfconf.ranks import Draws
 
 DEFAULT_QUANTILES = (0.05, 0.95)
@@ -34,6 +34,16 @@ class Band(NamedTuple):
 
     def scores(self, endog: FloatArray) -> FloatArray:
         return np.maximum(self.low - endog, endog - self.high) / self.scale
+
+
+@dataclass(frozen=True, eq=False)
+class QuantileFit:
+    """Linear quantile regression, with a column of coefficients for each level."""
+
+    coefficients: FloatArray
+
+    def predict(self, exog: FloatArray) -> FloatArray:
+        return exog @ self.coefficients
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +94,7 @@ class Trainer:
     """Fits the models that the options ask for, on any of the rows."""
 
     design: Design
-    options: Options
+    options: ConformalOptions
     draws: Draws
 
     def fit(self, rows: IntArray) -> Scorer:
@@ -96,7 +106,7 @@ class Trainer:
         model = self._regress(exog, endog)
         if self.options.score == "absolute":
             return Scorer((model,))
-        sizes = np.abs(self._honest_residuals(model, exog, endog))
+        sizes = np.abs(self._held_out_residuals(model, exog, endog))
         scale_model = self._regress(exog, sizes, "scale_estimator")
         return Scorer((model,), scale_model, _SCALE_FLOOR * float(sizes.mean()) or 1.0)
 
@@ -116,7 +126,7 @@ class Trainer:
     def _quantile_models(self, exog: FloatArray, endog: FloatArray) -> tuple[Any, ...]:
         if self.options.estimator is None:
             levels = self.options.quantiles or DEFAULT_QUANTILES
-            return (QuantileFit(exog, endog, levels, self.design.intercept),)
+            return (QuantileFit(quantile_regression(exog, endog, levels, self.design.intercept)),)
         return tuple(
             Fitted.of("estimator", template, exog, endog, self._columns, self.draws.seed, width)
             for template, width in self._estimators()
@@ -128,7 +138,7 @@ class Trainer:
             return [(part, 1) for part in estimator]
         return [(estimator, 2 if self.options.score == "quantile" else 1)]
 
-    def _honest_residuals(self, model: Any, exog: FloatArray, endog: FloatArray) -> FloatArray:
+    def _held_out_residuals(self, model: Any, exog: FloatArray, endog: FloatArray) -> FloatArray:
         """Residuals from fits that did not see the row: a flexible model's own are too small."""
         if isinstance(model, Smoother):
             return np.where(np.isfinite(model.left_out), model.left_out, model.resid)

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dfconf._base.schemas import KERNEL
-from dfconf._checks import check_choice, check_integer, check_number, float_array
-from dfconf._spellings import either
+from dfconf._checks import check_choice, check_integer, check_number, check_size, float_array
+from dfconf._formula import PerRow
 from dfconf._storage import Part, record
 from dfconf._storage.schema import own_code
 from dfconf.exceptions import InputError
+from dfconf.kernels.base import KernelLike
 from dfconf.prediction.estimators import recipes
 from dfconf.prediction.estimators import wrappers as estimators
-from dfconf.prediction.estimators.designs import check_flag
+from dfconf.prediction.options import MAX_COLUMNS, CalibrationOptions
 from dfconf.prediction.ratio import LikelihoodRatio
 from dfconf.prediction.shift import Shift
 
@@ -23,61 +24,40 @@ _SPELLINGS = {"normalised": "normalized", "CV+": "cv+"}
 _REFITTING = 'Use method="split" or "cv+".'
 
 
-@dataclass(frozen=True, eq=False)
-class Options:
-    """Checked options. ``folds`` is a count; given fold labels are kept in the design."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ConformalOptions(CalibrationOptions):
+    """The options of `conformal`. ``folds`` is a count; given fold labels are in the design."""
 
     method: str
-    estimator: Any
-    kernel: Any
+    kernel: KernelLike | None
     lam: float
-    score: str
     scale_estimator: Any
     quantiles: tuple[float, ...] | None
     folds: int | None
-    calibration_size: float | None
-    prefit: bool
-    group_column: str | None
-    encode: bool
-    categories: dict[str, Any]
-    labels: list[Any] | None
-    likelihood_ratio: Shift | None
+    likelihood_ratio: Shift | None = None
 
-    @classmethod
-    def of(cls, *, strata: Any, groups: Any, folds: Any, ridge: Any, **given: Any) -> Options:
-        for name, choices in (("method", METHODS), ("score", SCORES)):
-            given[name] = check_choice(name, _SPELLINGS.get(str(given[name]), given[name]), choices)
-        penalty = either("ridge", ridge, "lam", given["lam"]) or 0.0
-        given["lam"] = (
-            check_number("lam", penalty, 0)
-            if ridge is None
-            else check_number("ridge", ridge, 0) / 2
+    def checked(self) -> ConformalOptions:
+        options = replace(
+            super().checked(),
+            method=check_choice("method", _SPELLINGS.get(str(self.method), self.method), METHODS),
+            score=check_choice("score", _SPELLINGS.get(str(self.score), self.score), SCORES),
         )
-        groups = either("strata", strata, "groups", groups)
-        given["prefit"] = check_flag("prefit", given["prefit"])
-        _refuse_unused(folds=folds, **given)
-        _refuse_unsupported(**given)
-        if given["quantiles"] is not None:
-            given["quantiles"] = _checked_quantiles(given["quantiles"])
-        if (size := given["calibration_size"]) is not None:
-            given["calibration_size"] = check_number("calibration_size", size, 0, 1, strict=True)
-        for name in ("estimator", "scale_estimator"):
-            estimators.refuse_classifier(name, given[name])
-        estimators.warn_if_frozen(given["estimator"], given["prefit"])
-        given["estimator"] = _own_copy("estimator", given["estimator"], given["prefit"])
-        given["scale_estimator"] = _own_copy(
-            "scale_estimator", given["scale_estimator"], given["prefit"]
+        _refuse_unused(options)
+        _refuse_unsupported(options)
+        estimators.refuse_classifier("estimator", self.estimator)
+        estimators.refuse_classifier("scale_estimator", self.scale_estimator)
+        estimators.warn_if_frozen(self.estimator, self.prefit)
+        return replace(
+            options,
+            quantiles=None if self.quantiles is None else _checked_quantiles(self.quantiles),
+            estimator=_own_copy("estimator", self.estimator, self.prefit),
+            scale_estimator=_own_copy("scale_estimator", self.scale_estimator, self.prefit),
         )
-        if hasattr(folds, "get_n_splits"):
-            raise InputError(
-                "folds takes a number, a column or the fold of each row, not "
-                f"{estimators.name_of(folds)}. For rows in time order, use track."
-            )
-        count = None if folds is None or are_labels(folds) else check_integer("folds", folds, 2)
-        return cls(folds=count, group_column=groups if isinstance(groups, str) else None, **given)
 
-    # A fitted estimator is only named in a file, so saving needs to know which it is.
-    saved_estimator = property(lambda self: (self.estimator, self.prefit))
+    def check_columns(self, count: int) -> None:
+        if self.estimator is None and self.kernel is None:
+            check_size("The number of columns", count, MAX_COLUMNS, "Use a kernel or an estimator.")
+
     saved_scale_estimator = property(lambda self: (self.scale_estimator, self.prefit))
 
     @property
@@ -110,10 +90,10 @@ _RATIO = Part(
 )
 
 
-def _restored(**parts: Any) -> Options:
+def _restored(**parts: Any) -> ConformalOptions:
     for role in ("estimator", "scale_estimator"):
         parts[role] = _own_copy(role, parts.pop(f"saved_{role}"), parts["prefit"])
-    return Options(**parts)
+    return ConformalOptions(**parts)
 
 
 SAVED_OPTIONS = record(
@@ -129,7 +109,25 @@ SAVED_OPTIONS = record(
 )
 
 
-def are_labels(folds: Any) -> bool:
+def penalty(ridge: float | None, lam: float | None) -> float:
+    """``lam``, which goes with half the sum of squares where ``ridge`` goes with all of it."""
+    if ridge is None:
+        return check_number("lam", lam or 0.0, 0)
+    if lam is not None:
+        raise InputError("Give ridge or lam, not both: they set the same thing.")
+    return check_number("ridge", ridge, 0) / 2
+
+
+def fold_count(folds: int | PerRow | None) -> int | None:
+    if hasattr(folds, "get_n_splits"):
+        raise InputError(
+            "folds takes a number, a column or the fold of each row, not "
+            f"{estimators.name_of(folds)}. For rows in time order, use track."
+        )
+    return None if folds is None or are_labels(folds) else check_integer("folds", folds, 2)
+
+
+def are_labels(folds: object) -> bool:
     """Whether ``folds`` is a column's name or a label for each row, rather than a count."""
     return hasattr(folds, "__len__")
 
@@ -140,7 +138,7 @@ def _own_copy(name: str, estimator: Any, fitted: bool) -> Any:
     return None if estimator is None else estimators.checked_copy(name, estimator, fitted=fitted)
 
 
-def _checked_quantiles(quantiles: Any) -> tuple[float, ...]:
+def _checked_quantiles(quantiles: tuple[float, ...]) -> tuple[float, ...]:
     levels = float_array("quantiles", quantiles)
     if levels.shape != (2,) or not 0 < levels[0] < levels[1] < 1:
         raise InputError(
@@ -150,26 +148,29 @@ def _checked_quantiles(quantiles: Any) -> tuple[float, ...]:
     return tuple(levels.tolist())
 
 
-def _refuse_unused(method: str, score: str, estimator: Any, prefit: bool, **given: Any) -> None:
-    built_in = estimator is None and score != "quantile"
-    given |= {"prefit": prefit or None, "lam": given["lam"] or None}
-    given["encode=False"] = None if given["encode"] else True
-    for name, used, where in (
-        ("folds", method == "cv+", 'method="cv+"'),
-        ("prefit", method == "split" and estimator is not None, 'method="split" and an estimator'),
-        ("calibration_size", method == "split" and not prefit, 'method="split", unless prefit'),
-        ("encode=False", estimator is not None, "an estimator"),
-        ("likelihood_ratio", method == "split", 'method="split"'),
-        ("scale_estimator", score == "normalized", 'score="normalized"'),
-        ("quantiles", score == "quantile" and estimator is None, 'score="quantile", no estimator'),
-        ("kernel", built_in, 'the built-in ridge: no estimator, and not score="quantile"'),
-        ("lam", built_in, 'the built-in ridge: no estimator, and not score="quantile"'),
-    ):
-        if given[name] is not None and not used:
+def _refuse_unused(options: ConformalOptions) -> None:
+    split, score, own = options.method == "split", options.score, options.estimator is not None
+    ridge = not own and score != "quantile"
+    ridge_needs = 'the built-in ridge: no estimator, and not score="quantile"'
+    for name, given, used, where in (
+        ("folds", options.folds, options.method == "cv+", 'method="cv+"'),
+        ("prefit", options.prefit, split and own, 'method="split" and an estimator'),
+        ("calibration_size", options.calibration_size, split and not options.prefit,
+         'method="split", unless prefit'),
+        ("encode=False", not options.encode, own, "an estimator"),
+        ("scale_estimator", options.scale_estimator is not None, score == "normalized",
+         'score="normalized"'),
+        ("quantiles", options.quantiles is not None, score == "quantile" and not own,
+         'score="quantile", no estimator'),
+        ("kernel", options.kernel is not None, ridge, ridge_needs),
+        ("lam", options.lam, ridge, ridge_needs),
+    ):  # fmt: skip
+        if given and not used:
             raise InputError(f"{name} is only used with {where}.")
 
 
-def _refuse_unsupported(method: str, score: str, estimator: Any, **given: Any) -> None:
+def _refuse_unsupported(options: ConformalOptions) -> None:
+    method, score, estimator = options.method, options.score, options.estimator
     if method == "full" and estimator is not None:
         raise InputError(
             'method="full", the default, is only for the built-in least squares, ridge and kernel '
@@ -182,7 +183,7 @@ def _refuse_unsupported(method: str, score: str, estimator: Any, **given: Any) -
         )
     if isinstance(estimator, tuple | list) and (score != "quantile" or len(estimator) != 2):
         raise InputError('Several estimators must be a pair (lower, upper), with score="quantile".')
-    if given["kernel"] is not None and not given["lam"]:
+    if options.kernel is not None and not options.lam:
         raise InputError("Kernel ridge needs lam > 0, such as lam=0.1; at 0 it interpolates.")
-    if given["prefit"] and score == "normalized" and given["scale_estimator"] is None:
+    if options.prefit and score == "normalized" and options.scale_estimator is None:
         raise InputError('prefit=True with score="normalized" needs a fitted scale_estimator.')

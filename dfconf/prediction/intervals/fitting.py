@@ -11,13 +11,18 @@ from dfconf._runtime import progress
 from dfconf._typing import IntArray
 from dfconf.exceptions import InputError
 from dfconf.prediction.estimators.raw import rows_of
-from dfconf.prediction.groups import positions_by_code
-from dfconf.prediction.regression.methods import CrossValidated, Full, Jackknife, Method, Split
-from dfconf.prediction.regression.options import Options
-from dfconf.prediction.regression.scores import Trainer
+from dfconf.prediction.groups import positions_by_code, shuffled_groups, split_rows
+from dfconf.prediction.intervals.methods import (
+    ConformalMethod,
+    CrossValidated,
+    Full,
+    Jackknife,
+    Split,
+)
+from dfconf.prediction.intervals.options import ConformalOptions
+from dfconf.prediction.intervals.scores import Trainer
 from dfconf.ranks import Draws
 
-MAX_COLUMNS = 5000
 MAX_KERNEL_ROWS = 10_000
 MAX_REFITS = 10_000
 # Every fold of a built-in model keeps its own matrix.
@@ -25,7 +30,7 @@ MAX_KEPT_CELLS = 5e8
 DEFAULT_FOLDS = 10
 
 
-def check_design(design: Design, options: Options) -> None:
+def check_design(design: Design, options: ConformalOptions) -> None:
     """Refuse what cannot be fitted, before any long work."""
     n, d = design.exog.shape
     if n < 2 and not (options.closed_form or options.prefit):
@@ -48,7 +53,7 @@ def check_design(design: Design, options: Options) -> None:
         )  # fmt: skip
         check_size("Fits × rows²", fits * n * n, MAX_KEPT_CELLS, "Use fewer folds, or jackknife+.")
         return
-    check_size("The number of columns", d, MAX_COLUMNS, "Use a kernel or an estimator.")
+    options.check_columns(d)
     if options.method == "cv+":
         check_size("Fits × rows × columns", fits * n * d, MAX_KEPT_CELLS, "Use fewer folds.")
     if not options.lam:
@@ -60,7 +65,7 @@ def check_design(design: Design, options: Options) -> None:
         solve(triangle_of(np.column_stack([design.exog, design.endog])), design.names)
 
 
-def _fold_count(design: Design, options: Options) -> int:
+def _fold_count(design: Design, options: ConformalOptions) -> int:
     if options.closed_form or options.method == "split":
         return 0
     if "folds" in design.extras:
@@ -69,7 +74,7 @@ def _fold_count(design: Design, options: Options) -> int:
     return n if options.method == "jackknife+" else options.folds or min(DEFAULT_FOLDS, n)
 
 
-def assign_folds(design: Design, options: Options, draws: Draws) -> IntArray:
+def assign_folds(design: Design, options: ConformalOptions, draws: Draws) -> IntArray:
     """The fold in which each row is scored, or -1 for a row that only trains.
 
     Each group is dealt out evenly.
@@ -85,30 +90,13 @@ def assign_folds(design: Design, options: Options, draws: Draws) -> IntArray:
     if options.method == "split":
         return split_rows(n, codes, options.calibration_size, draws)
     folds = np.empty(n, dtype=np.int64)
-    folds[np.concatenate(_shuffled(n, codes, draws))] = np.arange(n) % _fold_count(design, options)
+    folds[np.concatenate(shuffled_groups(n, codes, draws))] = np.arange(n) % _fold_count(
+        design, options
+    )
     return folds
 
 
-def split_rows(n: int, codes: IntArray | None, size: float | None, draws: Draws) -> IntArray:
-    """0 for the share ``size`` of each group, which calibrates, and -1 for the rest."""
-    folds = np.full(n, -1)
-    for rows in _shuffled(n, codes, draws):
-        folds[rows[: int((size or 0.5) * len(rows) + 0.5)]] = 0
-    if (folds == 0).all():
-        raise InputError(
-            "The split leaves no row to train on. Lower calibration_size, or use larger groups."
-        )
-    return folds
-
-
-def _shuffled(n: int, codes: IntArray | None, draws: Draws) -> list[IntArray]:
-    shuffled = draws.permutations(1, 2, n)[0]
-    if codes is None:
-        return [shuffled]
-    return [shuffled[rows] for rows in positions_by_code(codes[shuffled], 1)]
-
-
-def fit_method(trainer: Trainer, folds: IntArray) -> Method:
+def fit_method(trainer: Trainer, folds: IntArray) -> ConformalMethod:
     design, options = trainer.design, trainer.options
     everything = np.arange(design.nobs)
     if options.closed_form:

@@ -16,8 +16,8 @@ from dfconf._native import conformal as native
 from dfconf._runtime import batches, ordered_map, progress
 from dfconf._typing import FloatArray, IntArray
 from dfconf.possibility.search import above
-from dfconf.prediction.regression.scores import Band, Scorer, ends_at, widened
-from dfconf.prediction.regression.smoothers import Smoother
+from dfconf.prediction.intervals.scores import Band, Scorer, ends_at, widened
+from dfconf.prediction.intervals.smoothers import Smoother
 from dfconf.ranks.calibration import conformal_rank
 
 Intervals = tuple[FloatArray, FloatArray]
@@ -28,7 +28,7 @@ _BLOCK_CELLS = 2**18
 _MAX_BLOCK_CELLS = 2**22
 
 
-class Method(ABC):
+class ConformalMethod(ABC):
     """``scorer`` gives point predictions. ``members`` are positions among the ``scores``."""
 
     def __init__(self, scorer: Scorer, scores: FloatArray) -> None:
@@ -63,7 +63,7 @@ class Method(ABC):
         """For each new row, the lower and upper ends of the intervals that its contour counts."""
 
 
-class Split(Method):
+class Split(ConformalMethod):
     """One fit, and the scores of rows that it did not see."""
 
     def __init__(self, scorer: Scorer, exog: FloatArray, endog: FloatArray) -> None:
@@ -90,7 +90,7 @@ class Split(Method):
             yield ends_at(Band(*row), scores)
 
 
-class CrossValidated(Method):
+class CrossValidated(ConformalMethod):
     """CV+, and jackknife+ by refitting (Barber, Candès, Ramdas and Tibshirani, 2021)."""
 
     def __init__(
@@ -136,7 +136,7 @@ class CrossValidated(Method):
                 yield block, Band(*parts), folds.astype(np.int64)
 
 
-class _ClosedForm(Method):
+class _ClosedForm(ConformalMethod):
     """A method that needs one fit of a linear smoother."""
 
     def __init__(self, scorer: Scorer) -> None:

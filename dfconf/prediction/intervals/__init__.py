@@ -1,0 +1,1 @@
+"""The conformal methods for a numeric response, which `regression` and `online` present."""
