@@ -209,7 +209,7 @@ def test_bad_requests(call, message):
     ("options", "claim"),
     [
         ({}, "guaranteed: at least 90% (1 − α)"),
-        ({"method": "split", "groups": "g"}, "guaranteed: at least 90% (1 − α), in each group"),
+        ({"method": "split", "strata": "g"}, "guaranteed: at least 90% (1 − α), in each group"),
         ({"method": "jackknife+"}, "guaranteed: at least 80% (1 − 2α)"),
         ({"method": "cv+"}, "guaranteed: at least 72% (1 − 2α − 0.08)"),
         ({"method": "cv+", "folds": 7}, "approximate: about 68.5% (1 − 2α"),
@@ -275,9 +275,9 @@ def test_plots_of_the_whole_line(ax):
 @pytest.mark.parametrize(
     "options",
     [
-        {"groups": "g"},
+        {"strata": "g"},
         {"method": "jackknife+", "kernel": "gaussian", "lam": 0.1},
-        {"method": "split", "score": "quantile", "groups": "g"},
+        {"method": "split", "score": "quantile", "strata": "g"},
         {"method": "cv+", "score": "normalized", "lam": 1.0, "folds": np.arange(80) % 3},
         {"method": "split", "estimator": make_pipeline(StandardScaler(), RandomForestRegressor(3))},
     ],
