@@ -42,7 +42,8 @@ class _Radial(Kernel):
         return replace(self, sigma=float(np.median(apart[apart > 0])) if apart.any() else 1.0)
 
     def _gram(self, X: FloatArray, Y: FloatArray) -> FloatArray:
-        assert self.sigma is not None
+        if self.sigma is None:
+            return self(X, Y)
         gram = distances(X, Y, self._metric)
         gram /= -self.sigma
         return np.exp(gram, out=gram)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dfconf._checks import float_array
 from dfconf._typing import FloatArray, State
 from dfconf._usercode import look_up, name_of
 from dfconf.exceptions import InputError
-from dfconf.kernels.base import Kernel, spread_sample
+from dfconf.kernels.base import Kernel, KernelLike, spread_sample
 from dfconf.kernels.named import NAMED, Gaussian
 
 _CHECKED_ROWS = 300
@@ -21,10 +22,10 @@ INDEFINITE = 1e-6
 
 
 @dataclass(frozen=True, repr=False)
-class Own(Kernel):
+class CallableKernel(Kernel):
     """A user's callable."""
 
-    function: Callable[[FloatArray, FloatArray], Any]
+    function: Callable[[FloatArray, FloatArray], ArrayLike]
 
     def _gram(self, X: FloatArray, Y: FloatArray) -> FloatArray:
         raw = self.function(X.copy(), Y.copy())
@@ -40,7 +41,7 @@ class Own(Kernel):
         return name_of(self.function)
 
 
-def resolve(kernel: Any, points: FloatArray) -> Kernel:
+def resolve(kernel: KernelLike | None, points: FloatArray) -> Kernel:
     """The kernel to use on these inputs. ``None`` is the Gaussian with its default bandwidth."""
     if isinstance(kernel, type) or not (kernel is None or callable(kernel)):
         raise InputError(
@@ -48,9 +49,9 @@ def resolve(kernel: Any, points: FloatArray) -> Kernel:
             f"(X, Y) that returns the Gram matrix; got {kernel!r}."
         )
     kernel = Gaussian() if kernel is None else kernel
-    if type(kernel) in NAMED.values():
+    if isinstance(kernel, Kernel) and type(kernel) in NAMED.values():
         return kernel.settled(points)
-    own = kernel if isinstance(kernel, Own) else Own(kernel)
+    own = kernel if isinstance(kernel, CallableKernel) else CallableKernel(kernel)
     gram = own(spread_sample(points, _CHECKED_ROWS))
     if np.abs(gram - gram.T).max() > INDEFINITE * np.abs(gram).max():
         raise InputError(
@@ -71,19 +72,19 @@ def not_definite(kernel: Kernel, evidence: str) -> InputError:
 
 def describe(kernel: Kernel) -> str:
     """A short form for summaries."""
-    if isinstance(kernel, Own):
+    if isinstance(kernel, CallableKernel):
         return repr(kernel)
     values = ", ".join(f"{name}={value:.4g}" for name, value in vars(kernel).items())
     return f"{type(kernel).__name__}({values})"
 
 
-def to_state(kernel: Any) -> State:
-    if type(kernel) in NAMED.values():
-        return {"name": type(kernel).__name__, "parameters": asdict(kernel)}
-    return {"code": name_of(kernel.function if isinstance(kernel, Own) else kernel)}
+def to_state(kernel: KernelLike) -> State:
+    if isinstance(kernel, Kernel) and type(kernel) in NAMED.values():
+        return {"name": type(kernel).__name__, "parameters": dict(vars(kernel))}
+    return {"code": name_of(kernel.function if isinstance(kernel, CallableKernel) else kernel)}
 
 
 def from_state(state: State, namespace: Mapping[str, Any]) -> Kernel:
     if "code" in state:
-        return Own(look_up("kernel", state["code"], namespace))
+        return CallableKernel(look_up("kernel", state["code"], namespace))
     return NAMED[state["name"]](**state["parameters"])

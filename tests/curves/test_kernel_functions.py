@@ -67,7 +67,9 @@ def test_the_order_of_the_rows_changes_neither_bandwidth_nor_centres():
         (lambda: k.resolve(lambda a, b: 1.0, X), "returned the shape"),
         (
             lambda: k.low_rank_factor(
-                k.options.Own(lambda a, b: 1.0 * (abs(a - b.T) < 1)), X[:, :1], max_rank=70
+                k.options.CallableKernel(lambda a, b: 1.0 * (abs(a - b.T) < 1)),
+                X[:, :1],
+                max_rank=70,
             ),
             "not positive semi-definite",
         ),

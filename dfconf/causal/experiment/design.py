@@ -117,11 +117,12 @@ def read_assignments(
         paths.reshape(-1, shape[1]), observed.ravel(), strata[order][first], units, periods, filled
     )
     if found.count == 1:
-        where = " within each stratum" * ("strata" in extras)
-        raise InputError(
-            f"{name} is the same for all units{where}, so no other assignment was possible."
-            + " If whole strata were assigned, pass them as groups=." * bool(where)
-        )
+        if "strata" in extras:
+            raise InputError(
+                f"{name} is the same for all units within each stratum, so no other assignment was "
+                "possible. If whole strata were assigned, pass them as groups=."
+            )
+        raise InputError(f"{name} is the same for all units, so no other assignment was possible.")
     return found
 
 

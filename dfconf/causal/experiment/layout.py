@@ -10,12 +10,12 @@ from dfconf._caching import cached_property
 from dfconf._formula import Design
 from dfconf._formula.absorbed import Absorbed
 from dfconf.causal.experiment.design import read_assignments, refuse_assigned_controls
-from dfconf.causal.experiment.scores import Regression
+from dfconf.causal.experiment.scores import TreatmentRegression
 from dfconf.exceptions import InputError
 
 
 @dataclass(frozen=True)
-class Options:
+class ExperimentOptions:
     """The treatment's column in the design, and the absorbed effects."""
 
     column: int
@@ -25,7 +25,7 @@ class Options:
 class Layout:
     """The ``regression`` on the observed assignment, and all the possible ``assignments``."""
 
-    def __init__(self, design: Design, options: Options) -> None:
+    def __init__(self, design: Design, options: ExperimentOptions) -> None:
         self.name = design.names[options.column]
         self.effects = dict(
             zip(options.absorbed.names, options.absorbed.codes(design), strict=True)
@@ -41,7 +41,7 @@ class Layout:
         others = [
             j for j in range(len(design.names)) if j not in (options.column, design.intercept)
         ]
-        self.regression = Regression(
+        self.regression = TreatmentRegression(
             design.endog, design.exog[:, options.column], design.exog[:, others], effects, slopes
         )
         if not self.regression.identified:

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from dfconf._base.model import warn_of_doubts
+from dfconf._base.model import Model, warn_of_doubts
 from dfconf._caching import cached_property
 from dfconf._checks import check_alpha, check_integer
 from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset
 from dfconf._formula.absorbed import Absorbed, design_with_effects
 from dfconf._inference.outcomes import Outcomes, Trial
-from dfconf._results.legacy import Model
 from dfconf._runtime import thread_count
 from dfconf._typing import FloatArray, RngLike, Self
 from dfconf.causal.experiment.bounds import attained
 from dfconf.causal.experiment.design import treatment_column
-from dfconf.causal.experiment.layout import Layout, Options
+from dfconf.causal.experiment.layout import ExperimentOptions, Layout
 from dfconf.causal.experiment.report import CONFOUNDING, out_of_reach
 from dfconf.causal.experiment.results import ExperimentResults
 from dfconf.causal.experiment.scores import Scores
@@ -30,7 +29,7 @@ _MANY_UNITS = 10_000
 _CONFOUNDED = 0.05
 
 
-class Experiment(Model):
+class Experiment(Model[ExperimentOptions]):
     """Randomisation inference on arrays. No intercept is added; see `from_formula` for the options.
 
     Parameters
@@ -53,8 +52,20 @@ class Experiment(Model):
     35
     """
 
-    options: Options
-    _per_row = ("strata", "groups", "time")
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: ArrayLike,
+        *,
+        missing: Missing = "raise",
+        treatment: str | None = None,
+        strata: PerRow | None = None,
+        groups: PerRow | None = None,
+        time: PerRow | None = None,
+    ) -> None:
+        extras = {"strata": strata, "groups": groups, "time": time}
+        self.design = Design.from_arrays(endog, exog, missing=missing, extras=extras)
+        self.options = ExperimentOptions(treatment_column(self.design, treatment), Absorbed())
 
     @classmethod
     def from_formula(
@@ -124,15 +135,10 @@ class Experiment(Model):
         design, absorbed = design_with_effects(
             formula, data, extras, subset=subset, missing=missing, eval_env=eval_env
         )
-        model = cls.of(design, cls._checked(design, treatment=treatment, absorbed=absorbed))
+        model = cls.of(design, ExperimentOptions(treatment_column(design, treatment), absorbed))
         # A design that cannot be used is refused here, not at the fit.
         model.layout = Layout(design, model.options)
         return model
-
-    @classmethod
-    def _checked(cls, design: Design, **given: Any) -> Options:
-        column = treatment_column(design, given["treatment"])
-        return Options(column, given.get("absorbed", Absorbed()))
 
     @cached_property
     def layout(self) -> Layout:
@@ -180,7 +186,9 @@ class Experiment(Model):
     def _fit(self, alpha: float, m: int, draws: Draws, workers: int | None) -> ExperimentResults:
         check_alpha(alpha)
         scores = Scores.of(self.layout.regression, self.layout.assignments, m, draws, workers)
-        return ExperimentResults(self, RankSettings(attained(scores, alpha), draws), scores)
+        return ExperimentResults(
+            self, RankSettings(attained(scores, alpha), draws), scores, self.layout
+        )
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
         """The experiment run again: a new assignment, this noise, and the effect ``truth``.

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
+from dfconf._base.model import Model
 from dfconf._base.parameters import ParameterResults
 from dfconf._base.schemas import ABSORBED
 from dfconf._caching import cached_property
@@ -22,7 +23,7 @@ from dfconf._storage import record
 from dfconf._typing import FloatArray
 from dfconf.causal.experiment import checks, report
 from dfconf.causal.experiment.bounds import RandomisationBounds, attained, fewest, step, twins
-from dfconf.causal.experiment.layout import Layout, Options
+from dfconf.causal.experiment.layout import ExperimentOptions, Layout
 from dfconf.causal.experiment.scores import Scores
 from dfconf.exceptions import InputWarning, warn
 from dfconf.ranks import Draws, Level, RankSettings
@@ -55,15 +56,21 @@ class ExperimentResults(ParameterResults):
     """
 
     saved_kind = "causal/experiment"
-    _saved_options = record(Options, "column", absorbed=ABSORBED)
+    _saved_options = record(ExperimentOptions, "column", absorbed=ABSORBED)
     _saved: ClassVar = {
         # Unlike other fits, this one may have no rank that rejects.
         "settings": record(lambda m, q, seed: RankSettings(Level(m, q), Draws(seed)), "m q seed"),
         "scores": record(Scores, "heights cosines lengths numbers complete"),
     }
 
-    def __init__(self, model: Any, settings: RankSettings, scores: Scores) -> None:
-        self._layout: Layout = model.layout
+    def __init__(
+        self,
+        model: Model[ExperimentOptions],
+        settings: RankSettings,
+        scores: Scores,
+        layout: Layout | None = None,
+    ) -> None:
+        self._layout = layout or Layout(model.design, model.options)
         estimate = np.array([self._layout.regression.estimate])
         super().__init__(model, settings, estimate, [self._layout.name])
         self._scores, self._assignments = scores, self._layout.assignments
@@ -169,9 +176,10 @@ class ExperimentResults(ParameterResults):
         claim = f"an effect of {effect:g}" if effect else "no effect"
         which = "All" if self.enumerated else "A sample of"
         names = self._treated_units()
+        label = f"estimated effect on {self._design.response}"
         ax = plots.axes(
             ax,
-            f"estimated effect on {self._design.response}" + f", less {effect:g}" * bool(effect),
+            f"{label}, less {effect:g}" if effect else label,
             "assignments" if names is None else "",
             f"{which} {self.m:,} assignments, under {claim}: p = {pvalue(chance)} ({kind})",
         )
@@ -194,11 +202,11 @@ class ExperimentResults(ParameterResults):
     def _randomness(self) -> str:
         extras = self._design.extras
         what = "paths of treatment" if "time" in extras else "treatment"
+        units = "groups" if "groups" in extras else "rows"
+        within = " within each stratum" if "strata" in extras else ""
+        completed = ", with the paths as completed" if self._assignments.filled else ""
         return (
-            f"{what} assigned at random to the {'groups' if 'groups' in extras else 'rows'}"
-            + " within each stratum" * ("strata" in extras)
-            + " (or exchangeable units)"
-            + ", with the paths as completed" * bool(self._assignments.filled)
+            f"{what} assigned at random to the {units}{within} (or exchangeable units){completed}"
         )
 
     @cached_property
@@ -221,7 +229,13 @@ class ExperimentResults(ParameterResults):
 
     @cached_property
     def _bounds(self) -> dict[str, Bounds]:
-        robust = ["cluster"] if self.n_clusters else ["hc3"] * self._layout.regression.is_one_way
+        robust = (
+            ["cluster"]
+            if self.n_clusters
+            else ["hc3"]
+            if self._layout.regression.is_one_way
+            else []
+        )
         usual = {k: ClosedForm(KINDS[k], partial(self._usual, k)) for k in (*robust, "asymptotic")}
         return {"randomisation": self._randomisation, **usual}
 
@@ -253,8 +267,10 @@ class ExperimentResults(ParameterResults):
     def _head(self, level: Level) -> tuple[dict[str, object], dict[str, object]]:
         assignments, left = self._assignments, self._data_facts()
         units = f"{len(assignments.observed):,} {'groups' if self.n_clusters else 'rows'}"
-        untreated = ~assignments.paths.any(axis=1)[assignments.observed]
-        left["Assigned units"] = units + f", {(~untreated).sum():,} treated" * int(untreated.any())
+        untreated = np.count_nonzero(assignments.paths, axis=1)[assignments.observed] == 0
+        if untreated.any():
+            units += f", {(~untreated).sum():,} treated"
+        left["Assigned units"] = units
         if self.fixed_effects:
             left["Fixed effects"] = ", ".join(f"{k} ({n})" for k, n in self.fixed_effects.items())
         right: dict[str, object] = {

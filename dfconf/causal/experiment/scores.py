@@ -23,7 +23,7 @@ _COLLINEAR = 1e-9
 _EXPLAINED = 1e-10
 
 
-class Regression:
+class TreatmentRegression:
     """Least squares for the treatment's coefficient, with the controls and effects removed.
 
     An intercept comes as an effect with one level. ``slopes`` are as in `FixedEffects`.
@@ -115,7 +115,12 @@ class Scores:
 
     @classmethod
     def of(
-        cls, fit: Regression, assignments: Assignments, m: int, draws: Draws, workers: int | None
+        cls,
+        fit: TreatmentRegression,
+        assignments: Assignments,
+        m: int,
+        draws: Draws,
+        workers: int | None,
     ) -> Scores:
         complete = assignments.count <= m
         total, cells = int(min(assignments.count, m)), _Cells(fit, assignments)
@@ -143,7 +148,7 @@ class Scores:
 class _Cells:
     """The rows, merged where they share their unit, their period and all their effects."""
 
-    def __init__(self, fit: Regression, assignments: Assignments) -> None:
+    def __init__(self, fit: TreatmentRegression, assignments: Assignments) -> None:
         cells = assignments.units
         values = [np.unique(s, return_inverse=True)[1] for s in fit.slopes if s is not None]
         for factor in (assignments.periods, *fit.effects, *values):

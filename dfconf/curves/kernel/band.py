@@ -25,7 +25,7 @@ _ROUNDING = 1e-13
 _NEGLIGIBLE = 1e-4
 
 
-class Ellipsoids:
+class PerturbedEllipsoids:
     """Perturbation i accepts the steps u from the estimate with ``Σ a u² - 2 b u ≤ c``.
 
     Each has coordinates of its own, ``u @ axes[i]``. An intercept's step is
@@ -84,7 +84,11 @@ class Ellipsoids:
             self._steepness[part] = lengths**2 @ axes**2 + self._ones * self._tilt[part] ** 2
             self._axes[part] = axes
 
-        list(ordered_map(diagonalise, batches(group.m - 1, 2**24 // r**3), workers, "Ellipsoids"))
+        list(
+            ordered_map(
+                diagonalise, batches(group.m - 1, 2**24 // r**3), workers, "PerturbedEllipsoids"
+            )
+        )
 
     def _without_intercept(
         self, form: FloatArray, pull: FloatArray, part: slice

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dfconf import kernels
+from dfconf._base.model import RankModel
 from dfconf._checks import check_choice, check_integer, check_number
 from dfconf._formula import Data, Design, EvalEnv, Missing, Subset
-from dfconf._results.legacy import RankModel
 from dfconf._typing import FloatArray, Self
-from dfconf.curves.kernel.objectives import Custom, Insensitive, Lasso, Objective, Ridge
-from dfconf.curves.kernel.options import Options
+from dfconf.curves.kernel.objectives import (
+    Custom,
+    Gradient,
+    Insensitive,
+    KernelObjective,
+    Lasso,
+    Ridge,
+    Solve,
+)
+from dfconf.curves.kernel.options import KernelOptions
 from dfconf.curves.kernel.results import KernelResults
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.kernels.base import KernelLike
@@ -21,28 +29,11 @@ from dfconf.ranks import RankSettings
 from dfconf.ranks.groups import Noise, check_noise
 
 # A mean of this many standard deviations is mostly an offset.
-_DWARFS = 10
+_LARGE_MEAN = 10
 
 
-class _KernelModel(RankModel[KernelResults]):
-    options: Options
-
-    @staticmethod
-    def _objective(given: dict[str, Any]) -> Objective:
-        raise NotImplementedError
-
-    @classmethod
-    def _reading(cls, options: dict[str, Any]) -> dict[str, Any]:
-        return {"offsets": True, "penalised": True}
-
-    @classmethod
-    def _checked(cls, design: Design, **given: Any) -> Options:
-        objective, noise = cls._objective(given), check_noise(given["noise"])
-        objective.rank_limit(design.nobs)
-        kernel = kernels.resolve(given["kernel"], design.inputs(design.exog))
-        if isinstance(objective, Ridge | Lasso) and not objective.intercept:
-            _warn_of_offset(design)
-        return Options(objective, kernel, noise)
+class KernelModel(RankModel[KernelOptions, KernelResults]):
+    """What the kernel regressions share. They differ only in their objective."""
 
     @property
     def kernel(self) -> kernels.Kernel:
@@ -63,7 +54,7 @@ class _KernelModel(RankModel[KernelResults]):
         return KernelResults(self, settings)
 
 
-class KernelRidge(_KernelModel):
+class KernelRidge(KernelModel):
     """Kernel ridge regression on arrays.
 
     Parameters
@@ -73,7 +64,7 @@ class KernelRidge(_KernelModel):
     exog : array or DataFrame
         One column for each predictor. The kernel sees them unscaled.
     missing : {"raise", "drop"}
-    **options
+    kernel, lam, noise, intercept, max_rank
         As in `kernel_ridge`.
 
     References
@@ -89,6 +80,21 @@ class KernelRidge(_KernelModel):
     >>> results.contains_function(np.cos(x))
     False
     """
+
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: ArrayLike,
+        *,
+        missing: Missing = "raise",
+        kernel: KernelLike | None = None,
+        lam: float = 0.1,
+        noise: Noise = "symmetric",
+        intercept: bool = False,
+        max_rank: int | None = None,
+    ) -> None:
+        self.design = Design.from_arrays(endog, exog, missing=missing)
+        self.options = _options(self.design, _ridge(lam, max_rank, intercept), kernel, noise)
 
     @classmethod
     def from_formula(
@@ -142,16 +148,11 @@ class KernelRidge(_KernelModel):
         >>> results.contains_function(np.sin(x)), results.contains_function(np.cos(x))
         (True, False)
         """
-        return cls._from_call(locals())
-
-    @staticmethod
-    def _objective(given: dict[str, Any]) -> Objective:
-        lam = _positive("lam", given["lam"])
-        rank = None if given["max_rank"] is None else check_integer("max_rank", given["max_rank"])
-        return Ridge(lam, rank, _switch(given["intercept"]))
+        design = _read(formula, data, subset, missing, eval_env)
+        return cls.of(design, _options(design, _ridge(lam, max_rank, intercept), kernel, noise))
 
 
-class KernelLasso(_KernelModel):
+class KernelLasso(KernelModel):
     """The kernel lasso on arrays.
 
     Parameters
@@ -161,7 +162,7 @@ class KernelLasso(_KernelModel):
     exog : array or DataFrame
         One column for each predictor. The kernel sees them unscaled.
     missing : {"raise", "drop"}
-    **options
+    lam, kernel, noise, intercept
         As in `kernel_lasso`.
 
     References
@@ -177,6 +178,20 @@ class KernelLasso(_KernelModel):
     >>> results.contains_function(np.cos(x))
     False
     """
+
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: ArrayLike,
+        *,
+        missing: Missing = "raise",
+        lam: float = 0.1,
+        kernel: KernelLike | None = None,
+        noise: Noise = "symmetric",
+        intercept: bool = False,
+    ) -> None:
+        self.design = Design.from_arrays(endog, exog, missing=missing)
+        self.options = _options(self.design, _lasso(lam, intercept), kernel, noise)
 
     @classmethod
     def from_formula(
@@ -220,14 +235,11 @@ class KernelLasso(_KernelModel):
         >>> dc.kernel_lasso("y ~ x", data).fit(rng=0).contains_function(np.cos(x))
         False
         """
-        return cls._from_call(locals())
-
-    @staticmethod
-    def _objective(given: dict[str, Any]) -> Objective:
-        return Lasso(_positive("lam", given["lam"]), _switch(given["intercept"]))
+        design = _read(formula, data, subset, missing, eval_env)
+        return cls.of(design, _options(design, _lasso(lam, intercept), kernel, noise))
 
 
-class SVR(_KernelModel):
+class SVR(KernelModel):
     """Support vector regression on arrays.
 
     Parameters
@@ -237,7 +249,7 @@ class SVR(_KernelModel):
     exog : array or DataFrame
         One column for each predictor. The kernel sees them unscaled.
     missing : {"raise", "drop"}
-    **options
+    c, epsilon, kernel, noise, statistic
         As in `svr`.
 
     References
@@ -255,6 +267,21 @@ class SVR(_KernelModel):
     >>> results.contains_function(np.cos(x))
     False
     """
+
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: ArrayLike,
+        *,
+        missing: Missing = "raise",
+        c: float = 100.0,
+        epsilon: float = 0.1,
+        kernel: KernelLike | None = None,
+        noise: Noise = "symmetric",
+        statistic: Literal["primal", "dual"] = "primal",
+    ) -> None:
+        self.design = Design.from_arrays(endog, exog, missing=missing)
+        self.options = _options(self.design, _insensitive(c, epsilon, statistic), kernel, noise)
 
     @classmethod
     def from_formula(
@@ -306,15 +333,11 @@ class SVR(_KernelModel):
         >>> results.contains_function(np.sin(x)), results.contains_function(np.sin(x) + 0.5)
         (True, False)
         """
-        return cls._from_call(locals())
-
-    @staticmethod
-    def _objective(given: dict[str, Any]) -> Objective:
-        form = check_choice("statistic", given["statistic"], ("primal", "dual"))
-        return Insensitive(_positive("c", given["c"]), _positive("epsilon", given["epsilon"]), form)
+        design = _read(formula, data, subset, missing, eval_env)
+        return cls.of(design, _options(design, _insensitive(c, epsilon, statistic), kernel, noise))
 
 
-class PerturbedGradient(_KernelModel):
+class PerturbedGradient(KernelModel):
     """An exact confidence set from the gradient of your own objective.
 
     Parameters
@@ -343,8 +366,22 @@ class PerturbedGradient(_KernelModel):
     False
     """
 
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: ArrayLike,
+        *,
+        missing: Missing = "raise",
+        gradient: Gradient,
+        solve: Solve | None = None,
+        kernel: KernelLike | None = None,
+        noise: Noise = "symmetric",
+    ) -> None:
+        self.design = Design.from_arrays(endog, exog, missing=missing)
+        self.options = _options(self.design, _custom(gradient, solve), kernel, noise)
+
     @classmethod
-    def from_formula(  # type: ignore[override]
+    def from_formula(
         cls,
         formula: str,
         data: Data,
@@ -352,8 +389,8 @@ class PerturbedGradient(_KernelModel):
         subset: Subset = None,
         missing: Missing = "drop",
         eval_env: EvalEnv = None,
-        gradient: Callable,
-        solve: Callable | None = None,
+        gradient: Gradient,
+        solve: Solve | None = None,
         kernel: KernelLike | None = None,
         noise: Noise = "symmetric",
     ) -> PerturbedGradient:
@@ -371,15 +408,8 @@ class PerturbedGradient(_KernelModel):
         PerturbedGradient
             The model. Its ``fit`` gives `KernelResults`.
         """
-        return cls._from_call(locals())
-
-    @staticmethod
-    def _objective(given: dict[str, Any]) -> Objective:
-        if not callable(given["gradient"]) or not (
-            given["solve"] is None or callable(given["solve"])
-        ):
-            raise InputError("gradient(coef, residuals, K) and solve(K, y) must be functions.")
-        return Custom(given["gradient"], given["solve"])
+        design = _read(formula, data, subset, missing, eval_env)
+        return cls.of(design, _options(design, _custom(gradient, solve), kernel, noise))
 
 
 kernel_ridge = KernelRidge.from_formula
@@ -387,11 +417,54 @@ kernel_lasso = KernelLasso.from_formula
 svr = SVR.from_formula
 
 
-def _positive(name: str, value: Any) -> float:
+def _read(formula: str, data: Data, subset: Subset, missing: Missing, eval_env: EvalEnv) -> Design:
+    return Design.from_formula(
+        formula,
+        data,
+        subset=subset,
+        missing=missing,
+        eval_env=eval_env,
+        offsets=True,
+        penalised=True,
+    )
+
+
+def _options(
+    design: Design, objective: KernelObjective, kernel: KernelLike | None, noise: Noise
+) -> KernelOptions:
+    noise = check_noise(noise)
+    objective.rank_limit(design.nobs)
+    resolved = kernels.resolve(kernel, design.inputs(design.exog))
+    if isinstance(objective, Ridge | Lasso) and not objective.intercept:
+        _warn_of_offset(design)
+    return KernelOptions(objective, resolved, noise)
+
+
+def _ridge(lam: float, max_rank: int | None, intercept: bool) -> Ridge:
+    rank = None if max_rank is None else check_integer("max_rank", max_rank)
+    return Ridge(_positive("lam", lam), rank, _checked_intercept(intercept))
+
+
+def _lasso(lam: float, intercept: bool) -> Lasso:
+    return Lasso(_positive("lam", lam), _checked_intercept(intercept))
+
+
+def _insensitive(c: float, epsilon: float, statistic: str) -> Insensitive:
+    form = check_choice("statistic", statistic, ("primal", "dual"))
+    return Insensitive(_positive("c", c), _positive("epsilon", epsilon), form)
+
+
+def _custom(gradient: Gradient, solve: Solve | None) -> Custom:
+    if not callable(gradient) or not (solve is None or callable(solve)):
+        raise InputError("gradient(coef, residuals, K) and solve(K, y) must be functions.")
+    return Custom(gradient, solve)
+
+
+def _positive(name: str, value: float) -> float:
     return check_number(name, value, 0, strict=True)
 
 
-def _switch(intercept: Any) -> bool:
+def _checked_intercept(intercept: object) -> bool:
     if not isinstance(intercept, bool | np.bool_):
         raise InputError(f"intercept must be True or False; got {intercept!r}.")
     return bool(intercept)
@@ -399,7 +472,7 @@ def _switch(intercept: Any) -> bool:
 
 def _warn_of_offset(design: Design) -> None:
     mean, spread = design.endog.mean(), design.endog.std()
-    if design.nobs > 5 and abs(mean) > _DWARFS * spread:
+    if design.nobs > 5 and abs(mean) > _LARGE_MEAN * spread:
         warn(
             f"{design.response} has the mean {mean:.4g} but a spread of only {spread:.3g}, and the "
             "penalty pulls the fit towards zero. Pass intercept=True.",

@@ -5,9 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dfconf._checks import check_size, float_array
 from dfconf._runtime import batches
@@ -15,6 +16,7 @@ from dfconf._typing import FloatArray
 from dfconf.curves.kernel import solvers
 from dfconf.curves.kernel.gram import Gram, Space
 from dfconf.exceptions import InputError
+from dfconf.ranks import FusedStatistic, Statistic
 from dfconf.ranks.groups import Group
 from dfconf.ranks.norms import ShiftedNorm, ShiftedResiduals, TubeNorm
 
@@ -22,9 +24,14 @@ MAX_RIDGE_ROWS = 1_000_000
 MAX_DENSE_ROWS = 2000
 MAX_FACTOR_CELLS = 1e8
 _DEFAULT_RANK, _DEFAULT_CELLS = 2000, 3e7
+# The user's own gradient(coef, residuals, K) and solve(K, y).
+Gradient: TypeAlias = Callable[[FloatArray, FloatArray, FloatArray], ArrayLike]
+Solve: TypeAlias = Callable[[FloatArray, FloatArray], ArrayLike]
 
 
-class Objective(ABC):
+class KernelObjective(ABC):
+    """What a kernel regression minimises."""
+
     key: ClassVar[str]
     title: ClassVar[str]
 
@@ -43,7 +50,7 @@ class Objective(ABC):
         """The coefficients and the intercept."""
 
     @abstractmethod
-    def statistic(self, gram: Gram, group: Group) -> Any: ...
+    def statistic(self, gram: Gram, group: Group) -> Statistic | FusedStatistic: ...
 
     @abstractmethod
     def shifts(self, gram: Gram, values: FloatArray, coef: FloatArray | None) -> FloatArray:
@@ -64,7 +71,7 @@ def _extended(intercept: bool, matrix: FloatArray, value: float) -> FloatArray:
 
 
 @dataclass(frozen=True)
-class Ridge(Objective):
+class Ridge(KernelObjective):
     lam: float
     max_rank: int | None
     intercept: bool = False
@@ -112,7 +119,7 @@ class Ridge(Objective):
 
 
 @dataclass(frozen=True)
-class Lasso(Objective):
+class Lasso(KernelObjective):
     lam: float
     intercept: bool = False
 
@@ -134,7 +141,7 @@ class Lasso(Objective):
 
 
 @dataclass(frozen=True)
-class Insensitive(Objective):
+class Insensitive(KernelObjective):
     c: float
     epsilon: float
     form: str = "primal"
@@ -159,9 +166,9 @@ class Insensitive(Objective):
 
 
 @dataclass(frozen=True)
-class Custom(Objective):
-    gradient: Callable
-    solve: Callable | None
+class Custom(KernelObjective):
+    gradient: Gradient
+    solve: Solve | None
 
     key = "custom"
     title = "a custom objective"
@@ -187,7 +194,7 @@ class GradientNorm:
 
     group: Group
     gram: Gram
-    gradient: Callable
+    gradient: Gradient
 
     @property
     def cost(self) -> float:

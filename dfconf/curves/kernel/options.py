@@ -1,17 +1,21 @@
 """The options of a kernel regression, and their saved form."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 from dfconf._base.schemas import KERNEL
 from dfconf._storage import Part, own_code, record
-from dfconf.curves.kernel.objectives import Custom, Insensitive, Lasso, Objective, Ridge
+from dfconf.curves.kernel.objectives import Custom, Insensitive, KernelObjective, Lasso, Ridge
 from dfconf.kernels import Kernel
+from dfconf.ranks.groups import Noise
 
 
-class Options(NamedTuple):
-    objective: Objective
+@dataclass(frozen=True)
+class KernelOptions:
+    """What is minimised, the kernel with its bandwidth filled in, and the assumed noise."""
+
+    objective: KernelObjective
     kernel: Kernel
-    noise: Any
+    noise: Noise
 
 
 _OBJECTIVES = {
@@ -24,4 +28,4 @@ _OBJECTIVE = Part(
     lambda objective: {"key": objective.key, **_OBJECTIVES[objective.key].write(objective)},
     lambda saved, context: _OBJECTIVES[saved["key"]].read(saved, context),
 )
-SAVED_OPTIONS = record(Options, objective=_OBJECTIVE, kernel=KERNEL, noise=own_code("noise"))
+SAVED_OPTIONS = record(KernelOptions, objective=_OBJECTIVE, kernel=KERNEL, noise=own_code("noise"))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from dfconf._report import Table, facts_table, number, percent
 from dfconf._typing import FloatArray
 from dfconf._usercode import name_of
 from dfconf.curves.kernel.gram import Gram
-from dfconf.curves.kernel.objectives import Insensitive, Lasso, Objective, Ridge
-from dfconf.curves.kernel.options import Options
+from dfconf.curves.kernel.objectives import Insensitive, KernelObjective, Lasso, Ridge
+from dfconf.curves.kernel.options import KernelOptions
 from dfconf.ranks import Level
 
 _WHY_UNBOUNDED = (
@@ -35,32 +34,33 @@ TUNING = (
 )
 
 
-def no_band(objective: Objective) -> str:
+def no_band(objective: KernelObjective) -> str:
     return f"No finite band exists for {objective.title} as it is: {_WHY_UNBOUNDED}. {_TWO_WAYS}"
 
 
-def _has_intercept(objective: Objective) -> bool:
+def _has_intercept(objective: KernelObjective) -> bool:
     return isinstance(objective, Ridge | Lasso) and objective.intercept
 
 
-def band_guarantee(options: Options, gram: Gram, claim: Guarantee, bound: float) -> Guarantee:
+def band_guarantee(options: KernelOptions, gram: Gram, claim: Guarantee, bound: float) -> Guarantee:
     space = "the kernel's space"
     if gram.truncated:
         space = f"the span of the {gram.rank} kernel functions that the fit kept"
     bounded = f". The true function lies in {space}, with a norm of at most {bound:g}"
-    bounded += " once its intercept is taken off" * _has_intercept(options.objective)
-    linear = ". The group's transformations are linear" * callable(options.noise)
+    if _has_intercept(options.objective):
+        bounded += " once its intercept is taken off"
+    linear = ". The group's transformations are linear" if callable(options.noise) else ""
     return replace(claim, assumes=claim.assumes + bounded + linear)
 
 
-def _setting(value: Any) -> str:
+def _setting(value: object) -> str:
     if callable(value):
         return name_of(value)
     return value if isinstance(value, str) else f"{value:g}"
 
 
 def fit_table(
-    options: Options, gram: Gram, coef: FloatArray, intercept: float, rms: float
+    options: KernelOptions, gram: Gram, coef: FloatArray, intercept: float, rms: float
 ) -> Table:
     objective = options.objective
     fit: dict[str, object] = {
@@ -77,7 +77,7 @@ def fit_table(
         fit["Intercept"] = number(intercept)
     model = {
         "Kernel": kernels.describe(gram.kernel),
-        "Rank of K": f"{gram.rank}{' (truncated)' * gram.truncated}",
+        "Rank of K": f"{gram.rank} (truncated)" if gram.truncated else str(gram.rank),
         **{
             "statistic" if name == "form" else name: _setting(value)
             for name, value in vars(objective).items()
@@ -88,7 +88,9 @@ def fit_table(
     return facts_table(model, fit)
 
 
-def sets(options: Options, gram: Gram, region: Guarantee, level: Level) -> tuple[Table, list[str]]:
+def sets(
+    options: KernelOptions, gram: Gram, region: Guarantee, level: Level
+) -> tuple[Table, list[str]]:
     objective, confidence = options.objective, percent(level.confidence)
     rows = [
         ["Coefficients, by contains()", region.label],
@@ -103,7 +105,7 @@ def sets(options: Options, gram: Gram, region: Guarantee, level: Level) -> tuple
     )
     notes = [
         f"The gradient of the objective is ranked among {level.m - 1} copies with transformed "
-        f"residuals.{exactly * region.holds}",
+        f"residuals.{exactly if region.holds else ''}",
         f"{region.assumption} No particular distribution is assumed, and the function need not "
         "lie in the kernel's space.",
         TUNING,

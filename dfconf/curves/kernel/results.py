@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from dfconf import kernels
+from dfconf._base.candidate_plots import plot_candidates
 from dfconf._base.curve_plots import draw_estimate, sweep_axes
+from dfconf._base.model import Model
+from dfconf._base.results import Results, residuals
 from dfconf._base.row_values import function_values, row_values
 from dfconf._base.schemas import SETTINGS
 from dfconf._caching import cached_property
@@ -17,24 +23,26 @@ from dfconf._checks import check_number
 from dfconf._formula import Held, NewData, Theta
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._inference.checks import Residuals, curve_doubts, examined_rows
-from dfconf._report import Axes, Summary, percent, plots
-from dfconf._results.legacy import Model, RegressionResults
-from dfconf._results.ranked import CurveQueries, Function
+from dfconf._inference.outcomes import JOINT, Outcome, Outcomes
+from dfconf._inference.regions.exact import ExactRegion, one_or_all
+from dfconf._report import Axes, Summary, facts_table, percent, plots
 from dfconf._runtime import batches, serial_blas
 from dfconf._storage import PLAIN
 from dfconf._typing import BoolArray, FloatArray, IntArray, State
 from dfconf._usercode import changed_code, check_probes, name_of
 from dfconf.curves.kernel import report
-from dfconf.curves.kernel.band import Ellipsoids
+from dfconf.curves.kernel.band import PerturbedEllipsoids
 from dfconf.curves.kernel.gram import Gram
 from dfconf.curves.kernel.objectives import Custom, Ridge
-from dfconf.curves.kernel.options import SAVED_OPTIONS, Options
+from dfconf.curves.kernel.options import SAVED_OPTIONS, KernelOptions
 from dfconf.exceptions import AssumptionWarning, InputError, warn
-from dfconf.ranks import RankSettings
+from dfconf.ranks import Level, RankSettings
 from dfconf.ranks.groups import condition_of, group_of
 
+Function: TypeAlias = ArrayLike | pd.Series | pd.DataFrame | Callable[..., ArrayLike]
 
-class KernelResults(CurveQueries, RegressionResults):
+
+class KernelResults(Results):
     """A kernel regression, with an exact confidence set for the true function's values.
 
     A candidate is n coefficients α, one for each row, and stands for the values Kα.
@@ -62,23 +70,59 @@ class KernelResults(CurveQueries, RegressionResults):
     _saved_options = SAVED_OPTIONS
     _saved: ClassVar = {"settings": SETTINGS, "estimate": PLAIN, "intercept": PLAIN}
     _saved_checks = ("singular", "probes")
-    _options: Options
+    _options: KernelOptions
 
     def __init__(
         self,
-        model: Model,
+        model: Model[KernelOptions],
         settings: RankSettings,
         estimate: FloatArray | None = None,
         intercept: float = 0.0,
     ) -> None:
-        design, (objective, kernel, noise) = model.design, model.options
-        self._group = group_of(noise, settings.draws, settings.m, design.nobs)
+        super().__init__(model)
+        design, options, objective = model.design, model.options, model.options.objective
+        self._group = group_of(options.noise, settings.draws, settings.m, design.nobs)
         with serial_blas:
-            self._gram = Gram(kernel, design.inputs(design.exog), objective.rank_limit(design.nobs))
+            points = design.inputs(design.exog)
+            self._gram = Gram(options.kernel, points, objective.rank_limit(design.nobs))
             if estimate is None:
                 estimate, intercept = objective.minimise(self._gram, design.endog)
-        super().__init__(model, settings, estimate, ())
-        self._intercept = intercept
+        self._settings, self._estimate, self._intercept = settings, estimate, intercept
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """What the confidence set promises."""
+        return self._premise.implies("exact", self.level)
+
+    @property
+    def m(self) -> int:
+        """The number of data sets that are ranked: the observed one and m - 1 perturbed ones."""
+        return self._settings.level.m
+
+    @property
+    def q(self) -> int:
+        """The number of ranks that reject."""
+        return self._settings.level.q
+
+    @property
+    def level(self) -> float:
+        """The confidence level, ``1 - q/m``."""
+        return self._settings.level.confidence
+
+    @property
+    def seed(self) -> int:
+        """``fit(rng=seed)`` repeats this fit."""
+        return self._settings.draws.seed
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The prediction for each row used."""
+        return self.predict()
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less `fittedvalues`."""
+        return residuals(self._design, self.fittedvalues)
 
     @property
     def params(self) -> pd.Series:
@@ -125,9 +169,7 @@ class KernelResults(CurveQueries, RegressionResults):
         -------
         int or ndarray
         """
-        coef, single = row_values("coef", theta, self._design)
-        ranks = self._ranks(None, coef, check_number("intercept", intercept))
-        return int(ranks[0]) if single else ranks
+        return one_or_all(*self._coefficient_ranks(theta, intercept))
 
     def pvalue(self, theta: Theta, *, intercept: float = 0.0) -> float | FloatArray:
         """The exact p-value of the hypothesis that the candidate is true. See `rank`.
@@ -143,7 +185,8 @@ class KernelResults(CurveQueries, RegressionResults):
         -------
         float or ndarray
         """
-        return self._pvalue(self.rank(theta, intercept=intercept))
+        ranks, single = self._coefficient_ranks(theta, intercept)
+        return one_or_all(self._region.pvalues(ranks), single)
 
     def contains(
         self, theta: Theta, alpha: float | None = None, *, intercept: float = 0.0
@@ -163,7 +206,8 @@ class KernelResults(CurveQueries, RegressionResults):
         -------
         bool or ndarray
         """
-        return self._accepts(self.rank(theta, intercept=intercept), alpha)
+        ranks, single = self._coefficient_ranks(theta, intercept)
+        return one_or_all(self._region.accepts(ranks, self._level(alpha)), single)
 
     def rank_function(self, f: Function) -> int | IntArray:
         """The rank of a function that was fixed without looking at the response.
@@ -178,9 +222,29 @@ class KernelResults(CurveQueries, RegressionResults):
         -------
         int or ndarray
         """
-        values, single = function_values("f", f, self._design)
-        ranks = self._ranks(self._design.net(values), None)
-        return int(ranks[0]) if single else ranks
+        return one_or_all(*self._function_ranks(f))
+
+    def pvalue_function(self, f: Function) -> float | FloatArray:
+        """The p-value of the hypothesis that ``f`` is the true function. See `rank_function`.
+
+        Returns
+        -------
+        float or array
+            One for each candidate, if there are several.
+        """
+        ranks, single = self._function_ranks(f)
+        return one_or_all(self._region.pvalues(ranks), single)
+
+    def contains_function(self, f: Function, alpha: float | None = None) -> bool | BoolArray:
+        """Whether ``f`` is in the confidence set. See `rank_function`.
+
+        Returns
+        -------
+        bool or array
+            One for each candidate, if there are several.
+        """
+        ranks, single = self._function_ranks(f)
+        return one_or_all(self._region.accepts(ranks, self._level(alpha)), single)
 
     def band(
         self,
@@ -209,7 +273,7 @@ class KernelResults(CurveQueries, RegressionResults):
         DataFrame
             ``lower`` and ``upper`` for each row, with the guarantee in ``attrs["guarantee"]``.
         """
-        if norm_bound is None or not isinstance(self._options.objective, Ridge):
+        if norm_bound is None:
             raise InputError(report.no_band(self._options.objective))
         bound = check_number("norm_bound", norm_bound, 1e-100, 1e100)
         rows, level = self._design.encode(new), self._level(alpha)
@@ -239,8 +303,16 @@ class KernelResults(CurveQueries, RegressionResults):
         """
         level, rms = self._level(alpha), float(np.sqrt(np.mean(self.resid.to_numpy() ** 2)))
         fit = report.fit_table(self._options, self._gram, self._estimate, self._intercept, rms)
-        sets, notes = report.sets(self._options, self._gram, self._region_claim(level), level)
-        return self._summary(level, [fit, sets], notes)
+        claim = self._premise.implies("exact", level.confidence)
+        sets, notes = report.sets(self._options, self._gram, claim, level)
+        left, right, noise = self._data_facts(), self._settings.facts(level), self._options.noise
+        shorter = left if len(left) <= len(right) else right
+        shorter["Noise"] = name_of(noise) if callable(noise) else noise
+        return Summary(
+            f"Confidence sets for {self._options.objective.title}",
+            [facts_table(left, right), fit, sets],
+            [*map(str, self.doubts), *notes],
+        )
 
     def plot_band(
         self,
@@ -277,12 +349,32 @@ class KernelResults(CurveQueries, RegressionResults):
         elif np.isinf(limits).any():
             plots.remark(ax, f"no band: the data reject a norm of at most {norm_bound:.4g}")
         else:
-            space = f" in the rank-{self._gram.rank} space" * self._gram.truncated
+            space = f" in the rank-{self._gram.rank} space" if self._gram.truncated else ""
             kind = self._premise.implies("guaranteed").kind
             claim = f"{kind} if the norm{space} is ≤ {norm_bound:.4g}"
             label = f"{percent(self._level(alpha).confidence)} simultaneous band ({claim})"
             plots.draw_band(ax, along, limits, label)
         return plots.legend(ax, **plots.BELOW)
+
+    def plot_candidates(
+        self,
+        x: str | None = None,
+        *,
+        count: int = 60,
+        at: Held = None,
+        alpha: float | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Sampled curves near the estimate, coloured by rank. They do not form a band.
+
+        Returns
+        -------
+        Axes
+        """
+        level, sweep = self._level(alpha), partial(self._sweep, x, at, ax)
+        return plot_candidates(
+            self._design, self._region, level, self._premise, count, sweep, self._sampled_curves
+        )
 
     def _sweep(
         self, x: str | None, at: Held, ax: Axes | None
@@ -296,59 +388,71 @@ class KernelResults(CurveQueries, RegressionResults):
         noise *= np.linspace(0.3, 2.5, count)[:, None] * (self.resid.std() or 1.0)
         coef = self._estimate + gram.smooth(noise, 0.2 * np.square(gram.singular).sum() / self.nobs)
         curves = self._intercept + gram.predict(self._design.inputs(exog), coef.T).T
-        return curves, self._ranks(None, coef, self._intercept)
+        return curves, self._ranks(coef, self._intercept)
 
     def as_truth(self, params: Theta | None = None) -> FloatArray:
         """What a coverage study takes as true: the mean of each row, by default as fitted."""
-        return RegressionResults.as_truth(self, params)
+        given = self.fittedvalues.to_numpy() if params is None else params
+        return function_values("params", given, self._design)[0][0]
 
-    def _holds(self, truth: FloatArray) -> bool | BoolArray:
-        return self.contains_function(truth)
-
-    def _title(self) -> str:
-        return f"Confidence sets for {self._options.objective.title}"
-
-    def _facts(self) -> dict[str, object]:
-        noise = self._options.noise
-        return {"Noise": name_of(noise) if callable(noise) else noise}
+    def covers(self, truth: FloatArray, kinds: Sequence[str] | None = None) -> Outcomes:
+        """For a coverage study: whether the set holds the function with the values ``truth``."""
+        if kinds:
+            raise InputError(f"A kernel fit has a set but no intervals; got the kinds {kinds!r}.")
+        inside = bool(self.contains_function(truth))
+        return {(JOINT, "exact"): Outcome(self._region.name, "exact", inside)}
 
     def _find_doubts(self) -> Iterable[Doubt | None]:
         design, factor, rows = self._design, self._gram.factor, examined_rows(self.nobs)
         fitted = self._intercept + factor[rows] @ (self._estimate @ factor)
         endog, exog = design.endog[rows], design.exog[rows]
-        residuals = Residuals.of(design.observed[rows], exog, endog - fitted, True)
-        return curve_doubts(design, residuals, self._options.noise)
+        examined = Residuals.of(design.observed[rows], exog, endog - fitted, True)
+        return curve_doubts(design, examined, self._options.noise)
 
     @property
-    def _assumption(self) -> Guarantee:
+    def _premise(self) -> Guarantee:
+        """The assumption with its doubts. Every claim follows from it."""
         assumes = f"given the inputs, the noise is {condition_of(self._options.noise)}"
-        return Guarantee("exact", None, assumes)
+        return replace(Guarantee("exact", None, assumes), doubts=self.doubts)
+
+    def _level(self, alpha: float | None) -> Level:
+        return self._settings.level.at(alpha)
 
     @property
     def _norm(self) -> float:
         return float(np.linalg.norm(self._estimate @ self._gram.factor))
 
     @cached_property
-    def _ellipsoids(self) -> Ellipsoids:
-        assert isinstance(self._options.objective, Ridge)
+    def _ellipsoids(self) -> PerturbedEllipsoids:
+        if not isinstance(self._options.objective, Ridge):
+            raise InputError(report.no_band(self._options.objective))
         y, workers = self._design.endog, self._settings.workers
-        return Ellipsoids(self._gram, self._options.objective, self._group, y, workers)
+        return PerturbedEllipsoids(self._gram, self._options.objective, self._group, y, workers)
 
-    def _statistic(self) -> Any:
-        return self._options.objective.statistic(self._gram, self._group)
+    @cached_property
+    def _region(self) -> ExactRegion:
+        statistic = partial(self._options.objective.statistic, self._gram, self._group)
+        return ExactRegion(statistic, self._settings)
+
+    def _coefficient_ranks(self, theta: Theta, intercept: float) -> tuple[IntArray, bool]:
+        coef, single = row_values("coef", theta, self._design)
+        return self._ranks(coef, check_number("intercept", intercept)), single
+
+    def _function_ranks(self, f: Function) -> tuple[IntArray, bool]:
+        values, single = function_values("f", f, self._design)
+        return self._ranks(self._design.net(values), as_values=True), single
 
     def _ranks(
-        self, values: FloatArray | None, coef: FloatArray | None, intercept: float = 0.0
+        self, candidates: FloatArray, intercept: float = 0.0, as_values: bool = False
     ) -> IntArray:
-        given = coef if values is None else values
-        assert given is not None
-        ranks = np.empty(len(given), dtype=np.int64)
-        for part in batches(len(given), 2**22 // self.nobs):
-            own = None if coef is None else coef[part]
-            function = given[part] if own is None else self._gram.values(own)
-            residuals = self._design.endog - intercept - function
-            rows = np.hstack([residuals, self._options.objective.shifts(self._gram, function, own)])
-            ranks[part] = self._test.rank(rows, self._settings.workers)
+        """A candidate is a row of coefficients, or ``as_values`` a function at the fit's rows."""
+        ranks = np.empty(len(candidates), dtype=np.int64)
+        for part in batches(len(candidates), 2**22 // self.nobs):
+            coef = None if as_values else candidates[part]
+            function = candidates[part] if coef is None else self._gram.values(coef)
+            errors = self._design.endog - intercept - function
+            shifts = self._options.objective.shifts(self._gram, function, coef)
+            ranks[part] = self._region.ranks(np.hstack([errors, shifts]))
         return ranks
 
     @property
