@@ -13,6 +13,7 @@ import patsy
 
 from dfconf._checks import listing
 from dfconf._formula.data.columns import as_frame, clean, codes_of, subset_rows
+from dfconf._formula.data.types import Data, PerRow, Subset
 from dfconf._formula.design import Design
 from dfconf._formula.encoder import column_of, missing_rows
 from dfconf._formula.factors import Factor
@@ -188,7 +189,7 @@ def _digests(term: tuple[str, ...], keys: pd.MultiIndex) -> IntArray:
 
 
 def design_with_effects(
-    formula: str, data: Any, extras: Mapping[str, Any], **options: Any
+    formula: str, data: Data, extras: Mapping[str, PerRow | None], **options: Any
 ) -> tuple[Design, Absorbed]:
     """A design without its singletons, which tell nothing and would count as clusters.
 
@@ -221,7 +222,7 @@ def design_with_effects(
     return design, replace(absorbed, droppable=tuple(order))
 
 
-def _left_out(absorbed: Absorbed, frame: pd.DataFrame, subset: Any, used: IntArray) -> IntArray:
+def _left_out(absorbed: Absorbed, frame: pd.DataFrame, subset: Subset, used: IntArray) -> IntArray:
     dropped, chosen = np.zeros(len(frame), dtype=bool), subset_rows(subset, frame.index)
     dropped[slice(None) if chosen is None else chosen] = True
     dropped[used] = False

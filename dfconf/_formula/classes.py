@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import pandas as pd
 
 from dfconf._checks import listing
@@ -38,7 +36,7 @@ def refuse_other_than_two(levels: pd.Index, code: str) -> None:
         respelt = len({_folded(level) for level in levels}) == 2
         raise InputError(
             f"The response {code} must have two classes, but has {len(levels)}: {listing(levels)}."
-            + " Some differ only in letter case: spell each class one way." * respelt
+            + (" Some differ only in letter case: spell each class one way." if respelt else "")
         )
 
 
@@ -57,7 +55,7 @@ def sorted_pair(levels: pd.Index, code: str) -> pd.Index:
     )
 
 
-def chosen_pair(levels: pd.Index, positive: Any, code: str) -> pd.Index:
+def chosen_pair(levels: pd.Index, positive: object, code: str) -> pd.Index:
     """Two labels, with ``positive`` last."""
     if pd.api.types.is_scalar(positive) and not pd.isna(positive):
         for form in (lambda label: label, _folded):
@@ -69,5 +67,5 @@ def chosen_pair(levels: pd.Index, positive: Any, code: str) -> pd.Index:
     )
 
 
-def _folded(label: Any) -> str:
+def _folded(label: object) -> str:
     return str(label).strip().casefold()

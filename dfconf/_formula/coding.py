@@ -17,12 +17,11 @@ import patsy
 from dfconf._checks import check_size, listing
 from dfconf._formula.factors import Factor
 from dfconf._formula.functions.contrasts import for_levels
+from dfconf._formula.limits import MAX_CELLS, MAX_COLUMNS
 from dfconf._typing import BoolArray, FloatArray, State
 from dfconf.exceptions import InputError
 
-MAX_COLUMNS = 10_000
 MAX_LEVELS = 2500
-MAX_CELLS = 500_000_000
 _ID_LEVELS = 1000
 _CELLS_AT_ONCE = 4_000_000
 _WHOLE_BASIS = re.compile(r"(patsy\.)?(cr|cc|te)\(")

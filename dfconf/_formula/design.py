@@ -11,22 +11,23 @@ import pandas as pd
 
 from dfconf._caching import cached_property
 from dfconf._checks import check_size, float_matrix, listing
+from dfconf._formula import arrays
 from dfconf._formula.coding import MAX_CELLS, MAX_LEVELS, Coding
-from dfconf._formula.data import arrays
 from dfconf._formula.data.columns import Value, as_frame, clean, per_row, subset_rows
 from dfconf._formula.data.selection import (
     extra_values,
     one_column,
     require_rows,
     usable_rows,
-    warn_of_respelt_labels,
     warn_of_total_row,
 )
+from dfconf._formula.data.types import Data, EvalEnv, Held, PerRow, Subset
 from dfconf._formula.encoder import Encoder, column_of, gather, hinting, missing_rows
 from dfconf._formula.factors import Factor
 from dfconf._formula.language.environment import caller_namespace
 from dfconf._formula.language.expression import Evaluator
 from dfconf._formula.language.syntax import Formula, parse
+from dfconf._formula.respelt_labels import warn_of_respelt_labels
 from dfconf._guarantee import Guarantee
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
@@ -121,14 +122,14 @@ class Design:
     def from_formula(
         cls,
         formula: str,
-        data: Any,
+        data: Data,
         *,
-        subset: Any = None,
+        subset: Subset = None,
         missing: str = "drop",
-        eval_env: Any = None,
+        eval_env: EvalEnv = None,
         response: Response = "numeric",
-        positive: Any = None,
-        extras: Mapping[str, Any] | None = None,
+        positive: object = None,
+        extras: Mapping[str, PerRow | None] | None = None,
         max_levels: int = MAX_LEVELS,
         offsets: bool = False,
         penalised: bool = False,
@@ -211,8 +212,8 @@ class Design:
         *,
         missing: str = "raise",
         response: Response = "numeric",
-        positive: Any = None,
-        extras: Mapping[str, Any] | None = None,
+        positive: object = None,
+        extras: Mapping[str, PerRow | None] | None = None,
         offsets: bool = False,
         penalised: bool = False,
     ) -> Design:
@@ -397,9 +398,7 @@ class Design:
             )
         return pd.DataFrame(matrix, index=index, columns=list(self.names))
 
-    def sweep(
-        self, x: str | None, at: Mapping[str, Any] | None = None, points: int = 200
-    ) -> pd.DataFrame:
+    def sweep(self, x: str | None, at: Held = None, points: int = 200) -> pd.DataFrame:
         """New data whose first column, ``x`` or the only predictor, runs over its range.
 
         Other columns take their value in ``at``, or else their median or commonest value.
@@ -454,7 +453,7 @@ def _no_offset(formula: Formula, kind: Response) -> InputError:
 
 
 def _read_response(
-    factor: Factor, kind: Response, positive: Any
+    factor: Factor, kind: Response, positive: object
 ) -> tuple[FloatArray, tuple[Any, Any] | None]:
     if kind == "binary":
         return factor.binary_response(positive)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,46 +15,27 @@ import pandas as pd
 from dfconf._checks import listing
 from dfconf._formula.coding import Coding
 from dfconf._formula.data.columns import Value, as_frame, clean, per_row
-from dfconf._formula.factors import Factor, total_offset
-from dfconf._formula.functions.namespace import FUNCTIONS, RESERVED
-from dfconf._formula.language.dependence import (
+from dfconf._formula.data.columns import missing_rows as missing_rows
+from dfconf._formula.data.names import column_names, column_of, labels_of, unknown_name
+from dfconf._formula.dependence import (
     dependent_term,
     names_other_rows,
     reads_other_rows,
     reads_the_whole_series,
 )
+from dfconf._formula.factors import Factor, total_offset
+from dfconf._formula.functions.namespace import FUNCTIONS, RESERVED
 from dfconf._formula.language.environment import snapshot, variables_from_state, variables_to_state
 from dfconf._formula.language.expression import Evaluator
-from dfconf._formula.language.syntax import Formula, labels_of, names_in, quoting_hint, unknown_name
+from dfconf._formula.language.syntax import Formula, names_in, quoting_hint
 from dfconf._typing import BoolArray, FloatArray, IntArray, State
 from dfconf.exceptions import InputError
 
 _PROBE_ROWS = 512
 
 
-def column_names(frame: pd.DataFrame) -> set[str]:
-    """The names that `column_of` finds."""
-    return labels_of(frame.columns) | {name for name in frame.index.names if isinstance(name, str)}
-
-
-def column_of(frame: pd.DataFrame, name: str) -> pd.Series:
-    """The column whose label reads ``name``, if need be without the spaces around it.
-
-    Failing that, it is the level of the index that has this name.
-    """
-    labels = [label for label in frame.columns.tolist() if str(label) == name]
-    labels = labels or [label for label in frame.columns if str(label).strip() == name]
-    if not labels and name in frame.index.names:
-        return pd.Series(frame.index.get_level_values(name), index=frame.index)
-    if not labels:
-        raise unknown_name(name, list(frame.columns))
-    if len(labels) > 1:
-        raise InputError(f"The data has {len(labels)} columns named {name!r}.")
-    return frame[labels[0]]
-
-
 @contextmanager
-def hinting(formula: str, frame: pd.DataFrame) -> Any:
+def hinting(formula: str, frame: pd.DataFrame) -> Iterator[None]:
     """Add the spelling of awkward column names to an error."""
     try:
         yield
@@ -128,14 +109,6 @@ def _variable_column(name: str, variable: Any, index: pd.Index, rows: IntArray |
     return clean(per_row(variable, index, rows, name).rename(name))
 
 
-def missing_rows(values: Iterable[Value], n: int) -> BoolArray:
-    missing = np.zeros(n, dtype=bool)
-    for value in values:
-        if value.missing is not None:
-            missing |= value.missing
-    return missing
-
-
 def _spread_rows(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.iloc[:: len(frame) // _PROBE_ROWS + 1]
 
@@ -182,7 +155,7 @@ class Encoder:
                 raise dependent_term(code)
             evaluator.opaque = False
             values[code] = evaluator.factor(read)
-            if evaluator.opaque and not along and self._moves_among(read, frame, fitted):
+            if evaluator.opaque and not along and self._changes_when_pooled(read, frame, fitted):
                 raise dependent_term(code)
         if constant := [code for code, value in values.items() if value.missing is None]:
             raise InputError(f"{constant[0]} reads no column, so it has no value on new data.")
@@ -202,18 +175,20 @@ class Encoder:
     def _is_dependent(self, code: str, fitted: pd.DataFrame | None, along: bool) -> bool:
         """What the code and the rows of the fit show. It is worked out once."""
         if (code, along) not in self._verdicts:
-            names, verdict = self.columns_of([code]), None
+            names, found = self.columns_of([code]), None
             if not along and names_other_rows(code, self.memory, self.columns):
-                verdict = True
+                found = True
             elif fitted is not None and set(names) <= set(fitted.columns):
                 test = reads_the_whole_series if along else reads_other_rows
-                verdict = test(self._evaluator(names, _spread_rows(fitted)), code)
-                if verdict is None:
-                    verdict = test(self._evaluator(names, fitted), code)
-            self._verdicts[code, along] = bool(verdict)
+                found = test(self._evaluator(names, _spread_rows(fitted)), code)
+                if found is None:
+                    found = test(self._evaluator(names, fitted), code)
+            self._verdicts[code, along] = bool(found)
         return self._verdicts[code, along]
 
-    def _moves_among(self, code: str, new: pd.DataFrame, fitted: pd.DataFrame | None) -> bool:
+    def _changes_when_pooled(
+        self, code: str, new: pd.DataFrame, fitted: pd.DataFrame | None
+    ) -> bool:
         """Whether new rows and old change each other's values, as a first outlier or gap can."""
         names = self.columns_of([code])
         if not names or not len(new):

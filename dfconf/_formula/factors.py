@@ -15,8 +15,9 @@ from dfconf._formula.data.columns import (
     Value,
     clean,
     codes_of,
-    is_date,
+    finite_numbers,
     is_wide,
+    refuse_ambiguous,
     refuse_numbers_as_text,
     warn_of_odd_labels,
 )
@@ -63,30 +64,7 @@ class Factor:
 
     def numbers(self) -> FloatArray:
         """A finite (n, width) matrix."""
-        if self.data.dtype.kind not in "bif":
-            self.refuse_ambiguous()
-            raise InputError(
-                f"{self.code} must hold numbers, but holds {listing(self.data.unique(), 4)}."
-            )
-        numbers = np.asarray(self.data, dtype=np.float64)
-        numbers = numbers[:, None] if numbers.ndim == 1 else numbers
-        if not np.isfinite(numbers).all():
-            bad = ~np.isfinite(numbers).all(axis=1)
-            raise InputError(
-                f"{self.code} is infinite or undefined in {bad.sum()} row(s): "
-                f"{listing(self.index[bad])}. Mend those values, or leave them out with subset=."
-            )
-        return numbers
-
-    def refuse_ambiguous(self) -> None:
-        """Dates, and numbers written as text, are neither clearly numbers nor categories."""
-        if is_date(self.data):
-            raise InputError(
-                f"{self.code} holds dates or durations. Use elapsed time, such as "
-                f"I(({self.code} - {self.code}.min()).dt.days), or C({self.code}) for a level each."
-            )
-        if self.data.dtype == object and len(self.data):
-            refuse_numbers_as_text(self.data, self.code)
+        return finite_numbers(self.data, self.code, self.index)
 
     def levels(self) -> pd.Index:
         """The levels that occur, in the order that decides the baseline."""
@@ -94,7 +72,7 @@ class Factor:
             raise InputError(f"{self.code} needs a single column.")
         levels = self._found()
         if self.declared is None:
-            self.refuse_ambiguous()
+            refuse_ambiguous(self.data, self.code)
             warn_of_odd_labels(levels, self.code)
         elif self.declared.levels is not None:
             listed = pd.Index(list(self.declared.levels), tupleize_cols=False).unique()

@@ -14,7 +14,7 @@ def _spelling(label: str) -> str:
     return "".join(label.split()).replace("'", '"')
 
 
-def position_of(label: Any, names: Sequence[str]) -> int:
+def position_of(label: object, names: Sequence[str]) -> int:
     """Where a label stands. Spacing, the kind of quotes and a ``Q()`` wrapper do not matter."""
     label = str(label)
     if label in names:
@@ -26,7 +26,7 @@ def position_of(label: Any, names: Sequence[str]) -> int:
     return matches[0]
 
 
-def two_positions(x: Any, y: Any, names: Sequence[str]) -> list[int]:
+def two_positions(x: str | None, y: str | None, names: Sequence[str]) -> list[int]:
     """The coefficients on a plot's axes. With just two in the model they need not be named."""
     if x is None and y is None and len(names) == 2:
         return [0, 1]

@@ -13,15 +13,17 @@ import pandas as pd
 
 from dfconf._formula.coding import MAX_COLUMNS, Coding
 from dfconf._formula.data.columns import Value, clean, codes_of, is_wide
+from dfconf._formula.data.names import column_names, labels_of
 from dfconf._formula.data.selection import extra_values, usable_rows
+from dfconf._formula.dependence import names_other_rows, reads_other_rows
 from dfconf._formula.design import Design
 from dfconf._formula.encoder import Encoder, column_of, gather, hinting
 from dfconf._formula.factors import Factor, total_offset
 from dfconf._formula.functions.namespace import moments_of
 from dfconf._formula.functions.polynomials import Powers
-from dfconf._formula.language.dependence import names_other_rows, reads_other_rows
 from dfconf._formula.language.expression import Evaluator
 from dfconf._formula.language.syntax import Formula, names_in, parse
+from dfconf._formula.language.transforms import Transforms
 from dfconf._typing import BoolArray, FloatArray, IntArray, State
 from dfconf.exceptions import InputError
 
@@ -44,30 +46,38 @@ def _common_levels(key: str, pieces: Sequence[State]) -> State:
     return pieces[0]
 
 
-class _MomentLearner(Evaluator):
+class _MomentTransforms(Transforms):
     """Records the moments of one partition. Only its masks are used, not its values."""
 
-    def _standardized(
+    def standardized(
         self, node: ast.Call, call: Callable[..., Any], operands: list[Value]
     ) -> Value:
         inner = {ast.unparse(part) for part in ast.walk(node) if part is not node}
         if inner & self.memory.keys():
             raise _unlearnable(ast.unparse(node))
-        rows = self._usable(operands[:1]) & np.asarray(self.learn_from)
+        rows = self.usable(operands[:1]) & np.asarray(self.learn_from)
         self.memory[ast.unparse(node)] = moments_of(np.asarray(operands[0].data, float)[rows])
         return operands[0]
 
-    def _transformed(self, node: ast.Call, *args: Any, **kwargs: Any) -> Value:
+    def transformed(
+        self, node: ast.Call, function: object, operands: list[Value], keywords: list[str]
+    ) -> Value:
         raise _unlearnable(ast.unparse(node))
 
-    def _polynomial(self, key: str, asked: Powers, missing: BoolArray | None) -> FloatArray:
+    def polynomial(self, key: str, asked: Powers, missing: BoolArray | None) -> FloatArray:
         if not asked.raw:
             raise InputError(f"{key} cannot be learnt partition by partition. Add raw=True.")
         return asked.plain()
 
 
+class _MomentLearner(Evaluator):
+    @property
+    def _transforms(self) -> Transforms:
+        return _MomentTransforms(len(self.index), self.memory, self.learn_from, self.trained)
+
+
 @dataclass(frozen=True, eq=False)
-class Survey:
+class PartitionSummary:
     """What one partition holds: its counts, and the distinct values of each factor."""
 
     used: int
@@ -97,11 +107,21 @@ class Recipe:
         extras: dict[str, str],
         missing: str,
     ) -> Recipe:
-        """``empty`` is a frame with the data's columns and no rows."""
+        """``empty`` is a frame with the data's columns and index, and no rows."""
         parsed = parse(
             formula, list(empty.columns), extras.values(), callable(namespace.get("offset"))
         )
         codes = [parsed.response, *parsed.inputs]
+        read = {name for code in codes for name in names_in(code, column_names(empty))[0]}
+        for name in (read & set(empty.index.names)) - labels_of(empty.columns):
+            # In memory the variable would win if it had a value for each row, which are uncounted.
+            if isinstance(
+                namespace.get(name), list | np.ndarray | pd.Series | pd.Index | pd.Categorical
+            ):
+                raise InputError(
+                    f"{name} is both the index of the Dask frame and a variable of yours. For the "
+                    "index, call .reset_index()."
+                )
         with hinting(formula, empty):
             columns, variables = gather(codes, empty, None, namespace)
         for name in (*columns, *extras.values()):
@@ -145,21 +165,19 @@ class Recipe:
             memory[code] = {"count": count, "mean": mean, "squares": squares}
         return replace(self, memory=memory)
 
-    def survey(self, part: pd.DataFrame) -> Survey:
-        known = {*self.columns, *self.variables}
-        for name in set(part.index.names) - known:
-            if any(name in names_in(code, self.columns)[0] for code in self.codes):
-                raise InputError(f"{name} is the index of the Dask frame. Call .reset_index().")
+    def survey(self, part: pd.DataFrame) -> PartitionSummary:
         factors, extras = self._factors(part) if len(part) else ({}, {})
         if not factors:
-            return Survey(0, len(part), {}, None)
+            return PartitionSummary(0, len(part), {}, None)
         self._require_row_by_row(part.iloc[:_PROBE_ROWS])
         endog = self._endog(factors)
         samples = {code: _sample(factors[code]) for code in self.formula.factors}
         groups = extras["groups"].drop_duplicates() if "groups" in extras else None
-        return Survey(len(endog), len(part) - len(endog), samples, groups, order_mark(endog))
+        return PartitionSummary(
+            len(endog), len(part) - len(endog), samples, groups, order_mark(endog)
+        )
 
-    def design(self, surveys: Sequence[Survey]) -> Design:
+    def design(self, surveys: Sequence[PartitionSummary]) -> Design:
         """A design that holds no rows, but encodes as one made from all of them would."""
         filled = [survey for survey in surveys if survey.used]
         dropped = sum(survey.dropped for survey in surveys)
@@ -276,6 +294,6 @@ def _categories(lists: Sequence[pd.Index]) -> pd.Index:
     return met.sort_values() if all(part.is_monotonic_increasing for part in lists) else met
 
 
-def group_labels(surveys: Sequence[Survey]) -> pd.Index:
+def group_labels(surveys: Sequence[PartitionSummary]) -> pd.Index:
     """The label of each cluster, in the order of the codes that they would get in memory."""
     return codes_of(_pool([survey.groups for survey in surveys if survey.groups is not None]))[1]

@@ -94,7 +94,8 @@ class PartitionedRows:
             if not is_dask(subset) or subset.dtype.kind != "b":
                 raise InputError("With a Dask frame, subset must be a mask such as data.x > 0.")
             data = data[subset]
-        recipe = Recipe.of(formula, pd.DataFrame(columns=data.columns), namespace, given, missing)
+        empty = pd.DataFrame(columns=data.columns, index=pd.Index([], name=data.index.name))
+        recipe = Recipe.of(formula, empty, namespace, given, missing)
         used = {*recipe.columns, *given.values()}
         parts = data[
             [label for label in data.columns if {str(label), str(label).strip()} & used]

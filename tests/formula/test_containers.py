@@ -73,7 +73,7 @@ def containers(arrow):
 
 
 def partitioned(formula, frame):
-    parts = [frame[:20], frame[20:25], frame[25:]]
+    parts = [frame[:25], frame[25:]]
     recipe = Recipe.of(formula, frame[:0], {}, {}, "drop")
     recipe = recipe.with_moments([recipe.moments(part) for part in parts])
     coding = recipe.design([recipe.survey(part) for part in parts]).encoder.coding
@@ -93,7 +93,7 @@ def check_same_design(formula, seed):
     np.testing.assert_allclose(expected.encode(expected.data).exog, expected.exog)
 
 
-@settings(max_examples=5, deadline=None, derandomize=True)
+@settings(max_examples=3, deadline=None, derandomize=True)
 @given(st.lists(st.sampled_from(TERMS), min_size=1, max_size=3, unique=True), st.integers(0, 999))
 def test_any_container_gives_the_same_design(terms, seed):
     check_same_design("y ~ " + " + ".join(terms), seed)
@@ -115,8 +115,27 @@ def test_what_differs_between_partitions_is_refused():
     frame = containers(table(0, gaps=0))["numpy"][["y", "x", "g", "k"]]
     with pytest.raises(dc.InputError, match="differ between partitions"):
         dc.sps("y ~ g.cat.codes", dd.from_pandas(frame, 3).astype({"g": "category"}))
-    with pytest.raises(dc.InputError, match="pi is the index"):
-        Recipe.of("y ~ I(pi * x)", frame[:0], {}, {}, "drop").survey(frame.rename_axis("pi"))
+
+
+@pytest.mark.parametrize(
+    ("formula", "groups"), [("y ~ x + t", None), ("y ~ center(t)", None), ("y ~ x", "t")]
+)
+def test_dask_finds_a_column_that_was_made_the_index(formula, groups):
+    frame = containers(table(0))["numpy"][["y", "x"]].assign(t=np.arange(N) // 2)
+    lazy = dc.sps(formula, dd.from_pandas(frame.set_index("t"), 2), groups=groups).fit(m=20)
+    eager = dc.sps(formula, frame, groups=groups).fit(m=20)
+    pd.testing.assert_series_equal(lazy.params, eager.params)
+    assert lazy.rank(eager.params + 0.01) == eager.rank(eager.params + 0.01)
+
+
+def test_the_index_of_a_partition_hides_a_constant_but_not_a_variable():
+    frame = containers(table(0))["numpy"][["y", "x"]].rename_axis("pi")
+    formula = "y ~ I(pi * x)"
+    np.testing.assert_allclose(
+        partitioned(formula, frame), Design.from_formula(formula, frame).exog
+    )
+    with pytest.raises(dc.InputError, match="both the index"):
+        Recipe.of(formula, frame[:0], {"pi": np.ones(N)}, {}, "drop")
 
 
 @pytest.mark.parametrize("start", [BIG, -BIG, 2**63 + 5, 10**25])

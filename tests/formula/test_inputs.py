@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dfconf as dc
+from dfconf._formula import Design
 
 
 @pytest.fixture
@@ -384,3 +385,33 @@ def test_a_line_of_totals_gets_a_warning():
     with pytest.warns(dc.InputWarning, match=r"last row \('Total'\) is the sum"):
         dc.sps("y ~ log1p(x)", data)
     assert dc.sps("y ~ x", data[:-1]).fit().nobs == 9
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["25-34", "35-44", "45-54", "75+"],
+        ["0-9g/day", "10-19", "20-29", "30+"],
+        ["0", "1–4", "5–9", ">9"],
+        ["00-04", "05-09", "10-14", "15-19"],
+        ["$0-9,999", "$10,000-19,999", "$20,000 - 29,999", "unknown"],
+    ],
+)
+def test_ranges_are_category_labels(labels):
+    data = pd.DataFrame({"y": np.arange(8.0), "age": labels * 2})
+    design = Design.from_formula("y ~ age", data)
+    assert design.names[1:] == tuple(f"age[T.{label}]" for label in sorted(labels)[1:])
+    np.testing.assert_array_equal(design.exog, Design.from_formula("y ~ C(age)", data).exog)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["2020-01", "2020-02", "2020-03", "2020-04"],
+        ["01-15", "01-16", "02-15", "02-16"],
+        ["1.5", "2.5", "7", "3-4"],
+    ],
+)
+def test_dates_and_numbers_are_not_taken_for_ranges(labels):
+    with pytest.raises(dc.InputError, match="as text"):
+        Design.from_formula("y ~ x", {"y": np.arange(8.0), "x": labels * 2})

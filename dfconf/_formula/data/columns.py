@@ -5,7 +5,9 @@ from __future__ import annotations
 import html
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from dfconf._checks import listing
 from dfconf._formula.data.frames import as_frame as as_frame
 from dfconf._formula.data.frames import as_series, holds_integers, without_arrow
 from dfconf._formula.data.frames import is_dask as is_dask
-from dfconf._typing import BoolArray, IntArray
+from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError, InputWarning, warn
 
 # Digits with the separators, signs and symbols that spreadsheets put around them; dates match too.
@@ -24,6 +26,9 @@ _NUMBER_LIKE = re.compile(
     r"|\d{4}-\d\d-\d\dT\d\d.*"
 )
 _NUMBER_WITH_UNIT = re.compile(r"[^\d]{0,4}\d[\d.,\s]*[^\d]{0,6}")
+_RANGE = re.compile(r"[$€£¥]?(\d+(?:\.\d+)?) ?[-–] ?[$€£¥]?(\d+(?:\.\d+)?) ?%?")
+_OPEN_RANGE = re.compile(r"[<>] ?[$€£¥]?[\d.]+ ?%?")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _MARKUP = re.compile(r"</?[a-z]+[^<>]*>|^[*_`]+|[*_`]+$")
 _PLACEHOLDERS = {"?", "-", "--", "–", "—", ".", "..", "n/a", "n.a.", "#n/a", "nan", "null"}
@@ -56,6 +61,14 @@ class Value:
         if column.dtype.kind in "iu" and not _floats_hold(column):
             column = column.convert_dtypes()
         return column.mask(self.missing)
+
+
+def missing_rows(values: Iterable[Value], n: int) -> BoolArray:
+    missing = np.zeros(n, dtype=bool)
+    for value in values:
+        if value.missing is not None:
+            missing |= value.missing
+    return missing
 
 
 def _floats_hold(data: Any) -> bool:
@@ -148,6 +161,48 @@ def is_date(column: pd.Series) -> bool:
     return column.dtype.kind in "mM"
 
 
+def finite_numbers(data: pd.Series | FloatArray, code: str, index: pd.Index) -> FloatArray:
+    """A finite (n, width) matrix."""
+    if data.dtype.kind not in "bif":
+        refuse_ambiguous(labels := pd.Series(data), code)
+        raise InputError(f"{code} must hold numbers, but holds {listing(labels.unique(), 4)}.")
+    numbers = np.asarray(data, dtype=np.float64)
+    numbers = numbers[:, None] if numbers.ndim == 1 else numbers
+    if not np.isfinite(numbers).all():
+        bad = ~np.isfinite(numbers).all(axis=1)
+        raise InputError(
+            f"{code} is infinite or undefined in {bad.sum()} row(s): "
+            f"{listing(index[bad])}. Mend those values, or leave them out with subset=."
+        )
+    return numbers
+
+
+def refuse_ambiguous(data: pd.Series, code: str) -> None:
+    """Dates, and numbers written as text, are neither clearly numbers nor categories."""
+    if is_date(data):
+        raise InputError(
+            f"{code} holds dates or durations. Use elapsed time, such as "
+            f"I(({code} - {code}.min()).dt.days), or C({code}) for a level each."
+        )
+    if data.dtype == object and len(data) and not _are_ranges(data):
+        refuse_numbers_as_text(data, code)
+
+
+def _are_ranges(column: pd.Series) -> bool:
+    """Whether the labels name classes such as 0, 1-4, 5-9 and 10+.
+
+    Dates such as 2020-01 or 01-15 do not pass: read as ranges, they run backwards or overlap.
+    """
+    labels = [_THOUSANDS.sub("", str(label)) for label in column.dropna().unique()]
+    ranges = [(float(m[1]), float(m[2])) for m in map(_RANGE.fullmatch, labels) if m]
+    if not ranges or any(low > high for low, high in ranges):
+        return False
+    if any(before[1] > after[0] for before, after in pairwise(sorted(ranges))):
+        return False
+    classes = [label for label in labels if _RANGE.fullmatch(label) or _OPEN_RANGE.fullmatch(label)]
+    return 2 * len(classes) >= sum(bool(_NUMBER_LIKE.fullmatch(label)) for label in labels)
+
+
 def refuse_numbers_as_text(column: pd.Series, code: str) -> None:
     """Text that is mostly numbers would otherwise become a dummy for each value."""
     counts = column.value_counts(sort=False)
@@ -158,7 +213,7 @@ def refuse_numbers_as_text(column: pd.Series, code: str) -> None:
         return
     unreadable = counts.index[pd.to_numeric(counts.index, errors="coerce").isna()]
     # The cell that made pandas read text may be blank, or lie in a row that was dropped.
-    cause = " A row of units or a cell of spaces in the file does that." * (not len(unreadable))
+    cause = "" if len(unreadable) else " A row of units or a cell of spaces in the file does that."
     raise InputError(
         f"{code} holds numbers or dates as text, such as "
         f"{listing(unreadable if len(unreadable) else counts.index, 4)}.{cause} Convert it with "

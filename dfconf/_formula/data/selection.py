@@ -1,8 +1,7 @@
 """Choosing the rows of a fit: one mask for the variables, the weights and the groups."""
 
-import ast
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,13 @@ from dfconf._checks import check_choice, listing
 from dfconf._formula.data.columns import (
     Value,
     clean,
+    finite_numbers,
+    is_wide,
+    missing_rows,
     per_row,
     refuse_rounded_ids,
-    warn_of_odd_labels,
 )
-from dfconf._formula.encoder import column_names, column_of, missing_rows
-from dfconf._formula.factors import Factor
-from dfconf._formula.language.dialect import tree
-from dfconf._formula.language.syntax import quoted_name
+from dfconf._formula.data.names import column_names, column_of
 from dfconf._typing import BoolArray, IntArray
 from dfconf.exceptions import InputError, InputWarning, warn
 
@@ -76,7 +74,9 @@ def usable_rows(
                 )
     keep = ~missing_rows([value for _, value in named], len(index))
     if "weights" in extras:
-        weights = Factor.of("weights", extras["weights"], index, keep).numbers()[:, 0]
+        column = extras["weights"].data[keep]
+        column = column.astype(float) if is_wide(column) else column
+        weights = finite_numbers(column, "weights", index[keep])[:, 0]
         if (weights < 0).any():
             raise InputError(
                 f"weights must not be negative, but are in the row(s) "
@@ -98,35 +98,6 @@ def require_rows(keep: BoolArray, values: Mapping[str, Value]) -> None:
     ]
     cause = f"{listing(empty)} is always missing" if empty else "a missing value or a zero weight"
     raise InputError(f"No rows are left: all {len(keep)} were dropped ({cause}).")
-
-
-def warn_of_respelt_labels(
-    codes: Sequence[str], columns: Mapping[str, pd.Series], extras: Mapping[str, pd.Series]
-) -> None:
-    """One label in two spellings would split a cluster or an effect, or fail a comparison.
-
-    A term's own levels are checked where they are coded.
-    """
-    compared = {name: columns[name] for code in codes for name in _compared(code, columns)}
-    beside = {name.lstrip("|"): column for name, column in extras.items()}
-    for name, column in (compared | beside).items():
-        if column.dtype == object:
-            warn_of_odd_labels(pd.Index(column.dropna().unique(), tupleize_cols=False), name)
-
-
-def _compared(code: str, columns: Mapping[str, pd.Series]) -> list[str]:
-    """The columns whose values, as they stand, are compared with something."""
-    found: list[ast.expr] = []
-    for node in () if code.isidentifier() else ast.walk(tree(code, columns)):
-        match node:
-            case ast.Compare(left, _, others):
-                found += [left, *others]
-            case ast.Call(ast.Name(id="is_in"), [column, *_]) | ast.Call(
-                ast.Attribute(column, "isin" | "eq" | "ne")
-            ):
-                found.append(column)
-    names = (quoted_name(n) if isinstance(n, ast.Call) else getattr(n, "id", None) for n in found)
-    return [name for name in names if name is not None and name in columns]
 
 
 def warn_of_total_row(columns: Mapping[str, pd.Series]) -> None:

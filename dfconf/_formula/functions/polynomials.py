@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dfconf._checks import check_integer, check_size
-from dfconf._formula.coding import MAX_CELLS, MAX_COLUMNS
+from dfconf._formula.limits import MAX_CELLS, MAX_COLUMNS
 from dfconf._typing import FloatArray, State
 
 _MAX_DEGREE = 100

@@ -7,7 +7,7 @@ import numpy as np
 import patsy
 
 from dfconf._checks import check_integer, check_size
-from dfconf._formula.coding import MAX_CELLS, MAX_COLUMNS
+from dfconf._formula.limits import MAX_CELLS, MAX_COLUMNS
 from dfconf._typing import FloatArray, State
 
 

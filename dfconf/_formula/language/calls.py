@@ -1,11 +1,14 @@
-"""The arguments of a call in a formula: those that are refused, and how the refusal reads."""
+"""The arguments of a call in a formula: their names, and those that are refused."""
 
+import ast
 import inspect
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+
+from dfconf._formula.language.syntax import quoted_name
 
 _UNKNOWN = re.compile(r".*unexpected keyword argument '(\w+)'|'(\w+)' is an invalid keyword arg")
 
@@ -25,6 +28,21 @@ def refuse_output(function: Any, name: str, count: int, keywords: Sequence[str])
         return
     if refused:
         raise ValueError(_unsupported(refused[0]))
+
+
+def variable_names(call: ast.Call) -> list[str]:
+    """How the two variables of ``i`` appear in the names of its columns."""
+    given = dict(zip(("factor_var", "var"), call.args, strict=False))
+    given |= {keyword.arg or "": keyword.value for keyword in call.keywords}
+    names = []
+    for node in (given[word] for word in ("factor_var", "var") if word in given):
+        match node:
+            case ast.Call(ast.Name(id="C"), [inner], []):
+                node = inner
+        name = quoted_name(node) if isinstance(node, ast.Call) else None
+        as_in_r = ast.unparse(node).replace(" / ", "/").replace(" ** ", "^").replace("'", '"')
+        names.append(name or as_in_r)
+    return names
 
 
 def cause_of(error: Exception) -> str:

@@ -9,14 +9,12 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import patsy
 
 from dfconf._checks import listing
 from dfconf._formula.data.columns import (
@@ -24,31 +22,36 @@ from dfconf._formula.data.columns import (
     clean,
     is_wide,
     per_row,
-    refuse_numbers_as_text,
     refuse_rounded_ids,
 )
 from dfconf._formula.functions import categories, r_functions
 from dfconf._formula.functions import namespace as functions
 from dfconf._formula.functions.categories import Categories
 from dfconf._formula.functions.indicators import indicators
-from dfconf._formula.functions.kernel_basis import KernelBasis
-from dfconf._formula.functions.polynomials import Powers, poly
-from dfconf._formula.functions.splines import ExtendedBS, NaturalSpline, check_basis_size
-from dfconf._formula.language.calls import cause_of, refuse_output
+from dfconf._formula.functions.polynomials import poly
+from dfconf._formula.language.calls import cause_of, refuse_output, variable_names
 from dfconf._formula.language.dialect import argument_name, rival_tree, tree
-from dfconf._formula.language.environment import is_plain, snapshot
+from dfconf._formula.language.environment import is_plain
+from dfconf._formula.language.operands import (
+    gaps_in,
+    has_rows,
+    kind_of,
+    refuse_text,
+    union,
+    without_categories,
+)
+from dfconf._formula.language.operators import (
+    OPERATORS,
+    checked_operands,
+    if_else,
+    three_valued,
+    without_overflow,
+)
 from dfconf._formula.language.syntax import offset_in, quoted_name, unknown_name
-from dfconf._typing import BoolArray, FloatArray, State
+from dfconf._formula.language.transforms import Transforms
+from dfconf._typing import BoolArray, State
 from dfconf.exceptions import InputError
 
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul,
-    ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod,
-    ast.Pow: operator.pow, ast.BitAnd: operator.and_, ast.BitOr: operator.or_,
-    ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert,
-    ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
-    ast.Gt: operator.gt, ast.GtE: operator.ge,
-}  # fmt: skip
 # Functions that read other rows, so that a row's result is not missing just because its input is.
 ACROSS_ROWS = frozenset({
     "bfill", "cummax", "cummin", "cumprod", "cumsum", "diff", "ewm", "expanding", "ffill",
@@ -61,48 +64,12 @@ _COMPARING = frozenset({"between", "cut", "eq", "ge", "gt", "is_in", "isin", "le
 _ORDERING = ast.Lt | ast.LtE | ast.Gt | ast.GtE
 
 
-def _union(masks: Sequence[BoolArray | None]) -> BoolArray | None:
-    present = [mask for mask in masks if mask is not None]
-    return reduce(operator.or_, present) if present else None
-
-
-def _gaps(data: Any) -> BoolArray:
-    gaps: Any = np.asarray(pd.isna(data))
-    return gaps.any(axis=1) if gaps.ndim == 2 else gaps
-
-
-def _kind(data: Any) -> str:
-    return getattr(getattr(data, "dtype", None), "kind", "")
-
-
 def _compares(node: ast.AST) -> bool:
     name = getattr(node, "func", None)
     return (
         isinstance(node, ast.Compare)
         or getattr(name, "attr", getattr(name, "id", "")) in _COMPARING
     )
-
-
-def _plain(value: Value) -> Value:
-    if not isinstance(value.data, Categories):
-        return value
-    data = categories.plain(value.data)
-    return Value(data, _union([value.missing, _gaps(data)]))
-
-
-def _variable_names(call: ast.Call) -> list[str]:
-    """How the two variables of ``i`` appear in the names of its columns."""
-    given = dict(zip(("factor_var", "var"), call.args, strict=False))
-    given |= {keyword.arg or "": keyword.value for keyword in call.keywords}
-    names = []
-    for node in (given[word] for word in ("factor_var", "var") if word in given):
-        match node:
-            case ast.Call(ast.Name(id="C"), [inner], []):
-                node = inner
-        name = quoted_name(node) if isinstance(node, ast.Call) else None
-        as_in_r = ast.unparse(node).replace(" / ", "/").replace(" ** ", "^").replace("'", '"')
-        names.append(name or as_in_r)
-    return names
 
 
 def _without_absent_levels(learnt: Any, operands: Sequence[Any]) -> Any:
@@ -135,6 +102,10 @@ class Evaluator:
     plain_comparisons: bool = False
     _comparing: bool = field(default=False, init=False)
 
+    @property
+    def _transforms(self) -> Transforms:
+        return Transforms(len(self.index), self.memory, self.learn_from, self.trained)
+
     def factor(self, code: str) -> Value:
         if code in self.columns and code.isidentifier():
             return self.columns[code]
@@ -143,7 +114,7 @@ class Evaluator:
                 node = tree(code, self.columns)
                 inner = None if callable(self.variables.get("offset")) else offset_in(node)
                 value = self._value(inner or node)
-                self._refuse_rival(code, value)
+                self._refuse_two_readings(code, value)
         except InputError:
             raise
         except Exception as error:
@@ -153,7 +124,7 @@ class Evaluator:
             raise InputError(f"{code} is not a column: it does not give one value for each row.")
         return value
 
-    def _refuse_rival(self, code: str, value: Value) -> None:
+    def _refuse_two_readings(self, code: str, value: Value) -> None:
         """On boolean columns, ``a & b == 0`` has one meaning in R and another in Python."""
         if self.learn_from is None or (rival := rival_tree(code, self.columns)) is None:
             return
@@ -166,9 +137,8 @@ class Evaluator:
                 f"R and Python read {code} differently. Add parentheses, as in a & (b == 0)."
             )
 
-    def _has_rows(self, data: Any) -> bool:
-        arrays = pd.Series | pd.DataFrame | np.ndarray | pd.Categorical | pd.Index
-        return isinstance(data, arrays) and data.ndim in (1, 2) and len(data) == len(self.index)
+    def _has_rows(self, data: object) -> bool:
+        return has_rows(data, len(self.index))
 
     def _holds_columns(self, data: Any) -> bool:
         """A list or dict of columns is no summary of the rows, so there is nothing to learn."""
@@ -217,13 +187,13 @@ class Evaluator:
                 value = self._with_known_levels(owner, value) if name == "cat" else value
                 return self._apply(node, operator.attrgetter(name), [value])
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
-                type(op) in _OPERATORS
+                type(op) in OPERATORS
             ):
                 operands = [self._value(left), self._value(right)]
                 if isinstance(op, _ORDERING):
                     operands = list(map(self._with_known_levels, (left, right), operands))
                 return self._operate(node, op, operands)
-            case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
+            case ast.UnaryOp(op, operand) if type(op) in OPERATORS:
                 return self._operate(node, op, [self._value(operand)])
             case ast.Compare(left, [ast.In()], [ast.List() | ast.Tuple()]) if (
                 self._value(left).missing is not None
@@ -235,7 +205,7 @@ class Evaluator:
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 parts = self._unpacked(items)
                 sequence = (list if isinstance(node, ast.List) else tuple)(p.data for p in parts)
-                return Value(sequence, _union([part.missing for part in parts]))
+                return Value(sequence, union([part.missing for part in parts]))
         return self._python(node)
 
     def _with_known_levels(self, node: ast.expr, value: Value) -> Value:
@@ -289,7 +259,7 @@ class Evaluator:
 
     def _python(self, node: ast.expr) -> Value:
         """Lambdas, comprehensions and the like are left to Python."""
-        names = [n.id for n in ast.walk(node) if getattr(n, "id", None) in self.columns]  # type: ignore[attr-defined]
+        names = [n.id for n in ast.walk(node) if isinstance(n, ast.Name) and n.id in self.columns]
         wrapped = ast.Expression(ast.Subscript(ast.Name("_key", ast.Load()), node, ast.Load()))
         code = compile(ast.fix_missing_locations(wrapped), "<formula>", "eval")
 
@@ -304,34 +274,8 @@ class Evaluator:
         return self._apply(node, run, list(map(self._lookup, names)))
 
     def _operate(self, node: ast.expr, op: ast.AST, operands: list[Value]) -> Value:
-        logical = isinstance(op, ast.BitAnd | ast.BitOr | ast.Invert)
-        if logical and not all(_kind(v.data) == "b" or isinstance(v.data, bool) for v in operands):
-            raise InputError(
-                f"In {ast.unparse(node)}, &, | and ~ need conditions, as in "
-                "I((x > 0) & (z == 1)). For fixed effects add C(g); for clusters pass groups=."
-            )
-        if isinstance(node, ast.Compare):
-            operands = list(map(_plain, operands))
-        if any(isinstance(v.data, Categories) for v in operands):
-            raise InputError(f"In {ast.unparse(node)}, use the column itself, without C or factor.")
-        if not any(isinstance(v.data, str) for v in operands):
-            self._refuse_text(operands)
-            if any(isinstance(v.data, bool) for v in operands) and any(
-                _kind(v.data) == "O" and any(isinstance(x, str) for x in v.data) for v in operands
-            ):
-                raise InputError(
-                    f"{ast.unparse(node)} compares text with True or False. Put the label in "
-                    "quotes, or give read_csv skipinitialspace=True or the file's true_values=."
-                )
-        elif any(self._has_rows(v.data) and _kind(v.data) in ("b", "i", "f") for v in operands):
-            raise InputError(f"{ast.unparse(node)} mixes numbers and text. Leave out the quotes.")
-        if not logical and not isinstance(node, ast.Compare):
-            # NumPy adds booleans as "or"; a formula counts them.
-            operands = [
-                Value(v.data.astype(np.int64), v.missing) if _kind(v.data) == "b" else v
-                for v in operands
-            ]
-        result = self._apply(node, _OPERATORS[type(op)], operands, arithmetic=True)
+        operands = checked_operands(node, op, operands, len(self.index))
+        result = self._apply(node, OPERATORS[type(op)], operands, arithmetic=True)
         if (
             isinstance(node, ast.Compare)
             and self._has_rows(result.data)
@@ -339,24 +283,12 @@ class Evaluator:
         ):
             # As in R, whether log(-1) > 0 is unknown.
             undefined = [
-                _gaps(v.data) for v in operands if _kind(v.data) == "f" or v.data is np.nan
+                gaps_in(v.data) for v in operands if kind_of(v.data) == "f" or v.data is np.nan
             ]
-            return Value(result.data, _union([result.missing, *undefined]))
-        if logical and len(operands) == 2 and all(v.missing is not None for v in operands):
-            # One known side can settle the answer: False for &, True for |.
-            settles = isinstance(op, ast.BitOr)
-            known = _union([(np.asarray(v.data) == settles) & ~v.missing for v in operands])  # type: ignore[operator]
-            return Value(result.data, result.missing & ~known)  # type: ignore[operator]
+            return Value(result.data, union([result.missing, *undefined]))
+        if isinstance(op, ast.BitAnd | ast.BitOr):
+            return three_valued(op, result, *operands)
         return result
-
-    def _refuse_text(self, operands: Sequence[Value]) -> None:
-        for value in operands:
-            if (
-                isinstance(value.data, pd.Series)
-                and value.data.dtype == object
-                and not is_wide(value.data)
-            ):
-                refuse_numbers_as_text(value.data, str(value.data.name))
 
     def _call(self, node: ast.Call) -> Value:
         if (quoted := quoted_name(node)) is not None:
@@ -364,7 +296,7 @@ class Evaluator:
         name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
         function: Any = self._function(name) if isinstance(node.func, ast.Name) else None
         if function is indicators:
-            function = partial(indicators, _variable_names(node))
+            function = partial(indicators, variable_names(node))
         options = self._named(node.keywords)
         operands, keywords = [*self._unpacked(node.args), *options.values()], list(options)
         if isinstance(node.func, ast.Attribute):
@@ -388,33 +320,33 @@ class Evaluator:
             return self._declared(node, call, operands, function is functions.identity)
         refuse_output(function, name, len(operands) - len(keywords), keywords)
         if function is not r_functions.CALLS["as_numeric"] and name != "as_integer":
-            operands = list(map(_plain, operands))
+            operands = list(map(without_categories, operands))
         if function in (functions.center, functions.standardize, functions.scale):
             if keywords[:1] != ["x"] and "x" in keywords:
                 raise ValueError("give x first")
-            return self._standardized(node, call, operands)
+            return self._transforms.standardized(node, call, operands)
         if function is poly:
-            self._refuse_text(operands)
+            refuse_text(operands)
             asked, missing = (
                 call(*(v.data for v in operands)),
-                _union([v.missing for v in operands]),
+                union([v.missing for v in operands]),
             )
-            return Value(self._polynomial(ast.unparse(node), asked, missing), missing)
+            return Value(self._transforms.polynomial(ast.unparse(node), asked, missing), missing)
         if function is categories.cut:
-            self._count_to_breaks(ast.unparse(node), operands, keywords)
+            self._transforms.count_to_breaks(ast.unparse(node), operands, keywords)
             bins = self._apply(node, call, operands)
             if getattr(getattr(bins.data, "dtype", None), "ordered", False):
                 return Value(categories.ordered(bins.data), bins.missing)
             return bins
         if hasattr(function, "__patsy_stateful_transform__"):
-            return self._transformed(node, function, operands, keywords)
+            return self._transforms.transformed(node, function, operands, keywords)
         if function is r_functions.ifelse:
-            return self._either(*call(*operands))
+            return if_else(*call(*operands), plain_comparisons=self.plain_comparisons)
         if function is np.where and len(operands) == 3 and operands[0].missing is not None:
-            return self._either(*operands)
+            return if_else(*operands, plain_comparisons=self.plain_comparisons)
         arithmetic = isinstance(function, np.ufunc) or function in r_functions.ARITHMETIC
         if arithmetic:
-            self._refuse_text(operands)
+            refuse_text(operands)
             operands = [
                 Value(v.data.astype(float), v.missing) if is_wide(v.data) else v for v in operands
             ]
@@ -433,27 +365,7 @@ class Evaluator:
             for value in operands:
                 if self._has_rows(value.data) and getattr(declared, "slope", None) is None:
                     refuse_rounded_ids(value, ast.unparse(node))
-        return Value(declared, _union([value.missing for value in operands]))
-
-    def _either(self, test: Value, *branches: Value) -> Value:
-        """``ifelse``: a row is missing only if its test is, or the branch that it takes."""
-        if _kind(test.data) == "O":
-            raise ValueError("the test must be a condition")
-        absent = [v.missing is None and bool(np.all(pd.isna(v.data))) for v in branches]
-        masks = [
-            gone if v.missing is None else v.missing
-            for v, gone in zip(branches, absent, strict=True)
-        ]
-        values = [v.with_gaps() if _kind(v.data) == "f" else v.data for v in branches]
-        # NA would turn the other branch's integers or booleans into floats.
-        if absent.count(True) == 1 and not self.plain_comparisons:
-            values = [values[absent.index(False)]] * 2
-        chosen = np.where(test.data, *values)
-        missing = _union([test.missing, *(v.missing for v in branches)])
-        if missing is None:
-            return Value(chosen[()])
-        missing = np.broadcast_to(np.where(test.data, *masks), missing.shape)
-        return Value(chosen, _union([test.missing, missing.copy()]))
+        return Value(declared, union([value.missing for value in operands]))
 
     def _apply(
         self,
@@ -468,7 +380,7 @@ class Evaluator:
 
         NaN out of arithmetic, such as log(-1), is not missing: it is reported as an error later.
         """
-        missing = _union([value.missing for value in operands])
+        missing = union([value.missing for value in operands])
         if missing is None:
             return Value(function(*(value.data for value in operands)))
         key = ast.unparse(node)
@@ -476,7 +388,7 @@ class Evaluator:
             self.opaque |= not pd.api.types.is_scalar(self.memory[key]["value"])
             return Value(self.memory[key]["value"])
         self.opaque |= not arithmetic
-        result = self._without_overflow(function, [value.data for value in operands])
+        result = without_overflow(function, [value.data for value in operands], len(self.index))
         if not self._has_rows(result):
             if self.learn_from is None or not is_plain(result) or self._holds_columns(result):
                 return Value(result, missing)
@@ -488,116 +400,10 @@ class Evaluator:
         if isinstance(result, pd.Series) and not result.index.equals(self.index):
             result = per_row(result, self.index, None, key)
         if not arithmetic:
-            invalid = [_gaps(v.data) for v in operands if self._has_rows(v.data) and not sees_gaps]
-            missing = missing | (_gaps(result) & ~reduce(operator.or_, invalid, np.False_))
+            invalid = [
+                gaps_in(v.data) for v in operands if self._has_rows(v.data) and not sees_gaps
+            ]
+            missing = missing | (gaps_in(result) & ~reduce(operator.or_, invalid, np.False_))
         if result.ndim == 1:
             result = clean(pd.Series(result, index=self.index)).data
         return Value(result, missing)
-
-    def _without_overflow(self, function: Callable[..., Any], values: list[Any]) -> Any:
-        """Integer arithmetic wraps around in silence, so floats are asked for a second opinion."""
-        integers = [self._has_rows(v) and _kind(v) in ("i", "u") for v in values]
-        rounded: Any = None
-        if any(integers):
-            with suppress(Exception):
-                floats = [
-                    v.astype(float) if i else v for v, i in zip(values, integers, strict=True)
-                ]
-                rounded = function(*floats)
-        if _kind(rounded) != "f":
-            return function(*values)
-        with suppress(ValueError, OverflowError):
-            exact = function(*values)
-            # Past 2^53 it is the floats that lose the last digits.
-            long = any(i and np.abs(v).max() > 2**53 for v, i in zip(values, integers, strict=True))
-            # A remainder is exact, although of a long id the floats' is far from it.
-            if function is operator.mod and long:
-                return exact
-            if np.allclose(exact, rounded, rtol=1e-9, atol=1e4 * long, equal_nan=True):
-                return exact
-        return rounded
-
-    def _usable(self, operands: Sequence[Value]) -> BoolArray:
-        usable = np.ones(len(self.index), dtype=bool)
-        for value in operands:
-            if value.missing is not None:
-                self._refuse_text([value])
-                numbers = np.asarray(value.data, dtype=float)
-                usable &= ~value.missing & np.isfinite(numbers.T).reshape(-1, len(usable)).all(0)
-        return usable
-
-    def _count_to_breaks(self, key: str, operands: list[Value], keywords: list[str]) -> None:
-        """In ``cut(x, 3)``, put the breaks that were learnt in place of their number."""
-        if "x" in keywords[1:]:
-            raise ValueError("give x first")
-        at = keywords.index("breaks") - len(keywords) if "breaks" in keywords else 1
-        self._refuse_text(operands[:1])
-        if len(operands) < 2 or np.ndim(operands[at].data):
-            return
-        key = f"the breaks of {key}"
-        if self.learn_from is not None:
-            x = np.asarray(operands[0].data, float)[self.learn_from & self._usable(operands[:1])]
-            self.memory[key] = {"value": categories.equal_breaks(x, operands[at].data)}
-        operands[at] = Value(self.memory[key]["value"])
-
-    def _polynomial(self, key: str, asked: Powers, missing: BoolArray | None) -> FloatArray:
-        """The moments are kept apart: whether they matter decides a conformal guarantee."""
-        if asked.raw:
-            return asked.plain()
-        if self.learn_from is not None:
-            x = asked.x[self.learn_from & self._usable([Value(asked.x, missing)])]
-            self.memory[key] = moments = functions.moments_of(x)
-            learnt = asked.recurrence(functions.standardize(moments, x))
-            self.memory[f"the basis of {key}"] = {**learnt, "fixed": True}
-        standard = functions.standardize(self.memory[key], asked.x)
-        return asked.orthonormal(standard, self.memory[f"the basis of {key}"])
-
-    def _standardized(
-        self, node: ast.Call, call: Callable[..., Any], operands: list[Value]
-    ) -> Value:
-        key = ast.unparse(node)
-        if self.learn_from is not None:
-            rows = self.learn_from & self._usable(operands[:1])
-            self.memory[key] = functions.moments_of(np.asarray(operands[0].data, float)[rows])
-        return Value(call(self.memory[key], *(v.data for v in operands)), operands[0].missing)
-
-    def _transformed(
-        self, node: ast.Call, function: Any, operands: list[Value], keywords: list[str]
-    ) -> Value:
-        """A patsy stateful transform. We keep what it was taught, not its private attributes."""
-
-        def arguments(rows: BoolArray) -> State:
-            values = [
-                snapshot(v.data) if v.missing is None else np.asarray(v.data, float)[rows]
-                for v in operands
-            ]
-            count = len(values) - len(keywords)
-            return {
-                "args": values[:count],
-                "kwargs": dict(zip(keywords, values[count:], strict=True)),
-            }
-
-        key = ast.unparse(node)
-        rows = self._usable(operands)
-        named = zip(keywords, operands[len(operands) - len(keywords) :], strict=True)
-        code = {word: value.data for word, value in named if callable(value.data)}
-        if self.learn_from is not None:
-            rows &= self.learn_from
-            check_basis_size(key, arguments(rows), int(rows.sum()))
-            self.memory[key] = arguments(rows)
-            # Code cannot be saved, so it is taken from the formula each time.
-            self.memory[key]["kwargs"].update(dict.fromkeys(code))
-        if self.learn_from is not None or key not in self.trained:
-            transform = (
-                ExtendedBS() if function is patsy.bs else function.__patsy_stateful_transform__()
-            )
-            transform.memorize_chunk(*self.memory[key]["args"], **self.memory[key]["kwargs"] | code)
-            transform.memorize_finish()
-            self.trained[key] = transform
-            if self.learn_from is not None and isinstance(transform, KernelBasis | NaturalSpline):
-                self.memory[key]["fixed"] = transform.fixed
-        given = arguments(rows) if rows.any() else self.memory[key]
-        basis = np.asarray(self.trained[key].transform(*given["args"], **given["kwargs"]))
-        result = np.full((len(rows), *basis.shape[1:]), np.nan)
-        result[rows] = basis[: rows.sum()]
-        return Value(result, _union([value.missing for value in operands]))

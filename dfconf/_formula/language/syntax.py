@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import difflib
 import keyword
 import re
 from collections.abc import Container, Iterable, Sequence
@@ -14,6 +13,8 @@ from typing import Any
 from patsy import PatsyError
 
 from dfconf._checks import listing
+from dfconf._formula.data.names import labels_of, spelled
+from dfconf._formula.data.names import unknown_name as unknown_name
 from dfconf._formula.language.dialect import QUOTED, tree
 from dfconf._formula.language.terms import Term, codes_in, read_terms
 from dfconf.exceptions import InputError
@@ -43,14 +44,6 @@ class Formula:
         return [*self.factors, *self.offsets]
 
 
-def spelled(column: Any) -> str:
-    """How a column is written in a formula."""
-    name = str(column)
-    if name.isidentifier() and not keyword.iskeyword(name):
-        return name
-    return f"Q({name!r})" if '"' in name or "\\" in name else f'Q("{name}")'
-
-
 def quoting_hint(formula: str, columns: Iterable[Any]) -> str:
     """Advice on the columns that the formula names although they are no Python names."""
     bare = re.sub(QUOTED, "", formula)
@@ -61,27 +54,6 @@ def quoting_hint(formula: str, columns: Iterable[Any]) -> str:
         and not re.fullmatch(r"[^\W\d]\w*\.[\w.]*", name)
         and re.search(rf"(?<![\w.]){re.escape(name.strip() or name)}(?![\w.])", bare)
     )
-
-
-def unknown_name(name: str, columns: Sequence[Any]) -> InputError:
-    names = list(map(str, columns))
-    folded = {column.strip().casefold(): column for column in names}
-    close = difflib.get_close_matches(name.casefold(), folded, n=1)
-    unnamed = sum(column.startswith("Unnamed: ") for column in names)
-    if len(names) == 1 and re.search(r"[;\t|]", names[0]):
-        advice = f"The only column is {names[0]!r}: give read_csv the file's sep=."
-    elif not close and (
-        2 * unnamed >= len(names) > 0 or (len(names) == 1 and not names[0].isidentifier())
-    ):
-        advice = (
-            f"The columns are {listing(names, 6)}. If the file has lines above its header, give "
-            "read_csv skiprows=."
-        )
-    elif close:
-        advice = f"Did you mean {spelled(folded[close[0]])}?"
-    else:
-        advice = f"The columns are {listing(names, 12)}."
-    return InputError(f"There is no column {name!r}. {advice}")
 
 
 def names_in(code: str, columns: Container[str] = ()) -> tuple[list[str], list[str]]:
@@ -105,11 +77,6 @@ def quoted_name(call: ast.Call) -> str | None:
     if len(call.args) != 1 or not isinstance(call.args[0], ast.Constant):
         raise InputError('Q takes the name of a column in quotes, as in Q("dose mg").')
     return str(call.args[0].value)
-
-
-def labels_of(columns: Iterable[Any]) -> set[str]:
-    """The names by which these columns are found."""
-    return {name for label in map(str, columns) for name in (label, label.strip())}
 
 
 def parse(

@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from patsy import EvalFactor
 
 from dfconf._checks import check_size
-from dfconf._formula.coding import MAX_COLUMNS
 from dfconf._formula.language.dialect import NUMBER, QUOTED, is_r, tidied
+from dfconf._formula.limits import MAX_COLUMNS
 from dfconf.exceptions import InputError
 
 Term = tuple[str, ...]

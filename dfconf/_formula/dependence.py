@@ -54,9 +54,9 @@ def reads_other_rows(
         return None
     if not evaluator.opaque:
         return False
-    for rows in _telling_parts(evaluator) if parts is None else parts:
+    for rows in _probe_subsets(evaluator) if parts is None else parts:
         part = _cells(_restricted(evaluator, rows), code)
-        # Honest code can trip over a lone row, as np.squeeze does.
+        # Row-by-row code can fail on a single row, as np.squeeze does.
         if part is None and len(rows) <= 1:
             continue
         if part is None or (part[1] != whole[1][rows]).any() or _differ(whole, part, rows):
@@ -74,7 +74,7 @@ def reads_the_whole_series(evaluator: Evaluator, code: str) -> bool | None:
     return part is not None and _differ(whole, (part[0][early], part[1][early]), early)
 
 
-def _telling_parts(evaluator: Evaluator) -> list[IntArray]:
+def _probe_subsets(evaluator: Evaluator) -> list[IntArray]:
     """Halves, the rows backwards, and the extremes alone, which clipping or trimming would move."""
     rows = np.arange(len(evaluator.index))
     alone = {0, len(rows) // 2, len(rows) - 1}
