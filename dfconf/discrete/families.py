@@ -16,12 +16,11 @@ from dfconf.exceptions import InputError
 _TINY = 1e-15
 
 
-class Logit:
+class LogitLink:
     """A link: the probability is ``cdf(exog @ θ + offset)``."""
 
     name = "logit"
     cdf = staticmethod(special.expit)
-    log_cdf = staticmethod(special.log_expit)
 
     def __init__(self, offset: FloatArray | float = 0.0) -> None:
         self.offset = offset
@@ -33,26 +32,13 @@ class Logit:
         with np.errstate(over="ignore", invalid="ignore"):
             return self.cdf(thetas @ exog.T + self.offset)
 
-    def slopes(self, margin: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The first derivative of ``log_cdf``, and minus the second."""
-        miss = special.expit(-margin)
-        return miss, miss * special.expit(margin)
+
+class ProbitLink(LogitLink):
+    name = "probit"
+    cdf = staticmethod(special.ndtr)
 
     def score_weights(self, probabilities: FloatArray) -> FloatArray:
         """The density over p (1 - p): what multiplies a row's residual in the score."""
-        return np.ones_like(probabilities)
-
-
-class Probit(Logit):
-    name = "probit"
-    cdf = staticmethod(special.ndtr)
-    log_cdf = staticmethod(special.log_ndtr)
-
-    def slopes(self, margin: FloatArray) -> tuple[FloatArray, FloatArray]:
-        hazard = np.sqrt(2 / np.pi) / special.erfcx(-margin / np.sqrt(2))
-        return hazard, np.clip(hazard * (hazard + margin), 0, 1)
-
-    def score_weights(self, probabilities: FloatArray) -> FloatArray:
         tail = np.maximum(np.minimum(probabilities, 1 - probabilities), _TINY)
         return np.exp(-(special.ndtri(tail) ** 2) / 2) / np.sqrt(2 * np.pi) / (tail * (1 - tail))
 
@@ -108,8 +94,8 @@ class OwnFamily:
         return np.nan_to_num(slopes.T / steps)
 
 
-LINKS = {"logit": Logit(), "probit": Probit()}
-Family = Logit | OwnFamily
+LINKS = {"logit": LogitLink(), "probit": ProbitLink()}
+Family = LogitLink | OwnFamily
 
 
 def variances(probabilities: FloatArray) -> FloatArray:

@@ -28,7 +28,7 @@ def laplace_classes(exog, theta):
 @pytest.mark.parametrize("inputs", ["cauchy", "tied and sorted by label"])
 def test_coverage_is_exact(statistic, n, inputs, assert_coverage, monkeypatch):
     # The region does not use the estimate, whose separation check would take most of the time.
-    monkeypatch.setattr("dfconf.discrete.likelihood.LinkLikelihood.rays", ())
+    monkeypatch.setattr("dfconf.discrete.likelihood.profile.Profile.separated", False)
     rng, ranks = np.random.default_rng(n), []
     for seed in range(300):
         x = rng.standard_cauchy(n) if inputs == "cauchy" else np.arange(n) % 2
@@ -95,7 +95,10 @@ def test_the_score_region_is_no_larger_than_walds():
 def test_the_search_matches_a_fine_grid(statistic, seed):
     y, X = gaussian_classes(np.random.default_rng(seed), 100)
     res = dc.Classification(y, X, statistic=statistic).fit(m=100, rng=seed)
-    bounds, found = res.conf_int().to_numpy(), res._searched.search(res._settings.level).members
+    bounds, found = (
+        res.conf_int().to_numpy(),
+        res._region.searched.search(res._settings.level).members,
+    )
     widest = 3 * res.asymptotic_ellipsoid().bounds() - 2 * res.params.to_numpy()[:, None]
     window = np.clip(bounds, widest[:, :1], widest[:, 1:])
     grid = grid_around(window, 160)[0]
@@ -135,7 +138,7 @@ def test_bounds_and_bands_in_ten_dimensions_reach_walds():
     assert (np.ptp(res.conf_int().to_numpy(), axis=1) > 0.9 * np.ptp(wald.bounds(), axis=1)).all()
     assert (np.ptp(band, axis=1) > 0.9 * np.ptp(expit(wald.bounds(X[:20])), axis=1)).all()
     assert res.band(X[3:5]).to_numpy() == pytest.approx(band[3:5])
-    assert res.contains(res._searched.search(res._settings.level).members[-200:]).all()
+    assert res.contains(res._region.searched.search(res._settings.level).members[-200:]).all()
 
 
 def largest_gap(exog, labels, p):

@@ -97,3 +97,12 @@ def test_separation_equals_its_definition(n, runs):
         expected.append(not linprog(np.zeros(n), None, None, signed.T, [0] * 3, (1, None)).success)
         found.append(dc.Classification(y, exog).fit(m=20).separated)
     assert found == expected and 0 < sum(found) < runs
+
+
+def test_the_default_seed_is_zero():
+    assert dc.Classification([0, 1, 0, 1, 1], np.arange(5.0)).fit().seed == 0
+
+
+def test_ls_svc_has_one_name_for_its_penalty():
+    with pytest.raises(TypeError, match="ridge"):
+        dc.ls_svc("y ~ x", {"x": range(4), "y": [0, 1, 0, 1]}, lam=1.0, ridge=3.0)

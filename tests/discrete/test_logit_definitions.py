@@ -19,8 +19,8 @@ import dfconf as dc
 from dfconf._native.counting import along_edges, labels_with_totals, multiplied
 from dfconf.discrete.conditional import fourier
 from dfconf.discrete.conditional.grids import on_grid
-from dfconf.discrete.logit.likelihood import Stratified
-from dfconf.discrete.logit.patterns import Patterns
+from dfconf.discrete.likelihood.binomial import Stratified
+from dfconf.discrete.likelihood.patterns import Patterns
 
 # Bickel, Hammel and O'Connell (1975), as in R's UCBAdmissions.
 BERKELEY = pd.DataFrame({
@@ -187,8 +187,8 @@ def test_any_choice_of_fine_columns_equals_enumeration_with_an_offset(fine, stra
     for b, (side, word) in product((-1, 0, 0.7), ((1, "greater"), (-1, "less"))):
         weights = np.exp(b * shifts + logs)
         expected = weights[side * shifts >= 0].sum() / weights.sum()
-        verdict = res._conditioning.verdicts(1.0 * (res.params.index == "x")[None])[0]
-        assert verdict.law.sided_pvalue(b, -side) == pytest.approx(expected, rel=1e-7), word
+        test = res._conditioning.tests(1.0 * (res.params.index == "x")[None])[0]
+        assert test.distribution.sided_pvalue(b, -side) == pytest.approx(expected, rel=1e-7), word
 
 
 def test_screened_frequencies_give_the_law_of_a_plain_recursion():

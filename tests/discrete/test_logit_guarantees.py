@@ -12,8 +12,9 @@ from scipy.special import expit
 
 import dfconf as dc
 from dfconf.discrete.conditional import conditioning
+from dfconf.discrete.likelihood.binomial import logit_likelihood
+from dfconf.discrete.likelihood.profile import Profile
 from dfconf.discrete.logit.data import patterns_of
-from dfconf.discrete.logit.profile import Profile
 from dfconf.ranks import RankSettings
 
 
@@ -38,11 +39,11 @@ def test_every_test_is_exact_given_the_choice_of_method(j, strata):
         if strata and not (0 < y[:4].sum() < 4 and 0 < y[4:].sum() < 3):
             continue
         rows = patterns_of(model._with_response(y * 1.0).design)
-        (verdict,) = conditioning.Conditioning(rows, Profile(rows), 1).verdicts(
+        (test,) = conditioning.Conditioning(rows, Profile(logit_likelihood(rows)), 1).tests(
             np.eye(3 - bool(strata))[[j]]
         )
-        key = (*y @ others, y[:4].sum() if strata else 0, verdict.reason)
-        classes[key].append((y @ X[:, j], verdict.law))
+        key = (*y @ others, y[:4].sum() if strata else 0, test.reason)
+        classes[key].append((y @ X[:, j], test.distribution))
     assert len(classes) == len({key[:-1] for key in classes})
     # Given the other sums and the choice of method, each one-sided p-value is valid.
     for members in classes.values():

@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from typing import Any, Literal
+from collections.abc import Hashable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dfconf._base.model import warn_of_doubts
+from dfconf._base.model import RankModel, warn_of_doubts
 from dfconf._checks import check_integer
 from dfconf._formula import Data, Design, EvalEnv, Missing, Subset, Theta
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray, RngLike, Self
-from dfconf.discrete.base import BinaryModel
-from dfconf.discrete.classification.options import Options
+from dfconf.discrete.classification.options import ClassificationOptions, FamilyLike, StatisticLike
 from dfconf.discrete.classification.results import ClassificationResults
-from dfconf.discrete.classification.samples import check_labels
+from dfconf.discrete.resampling.samples import check_labels
 from dfconf.exceptions import InputError
 from dfconf.kernels.base import KernelLike
 from dfconf.ranks import RankSettings
 
 
-class Classification(BinaryModel[ClassificationResults]):
+class Classification(RankModel[ClassificationOptions, ClassificationResults]):
     """The model of `classification` on arrays. No intercept is added.
 
     Parameters
@@ -30,7 +28,7 @@ class Classification(BinaryModel[ClassificationResults]):
     endog : array of n
         Two labels.
     exog : array of n × d
-    **options
+    missing, family, start, statistic, kernel, k, positive, standardize
         As in `classification`.
 
     References
@@ -47,6 +45,27 @@ class Classification(BinaryModel[ClassificationResults]):
     (True, False)
     """
 
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: ArrayLike,
+        *,
+        missing: Missing = "raise",
+        family: FamilyLike = "logit",
+        start: Theta | None = None,
+        statistic: StatisticLike | None = None,
+        kernel: KernelLike | None = None,
+        k: int | None = None,
+        positive: Hashable = None,
+        standardize: bool | None = None,
+    ) -> None:
+        self.design = Design.from_arrays(
+            endog, exog, missing=missing, response="binary", positive=positive
+        )
+        self.options = ClassificationOptions.of(
+            self.design, family, start, statistic, kernel, k, standardize
+        )
+
     @classmethod
     def from_formula(
         cls,
@@ -56,11 +75,9 @@ class Classification(BinaryModel[ClassificationResults]):
         subset: Subset = None,
         missing: Missing = "drop",
         eval_env: EvalEnv = None,
-        family: Literal["logit", "probit"] | Callable[..., ArrayLike] = "logit",
+        family: FamilyLike = "logit",
         start: Theta | None = None,
-        statistic: Literal["score", "discrepancy", "neighbors", "embedding"]
-        | Callable
-        | None = None,
+        statistic: StatisticLike | None = None,
         kernel: KernelLike | None = None,
         k: int | None = None,
         positive: Hashable = None,
@@ -111,12 +128,17 @@ class Classification(BinaryModel[ClassificationResults]):
         >>> results.contains({"Intercept": 5, "dose": -1})
         False
         """
-        return cls._from_call(locals())
-
-    @classmethod
-    def _checked(cls, design: Design, **given: Any) -> Options:
-        del given["positive"]
-        return Options.of(design, **given)
+        design = Design.from_formula(
+            formula,
+            data,
+            subset=subset,
+            missing=missing,
+            eval_env=eval_env,
+            response="binary",
+            positive=positive,
+        )
+        options = ClassificationOptions.of(design, family, start, statistic, kernel, k, standardize)
+        return cls.of(design, options)
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
         """The same model with labels drawn from these parameters.
@@ -142,7 +164,7 @@ class Classification(BinaryModel[ClassificationResults]):
         m: int = 1000,
         q: int | None = None,
         ranks: tuple[int, int] | None = None,
-        rng: RngLike = None,
+        rng: RngLike = 0,
         workers: int | None = None,
     ) -> ClassificationResults:
         """Estimate by maximum likelihood, and draw the uniforms behind the resampled labels.
@@ -176,7 +198,7 @@ class Classification(BinaryModel[ClassificationResults]):
 classification = Classification.from_formula
 
 
-def _checked_range(ranks: Any, m: int) -> tuple[int, int]:
+def _checked_range(ranks: object, m: int) -> tuple[int, int]:
     """The lowest rank kept, and the number of ranks that reject."""
     if not isinstance(ranks, tuple | list) or len(ranks) != 2:
         raise InputError(f"ranks must be a pair (lo, hi); got {ranks!r}.")

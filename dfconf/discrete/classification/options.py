@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dfconf import kernels
 from dfconf._base.schemas import KERNEL
 from dfconf._checks import check_choice, check_integer, float_array, listing
-from dfconf._formula import Design
+from dfconf._formula import Design, Theta
 from dfconf._numerics.least_squares import solve, triangle_of
 from dfconf._storage import own_code, record
 from dfconf._typing import FloatArray
 from dfconf._usercode import name_of
-from dfconf.discrete.classification import statistics
-from dfconf.discrete.classification.samples import Samples
 from dfconf.discrete.families import LINKS, Family, OwnFamily
+from dfconf.discrete.resampling import statistics
+from dfconf.discrete.resampling.samples import Samples
 from dfconf.exceptions import InputError, InputWarning, warn
+from dfconf.kernels.base import KernelLike
 from dfconf.ranks import Draws
 
+FamilyLike: TypeAlias = Literal["logit", "probit"] | Callable[..., ArrayLike]
+StatisticLike: TypeAlias = (
+    Literal["score", "discrepancy", "neighbors", "embedding"] | Callable[..., ArrayLike]
+)
 STATISTICS = ("score", "discrepancy", "neighbors", "embedding")
 _BY_DISTANCE = STATISTICS[1:]
 # A column with a tenth of the spread makes up a hundredth of a squared distance.
@@ -29,12 +36,12 @@ _DROWNING = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Options:
+class ClassificationOptions:
     """Checked options. ``names`` label the parameters."""
 
     family: Family
     names: tuple[str, ...]
-    statistic: Any
+    statistic: str | Callable[..., ArrayLike]
     kernel: kernels.Kernel | None
     k: int | None
     standardize: bool
@@ -43,13 +50,13 @@ class Options:
     def of(
         cls,
         design: Design,
-        family: Any,
-        start: Any,
-        statistic: Any,
-        kernel: Any,
-        k: Any,
-        standardize: Any,
-    ) -> Options:
+        family: FamilyLike,
+        start: Theta | None,
+        statistic: str | Callable[..., ArrayLike] | None,
+        kernel: KernelLike | None,
+        k: int | None,
+        standardize: bool | None,
+    ) -> ClassificationOptions:
         if statistic is None:
             statistic = "discrepancy" if callable(family) else "score"
         elif not callable(statistic):
@@ -61,8 +68,9 @@ class Options:
             raise InputError(
                 f"standardize is only used with the statistics {listing(_BY_DISTANCE)}."
             )
+        resolved = None
         if statistic in ("discrepancy", "embedding"):
-            kernel = kernels.resolve(kernel, inputs_of(design, bool(standardize)))
+            resolved = kernels.resolve(kernel, inputs_of(design, bool(standardize)))
         elif kernel is not None:
             raise InputError('kernel is only used with statistic="discrepancy" or "embedding".')
         if statistic == "neighbors":
@@ -71,9 +79,9 @@ class Options:
             k = check_integer("k", k, 1, min(design.nobs, statistics.MAX_NEIGHBORS))
         elif k is not None:
             raise InputError('k is only used with statistic="neighbors".')
-        checked = cls(*_family(design, family, start), statistic, kernel, k, bool(standardize))
+        checked = cls(*_family(design, family, start), statistic, resolved, k, bool(standardize))
         # A kernel of the user's own may weigh the columns itself.
-        own = kernel is not None and "code" in kernels.to_state(kernel)
+        own = resolved is not None and "code" in kernels.to_state(resolved)
         if standardize is None and statistic in _BY_DISTANCE and not own:
             _warn_of_drowning(design)
         return checked
@@ -87,17 +95,15 @@ class Options:
     ) -> statistics.LabelStatistic:
         if callable(self.statistic):
             return statistics.OwnStatistic(samples, design.exog, self.statistic)
-        if self.statistic == "score":
-            return statistics.Score(samples, self.family, design.exog, typical)
-        inputs = inputs_of(design, self.standardize)
         if self.k is not None:
-            return statistics.Neighbors(samples, inputs, self.k, draws)
-        assert self.kernel is not None
-        pooled = self.statistic == "embedding"
-        return statistics.kernel_statistic(samples, self.kernel, inputs, typical, pooled)
+            return statistics.Neighbors(samples, inputs_of(design, self.standardize), self.k, draws)
+        if self.kernel is not None:
+            inputs, pooled = inputs_of(design, self.standardize), self.statistic == "embedding"
+            return statistics.kernel_statistic(samples, self.kernel, inputs, typical, pooled)
+        return statistics.Score(samples, self.family, design.exog, typical)
 
     @property
-    def given_family(self) -> Any:
+    def given_family(self) -> str | Callable[..., ArrayLike]:
         return self.family.function if isinstance(self.family, OwnFamily) else self.family.name
 
     @property
@@ -127,10 +133,9 @@ def _warn_of_drowning(design: Design) -> None:
         )
 
 
-def _restored(given_family: Any, start: FloatArray, **rest: Any) -> Options:
-    return Options(
-        OwnFamily(given_family, start) if callable(given_family) else LINKS[given_family], **rest
-    )
+def _restored(given_family: FamilyLike, start: FloatArray, **rest: Any) -> ClassificationOptions:
+    family = OwnFamily(given_family, start) if callable(given_family) else LINKS[given_family]
+    return ClassificationOptions(family, **rest)
 
 
 SAVED_OPTIONS = record(
@@ -142,7 +147,7 @@ SAVED_OPTIONS = record(
 )
 
 
-def _family(design: Design, family: Any, start: Any) -> tuple[Family, tuple[str, ...]]:
+def _family(design: Design, family: FamilyLike, start: Any) -> tuple[Family, tuple[str, ...]]:
     n, d = design.exog.shape
     if not callable(family):
         link = LINKS[check_choice("family", family, LINKS)]

@@ -7,22 +7,22 @@ from typing import ClassVar
 import numpy as np
 
 from dfconf import kernels
+from dfconf._base.model import Model
 from dfconf._base.schemas import SETTINGS
 from dfconf._caching import cached_property
-from dfconf._inference.bounds import Bounds, ClosedForm
-from dfconf._inference.kinds import KINDS
-from dfconf._inference.regions.search_bounds import CovarianceFactor
-from dfconf._results.legacy import Model
+from dfconf._inference.bounds import Bounds
+from dfconf._report import Summary
 from dfconf._runtime import serial_blas
 from dfconf._storage import PLAIN
 from dfconf._typing import FloatArray, State
 from dfconf._usercode import changed_code, check_probes
-from dfconf.discrete.classification.options import SAVED_OPTIONS, Options, inputs_of
-from dfconf.discrete.classification.samples import Samples
-from dfconf.discrete.classification.statistics import LabelStatistic
-from dfconf.discrete.families import Family
-from dfconf.discrete.likelihood import likelihood_of
+from dfconf.discrete.classification.estimation import LinkFit, OwnFit
+from dfconf.discrete.classification.options import SAVED_OPTIONS, ClassificationOptions, inputs_of
+from dfconf.discrete.families import Family, OwnFamily
 from dfconf.discrete.probability import ProbabilityResults
+from dfconf.discrete.resampling.region import LabelRegion
+from dfconf.discrete.resampling.samples import Samples
+from dfconf.discrete.resampling.statistics import LabelStatistic
 from dfconf.ranks import Level, RankSettings
 
 
@@ -51,25 +51,42 @@ class ClassificationResults(ProbabilityResults):
     _saved_options = SAVED_OPTIONS
     _saved: ClassVar = {"settings": SETTINGS, "lowest": PLAIN, "estimate": PLAIN}
     _saved_checks = ("fitted", "probes")
-    _options: Options
+    _options: ClassificationOptions
 
     def __init__(
-        self, model: Model, settings: RankSettings, lowest: int, estimate: FloatArray | None = None
+        self,
+        model: Model[ClassificationOptions],
+        settings: RankSettings,
+        lowest: int,
+        estimate: FloatArray | None = None,
     ) -> None:
-        self._lowest = lowest
-        self._likelihood = likelihood_of(model.options.family, model.exog, model.endog)
-        estimate = self._likelihood.estimate() if estimate is None else estimate
+        self._lowest, family = lowest, model.options.family
+        self._fit = (
+            OwnFit(model.exog, model.endog, family)
+            if isinstance(family, OwnFamily)
+            else LinkFit(model.exog, model.endog, family)
+        )
+        estimate = self._fit.estimate() if estimate is None else estimate
         super().__init__(model, settings, estimate, model.options.names)
 
     @property
     def separated(self) -> bool:
         """Whether a logit or probit has no maximum likelihood. `params` is then Firth's."""
-        return bool(len(self._likelihood.rays))
+        return self._fit.separated
 
     @property
     def ranks(self) -> tuple[int, int]:
         """The lowest and the highest rank inside the region."""
         return self._kept(self._settings.level)
+
+    def summary(self, alpha: float | None = None) -> Summary:
+        """The searched bounds beside the usual ones, and what is exact under which assumption.
+
+        Returns
+        -------
+        Summary
+        """
+        return self._searched_summary(self._region, alpha)
 
     def _title(self) -> str:
         return "Binary Classification Results"
@@ -88,14 +105,17 @@ class ClassificationResults(ProbabilityResults):
         return {label: fact for label, fact in facts.items() if fact is not None}
 
     def _notes(self) -> list[str]:
-        kernel = self._options.kernel and kernels.describe(self._options.kernel)
-        tuning = f"The kernel is {kernel}. Tuning it on the labels voids the guarantee."
-        separation = (
-            "The data are separated: along some direction the likelihood rises for ever. The "
-            "region stays exact; its bounds that way are infinite. Wald's intervals do not "
-            "exist, and coef is Firth's penalised estimate."
-        )
-        return [tuning] * bool(kernel) + [separation] * self.separated
+        notes = []
+        if self._options.kernel:
+            kernel = kernels.describe(self._options.kernel)
+            notes.append(f"The kernel is {kernel}. Tuning it on the labels voids the guarantee.")
+        if self.separated:
+            notes.append(
+                "The data are separated: along some direction the likelihood rises for ever. The "
+                "region stays exact; its bounds that way are infinite. Wald's intervals do not "
+                "exist, and coef is Firth's penalised estimate."
+            )
+        return notes
 
     @property
     def _family(self) -> Family:
@@ -113,21 +133,16 @@ class ClassificationResults(ProbabilityResults):
         low = self._lowest if level is self._settings.level else 1
         return low, low - 1 + level.highest_rank
 
-    def _make_spread(self) -> CovarianceFactor:
-        spread = CovarianceFactor.of(self._likelihood.information_rows(self._estimate))
-        if not self.separated:
-            return spread
-        # Far out all samples tie, and the tie-break alone would end the region for q seeds in m.
-        return CovarianceFactor(spread.root, False, endless=list(self._likelihood.rays))
+    @cached_property
+    def _region(self) -> LabelRegion:
+        estimate, covariance = self._estimate, self._fit.covariance
+        return LabelRegion(
+            self._statistic, self._settings, estimate, self._names, covariance, estimate, self._kept
+        )
 
     @property
     def _bounds(self) -> dict[str, Bounds]:
-        return super()._bounds | {"lr": ClosedForm(KINDS["lr"], self._ratio_intervals)}
-
-    def _ratio_intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
-        with serial_blas:
-            errors = np.linalg.norm(self._spread.root, axis=1)
-            return self._likelihood.ratio_bounds(level.alpha, errors)[contrasts.argmax(axis=1)]
+        return self._region.bounds | {"lr": self._fit.ratio_bounds}
 
     @property
     def _probes(self) -> dict[str, FloatArray]:

@@ -15,12 +15,12 @@ from dfconf._native.ranking import rank_rows
 from dfconf._runtime import progress, serial_blas
 from dfconf._typing import FloatArray, IntArray
 from dfconf.discrete.conditional.counts import Binomials
-from dfconf.discrete.conditional.distribution import Law
+from dfconf.discrete.conditional.distribution import ConditionalDistribution
 from dfconf.discrete.conditional.fourier import Joint, cheapest
 from dfconf.discrete.conditional.lattice import Lattice, grid_of, lattice_of
-from dfconf.discrete.logit.joint import draw_given_totals
-from dfconf.discrete.logit.patterns import Patterns
-from dfconf.discrete.logit.profile import Profile
+from dfconf.discrete.conditional.sampling import draw_given_totals
+from dfconf.discrete.likelihood.patterns import Patterns
+from dfconf.discrete.likelihood.profile import Profile
 from dfconf.ranks import Draws
 
 COLLAPSES = "conditioning on the other columns leaves too little information"
@@ -43,37 +43,42 @@ _COARSE, _HANDFUL = 8, 30
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """With a ``reason`` the law, if it was counted, is too poor to use. ``kept`` is information."""
+class ConditionalTest:
+    """The conditional test of one contrast. With a ``reason`` it is missing or too weak to use.
 
-    law: Law | None
+    ``kept`` is the share of the information that conditioning keeps.
+    """
+
+    distribution: ConditionalDistribution | None
     reason: str
     kept: float = np.nan
 
 
 class Conditioning:
+    """The exact conditional tests of a fit, each computed on first use."""
+
     def __init__(self, rows: Patterns, profile: Profile, effort: float) -> None:
         self._rows, self._profile, self._effort = rows, profile, effort
         self._budget = effort * _WORK * min(1.0, _WORK_SHARED_BY / rows.exog.shape[1])
         self._too_many = len(rows) > _MOST_PATTERNS * max(effort, 1.0)
-        self._verdicts: dict[bytes, Verdict] = {}
+        self._tests: dict[bytes, ConditionalTest] = {}
 
-    def verdicts(self, contrasts: FloatArray) -> list[Verdict]:
+    def tests(self, contrasts: FloatArray) -> list[ConditionalTest]:
         """For each contrast by itself."""
         keys = [(row + 0.0).tobytes() for row in contrasts]
-        new = {k: row for k, row in zip(keys, contrasts, strict=True) if k not in self._verdicts}
-        with serial_blas, progress(len(new), "Conditioning" * bool(new)) as advance:
+        new = {k: row for k, row in zip(keys, contrasts, strict=True) if k not in self._tests}
+        with serial_blas, progress(len(new), "Conditioning" if new else "") as advance:
             for key, row in new.items():
-                self._verdicts[key] = self._verdict(row)
+                self._tests[key] = self._test(row)
                 advance(1)
-        return [self._verdicts[key] for key in keys]
+        return [self._tests[key] for key in keys]
 
     def joint_pvalue(self, contrasts: FloatArray, draws: Draws, m: int) -> float | None:
         """That all are zero, by the conditional law of their score, if that can be had."""
         if self._too_many:
             return None
         with serial_blas:
-            null = Null(self._rows, self._profile, contrasts)
+            null = NullModel(self._rows, self._profile, contrasts)
             if not len(null.lattice.rows):
                 return None
             if (found := self._counted_sums(null)) is None:
@@ -86,7 +91,7 @@ class Conditioning:
         scores, observed = (np.square(v @ whitener).sum(axis=-1) for v in (centered, mean))
         return min(float(chances[scores >= observed * (1 - 1e-7) - 1e-9].sum() + unresolved), 1.0)
 
-    def _counted_sums(self, null: Null) -> tuple[FloatArray, FloatArray, float] | None:
+    def _counted_sums(self, null: NullModel) -> tuple[FloatArray, FloatArray, float] | None:
         """The tested sums less the observed ones, their probabilities, and a bound on the rest."""
         grids = [grid for column in null.tested.T if (grid := null.grid(column))]
         if len(grids) < null.tested.shape[1]:
@@ -100,7 +105,7 @@ class Conditioning:
         total = (chances := joint.probabilities[joint.resolved]).sum()
         return shifts[joint.resolved], chances / total, 2 * joint.errors.sum() / total
 
-    def _drawn_pvalue(self, null: Null, draws: Draws, m: int) -> float | None:
+    def _drawn_pvalue(self, null: NullModel, draws: Draws, m: int) -> float | None:
         """The rank of the score among m - 1 draws, if only the totals of strata are given."""
         lattice, rows = null.lattice, null.lattice.rows
         cells = max(m * rows.trials.sum(), (rows.sizes * (rows.totals + 1.0)).max())
@@ -117,41 +122,41 @@ class Conditioning:
         scores = np.square(sums @ _whitener(sums.T @ sums)).sum(axis=1)
         return float(m + 1 - rank_rows(scores[None], np.zeros(m, dtype=np.uint8), 1e-12)[0]) / m
 
-    def _verdict(self, contrast: FloatArray) -> Verdict:
+    def _test(self, contrast: FloatArray) -> ConditionalTest:
         if self._too_many:
-            return Verdict(None, TOO_SLOW)
-        null = Null(self._rows, self._profile, contrast[None])
+            return ConditionalTest(None, TOO_SLOW)
+        null = NullModel(self._rows, self._profile, contrast[None])
         if not len(null.lattice.rows):
-            return _judged(null, Law(np.zeros(1), np.zeros(1)), 1.0, 0.0)
+            return _judged(null, ConditionalDistribution(np.zeros(1), np.zeros(1)), 1.0, 0.0)
         if not (coded := null.statistic()):
-            return Verdict(None, TOO_FINE)
+            return ConditionalTest(None, TOO_FINE)
         whole, step, slack = coded
         lattice, _, (sign,) = null.with_tested(whole[:, None])
         counts = null.counts(lattice)
         budget = self._budget * (1 if lattice.fixed.all() else _FREE_TOTAL_FACTOR)
         if (plan := cheapest(lattice, counts)).work > budget:
-            return Verdict(None, TOO_SLOW)
+            return ConditionalTest(None, TOO_SLOW)
         joint = plan.joint()
         log_total = np.log(joint.probabilities[joint.resolved].sum()) + joint.log_scale
         at_zero = _log_counts(joint, lattice, counts, 0.0)
         logs = np.log(joint.probabilities[joint.resolved])
-        law = Law.of(joint.shifts[joint.resolved, 0], logs, sign * step)
-        verdict = _judged(null, law, step, log_total + counts.entropy)
+        law = ConditionalDistribution.of(joint.shifts[joint.resolved, 0], logs, sign * step)
+        test = _judged(null, law, step, log_total + counts.entropy)
         tilts, mean = [at_zero], np.average(law.values, weights=np.exp(law.log_counts))
         # Within a standard deviation of the mean, a second tilt adds only to the fifth digit.
         if not plan.is_complete and (plan.work < budget / 4 or mean**2 > law.variance):
             tilts += self._near_the_estimate(null, lattice, contrast, sign * step)
-        return replace(verdict, law=Law.merged(tilts, sign * step, slack))
+        return replace(test, distribution=ConditionalDistribution.merged(tilts, sign * step, slack))
 
     def _near_the_estimate(
-        self, null: Null, lattice: Lattice, contrast: FloatArray, step: float
+        self, null: NullModel, lattice: Lattice, contrast: FloatArray, step: float
     ) -> list[tuple[IntArray, FloatArray, FloatArray]]:
         """The same law again, tilted so that it is accurate near the observed sum too."""
         start, slope = null.counts(lattice), float(contrast @ self._profile.center)
         # The tilt must use the column as it was rounded.
         rounding = lattice.rows.exog[:, -1] * step - null.tested[lattice.origins, 0]
         rounding = null.unexplained(lattice, rounding)
-        change = self._profile.center_log_odds[lattice.origins] + slope * rounding - start.log_odds
+        change = self._profile.center_predictor[lattice.origins] + slope * rounding - start.log_odds
         for share in (1.0, 0.75, 0.5, 0.25):
             counts = replace(start, log_odds=start.log_odds + share * change)
             plan = cheapest(lattice, counts)
@@ -160,7 +165,7 @@ class Conditioning:
         return []
 
 
-class Null:
+class NullModel:
     """The model with some contrasts at zero, which knows the events through the other sums."""
 
     def __init__(self, rows: Patterns, profile: Profile, contrasts: FloatArray) -> None:
@@ -243,7 +248,9 @@ def _log_counts(
         return shifts, np.log(chances.clip(0)) + untilt, np.log(errors) + untilt
 
 
-def _judged(null: Null, law: Law, step: float, log_outcomes: float) -> Verdict:
+def _judged(
+    null: NullModel, law: ConditionalDistribution, step: float, log_outcomes: float
+) -> ConditionalTest:
     """Whether the law keeps enough. ``log_outcomes`` counts the outcomes with the given sums."""
     # The information of a null fit that is itself separated is zero but for rounding.
     separated = np.abs(null.log_odds).max() > 10
@@ -255,7 +262,7 @@ def _judged(null: Null, law: Law, step: float, log_outcomes: float) -> Verdict:
     fine = any(len(np.unique(column)) > _COARSE for column in null.lattice.rows.exog.T)
     discount = 1 + fine * _HANDFUL * np.exp(-log_outcomes)
     poor = kept / discount < _LEAST_KEPT or (sparse and null.adjusted)
-    return Verdict(law, COLLAPSES if poor else "", kept)
+    return ConditionalTest(law, COLLAPSES if poor else "", kept)
 
 
 def split(exog: FloatArray, contrasts: FloatArray) -> tuple[FloatArray, FloatArray]:

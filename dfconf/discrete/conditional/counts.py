@@ -46,7 +46,7 @@ class Binomials:
 
     def probabilities(self, low: IntArray, high: IntArray) -> list[FloatArray]:
         """For each row, those of the counts from ``low`` to ``high``."""
-        rows, counts = spelled_out(low, high)
+        rows, counts = expand_ranges(low, high)
         trials, log_odds = self.trials[rows], self.log_odds[rows]
         logs = counts * special.log_expit(log_odds) + (trials - counts) * special.log_expit(
             -log_odds
@@ -55,7 +55,7 @@ class Binomials:
         return np.split(chances, (high - low + 1).cumsum()[:-1])
 
 
-def spelled_out(low: IntArray, high: IntArray) -> tuple[IntArray, IntArray]:
+def expand_ranges(low: IntArray, high: IntArray) -> tuple[IntArray, IntArray]:
     """All the whole numbers in these closed ranges: the range of each, and its value."""
     sizes = np.maximum(high - low + 1, 0)
     owners = np.repeat(np.arange(len(sizes)), sizes)

@@ -20,7 +20,7 @@ def _log_total(logs: FloatArray) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Law:
+class ConditionalDistribution:
     """``P(T = t) ∝ exp(log_counts + b·t)`` at ``values``, which count from the observed T.
 
     If the column was rounded, two label vectors' difference in T is off by at most ``slack``.
@@ -32,13 +32,15 @@ class Law:
     slack: float = 0.0
 
     @classmethod
-    def of(cls, shifts: IntArray, log_counts: FloatArray, step: float, slack: float = 0.0) -> Law:
+    def of(
+        cls, shifts: IntArray, log_counts: FloatArray, step: float, slack: float = 0.0
+    ) -> ConditionalDistribution:
         return cls(shifts * step, log_counts - log_counts.max(), slack)
 
     @classmethod
     def merged(
         cls, tilts: Sequence[tuple[IntArray, FloatArray, FloatArray]], step: float, slack: float
-    ) -> Law:
+    ) -> ConditionalDistribution:
         """From several computations, each with its shifts, log counts and their log errors.
 
         A count that none resolves is dropped. That shortens no interval by more than the errors,

@@ -1,6 +1,6 @@
 """The distribution of the tested sums over the events, jointly with the given sums as observed.
 
-Rows that agree in the coarse columns form a cell, and a `Network` shares the events among the
+Rows that agree in the coarse columns form a cell, and a `CountNetwork` shares the events among the
 cells. The fine columns go to the Fourier domain: at each frequency a cell has a polynomial in its
 number of events, and the network adds up the products of their coefficients.
 
@@ -24,8 +24,8 @@ from dfconf._runtime import batches, progress
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.discrete.conditional.counts import Binomials, likely_range
 from dfconf.discrete.conditional.lattice import Lattice
-from dfconf.discrete.conditional.network import Layer, Network
-from dfconf.discrete.logit.patterns import run_starts
+from dfconf.discrete.conditional.network import CountNetwork, Layer
+from dfconf.discrete.likelihood.patterns import run_starts
 
 ComplexArray = NDArray[np.complex128]
 # What is left out is about exp(-_DEPTH) of the likeliest value. With no fine columns, whose
@@ -204,7 +204,7 @@ class Transform:
         return likely_range(means, variances, most, self._range_depth)
 
     @cached_property
-    def _network(self) -> Network:
+    def _network(self) -> CountNetwork:
         """Its first sum counts the events in the strata whose totals are given."""
         rows, fixed, starts = self._rows, self._lattice.fixed, self._starts
         columns = np.c_[fixed, self._coarse_columns]
@@ -223,7 +223,7 @@ class Transform:
         given = np.r_[True, ~self._tested[~self._fine]]
         low = np.where(given, np.maximum(low, goal - last[1] + reach[1]), low)
         high = np.where(given, np.minimum(high, goal - last[0] + reach[0]), high)
-        return Network(steps, least, most, low, high)
+        return CountNetwork(steps, least, most, low, high)
 
     @cached_property
     def _windows(self) -> tuple[list[int], IntArray]:

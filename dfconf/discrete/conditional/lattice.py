@@ -13,7 +13,7 @@ import numpy as np
 
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.discrete.conditional.grids import on_grid
-from dfconf.discrete.logit.patterns import Patterns
+from dfconf.discrete.likelihood.patterns import Patterns
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ import numpy as np
 
 from dfconf._caching import cached_property
 from dfconf._typing import FloatArray, IntArray
-from dfconf.discrete.conditional.counts import spelled_out
+from dfconf.discrete.conditional.counts import expand_ranges
 
 
 class Layer(NamedTuple):
@@ -26,7 +26,7 @@ class Layer(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class CountNetwork:
     """Each array has a row for each cell.
 
     A cell has from ``least`` to ``most`` events, and each adds its ``steps`` to the sums. After
@@ -61,7 +61,7 @@ class Network:
             rising, size = step[moving] > 0, np.abs(step[moving])
             least = -(np.where(rising, -below, above) // size)
             most = np.where(rising, above, -below) // size
-            sources, events = spelled_out(
+            sources, events = expand_ranges(
                 least.max(axis=1, initial=self.least[cell]),
                 most.min(axis=1, initial=self.most[cell]),
             )

@@ -7,7 +7,7 @@ from scipy.special import chdtrc
 
 from dfconf._guarantee import Doubt
 from dfconf._typing import FloatArray
-from dfconf.discrete.logit.patterns import Patterns
+from dfconf.discrete.likelihood.patterns import Patterns
 
 _LEAST_EXPECTED, _LEAST_RATIO, _CHANCE = 3.0, 2.0, 1e-4
 

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from dfconf._checks import check_size, listing
-from dfconf._formula import Design, as_frame, codes_of
+from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, as_frame, codes_of
+from dfconf._formula.design import Response
 from dfconf._formula.factors import Factor
 from dfconf._formula.language.syntax import names_in, quoted_name
 from dfconf._numerics.least_squares import solve, triangle_of
 from dfconf._typing import FloatArray, IntArray
-from dfconf.discrete.logit.patterns import Patterns
+from dfconf.discrete.likelihood.patterns import Patterns
 from dfconf.exceptions import InputError, InputWarning, warn
 
 MAX_TRIALS = 1e10
@@ -26,9 +27,17 @@ FREQUENCIES = (
 )
 
 
-def read_cbind(arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+def response_kind(counts: bool, positive: Hashable) -> Response:
+    """How the response is read: as counts of successes, or as labels."""
+    if counts and positive is not None:
+        raise InputError("positive is for labels. With counts, put the successes first.")
+    return "numeric" if counts else "binary"
+
+
+def read_cbind(
+    formula: str, data: Data, subset: Subset, missing: Missing, eval_env: EvalEnv
+) -> tuple[str, dict[str, PerRow]]:
     """For ``cbind(a, b) ~ x``: the formula ``a ~ x``, and the extras that give b for each row."""
-    formula, data = arguments["formula"], arguments["data"]
     if not isinstance(formula, str) or not re.match(r"\s*cbind\s*\(.*~", formula, re.DOTALL):
         return formula, {}
     left, _, right = formula.partition("~")
@@ -44,14 +53,10 @@ def read_cbind(arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
             f'Write cbind(successes, failures), with Q("...") around a name that has a dot or a '
             f"space; got {left.strip()}."
         )
-    if arguments["trials"] is not None:
-        raise InputError("Give cbind(successes, failures) or trials=, not both.")
     successes, failures = map(_as_response, parts)
     frame = as_frame(data)
     counted = Design.from_formula(
-        f"{failures} ~ 1",
-        frame,
-        **{key: arguments[key] for key in ("subset", "missing", "eval_env")},
+        f"{failures} ~ 1", frame, subset=subset, missing=missing, eval_env=eval_env
     )
     values = np.full(len(frame), np.nan)
     values[counted.positions] = counted.endog
@@ -106,7 +111,15 @@ def patterns_of(design: Design) -> Patterns:
     return Patterns.of(exog, *counts, strata_of(design), offset_of(design)).informative()
 
 
-def check_counts(design: Design) -> None:
+def checked(design: Design) -> Design:
+    """The design, if its counts and columns can be fitted."""
+    _check_counts(design)
+    _check_columns(design)
+    _warn_of_frequencies(design)
+    return design
+
+
+def _check_counts(design: Design) -> None:
     events, trials, name = design.endog, trials_of(design), design.response
     second = "The failures" if "failures" in design.extras else "trials"
     others = trials - events if "failures" in design.extras else trials
@@ -114,13 +127,13 @@ def check_counts(design: Design) -> None:
         fractional = np.abs(values - np.rint(values)) > 1e-9 * np.maximum(values, 1)
         for wrong, problem in ((values < 0, "negative"), (fractional, "not a whole number")):
             if wrong.any():
-                shares = problem != "negative" and values is events and events.max() <= 1
-                raise InputError(
+                message = (
                     f"{label} must hold counts, but is {problem} in the row(s) "
                     f"{listing(design.index[wrong])}: {listing(values[wrong])}."
-                    + " If these are proportions, multiply them by the trials."
-                    * bool(shares)
                 )
+                if problem != "negative" and values is events and events.max() <= 1:
+                    message += " If these are proportions, multiply them by the trials."
+                raise InputError(message)
     if (above := np.rint(events) > np.rint(trials)).any():
         raise InputError(
             f"The response {name} counts more successes than there are trials in the row(s) "
@@ -137,7 +150,7 @@ def check_counts(design: Design) -> None:
         )
 
 
-def warn_of_frequencies(design: Design) -> None:
+def _warn_of_frequencies(design: Design) -> None:
     """A table with a row for each outcome would pass for one success in so many trials."""
     events, strata = design.endog, strata_of(design)
     if "trials" not in design.extras or events.max() > 1 or trials_of(design).max() <= 1:
@@ -151,7 +164,7 @@ def warn_of_frequencies(design: Design) -> None:
         )
 
 
-def check_columns(design: Design) -> None:
+def _check_columns(design: Design) -> None:
     columns, trials = fitted_columns(design), trials_of(design)
     names = [design.names[j] for j in columns]
     if "strata" not in design.extras:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from dfconf._checks import check_size
-from dfconf._native.counting import labels_with_totals
 from dfconf._typing import ByteArray, FloatArray, IntArray
-from dfconf.discrete.classification.samples import MAX_LABELS, check_labels
-from dfconf.discrete.classification.statistics import LabelStatistic
-from dfconf.discrete.logit.patterns import Patterns
+from dfconf.discrete.conditional.sampling import draw_given_totals
+from dfconf.discrete.likelihood.patterns import Patterns
+from dfconf.discrete.resampling.samples import check_labels
+from dfconf.discrete.resampling.statistics import LabelStatistic
 from dfconf.ranks import Draws
 
 
@@ -23,14 +22,6 @@ class PerTrial(LabelStatistic):
         self, probabilities: FloatArray, earlier: ByteArray, thetas: FloatArray | None = None
     ) -> IntArray:
         return self._statistic.ranks(probabilities.take(self._rows, axis=1), earlier, thetas)
-
-
-def draw_given_totals(rows: Patterns, theta: FloatArray, uniforms: FloatArray) -> ByteArray:
-    """Labels with a row for each trial, and a column for each of the uniforms'."""
-    largest = (rows.sizes * (rows.totals + 1.0)).max()
-    check_size("Trials × events in a stratum", largest, MAX_LABELS, "Use conf_int() instead.")
-    log_odds = np.repeat(rows.centered(rows.exog, rows.trials) @ theta + rows.offsets, rows.trials)
-    return labels_with_totals(log_odds, rows.sizes, rows.totals, uniforms)
 
 
 class ConditionalScore:

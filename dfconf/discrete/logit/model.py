@@ -4,28 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from dfconf._checks import check_number
+from dfconf._base.model import RankModel
 from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray, RngLike, Self
-from dfconf.discrete.base import BinaryModel
+from dfconf.discrete.conditional.sampling import draw_given_totals
+from dfconf.discrete.likelihood.patterns import Patterns
 from dfconf.discrete.logit import data as reading
-from dfconf.discrete.logit.joint import draw_given_totals
-from dfconf.discrete.logit.patterns import Patterns
+from dfconf.discrete.logit.options import LogitOptions
 from dfconf.discrete.logit.results import LogitResults
 from dfconf.exceptions import InputError
 from dfconf.ranks import RankSettings
 
-MAX_EFFORT = 1000
 
-
-class Logit(BinaryModel[LogitResults]):
+class Logit(RankModel[LogitOptions, LogitResults]):
     """The model of `logit` on arrays. No intercept is added: include a column of ones.
 
     Parameters
@@ -33,8 +31,8 @@ class Logit(BinaryModel[LogitResults]):
     endog : array of n
         Two labels, or with ``trials`` the counts of successes.
     exog : array of n × d
-    **options
-        ``strata``, ``trials``, ``positive`` and ``effort``, as in `logit`.
+    missing, strata, trials, positive, effort
+        As in `logit`.
 
     References
     ----------
@@ -48,7 +46,26 @@ class Logit(BinaryModel[LogitResults]):
     [0.0215, 0.0198]
     """
 
-    _per_row = ("strata", "trials")
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: ArrayLike,
+        *,
+        missing: Missing = "raise",
+        strata: PerRow | None = None,
+        trials: PerRow | None = None,
+        positive: Hashable = None,
+        effort: float = 1.0,
+    ) -> None:
+        design = Design.from_arrays(
+            endog,
+            exog,
+            missing=missing,
+            response=reading.response_kind(trials is not None, positive),
+            positive=positive,
+            extras={"strata": strata, "trials": trials},
+        )
+        self.design, self.options = reading.checked(design), LogitOptions.of(effort)
 
     @classmethod
     def from_formula(
@@ -112,11 +129,10 @@ class Logit(BinaryModel[LogitResults]):
         >>> results.odds_ratios().loc["treated"].round(2).tolist()
         [21.0, 1.39, 1047.84, 0.02]
         """
-        arguments = dict(locals())
-        formula, failures = reading.read_cbind(arguments)
-        options = cls._reading(arguments | ({"trials": failures["failures"]} if failures else {}))
-        if failures:
-            options["extras"] = {"strata": strata, **failures}
+        formula, failures = reading.read_cbind(formula, data, subset, missing, eval_env)
+        if failures and trials is not None:
+            raise InputError("Give cbind(successes, failures) or trials=, not both.")
+        response = reading.response_kind(bool(failures) or trials is not None, positive)
         try:
             design = Design.from_formula(
                 formula,
@@ -124,8 +140,10 @@ class Logit(BinaryModel[LogitResults]):
                 subset=subset,
                 missing=missing,
                 eval_env=eval_env,
+                response=response,
+                positive=positive,
+                extras={"strata": strata, "trials": trials, **failures},
                 offsets=True,
-                **options,
             )
         except InputError as error:
             if trials is None or "but holds the labels" not in str(error):
@@ -133,23 +151,7 @@ class Logit(BinaryModel[LogitResults]):
             raise InputError(
                 f"With trials=, the response must count the successes. {reading.FREQUENCIES}"
             ) from None
-        design = reading.with_offset_apart(design)
-        return cls.of(design, cls._checked(design, effort=effort))
-
-    @classmethod
-    def _reading(cls, options: dict[str, Any]) -> dict[str, Any]:
-        if options["trials"] is None:
-            return super()._reading(options)
-        if options["positive"] is not None:
-            raise InputError("positive is for labels. With counts, put the successes first.")
-        return super()._reading(options) | {"response": "numeric"}
-
-    @classmethod
-    def _checked(cls, design: Design, **given: Any) -> float:
-        reading.check_counts(design)
-        reading.check_columns(design)
-        reading.warn_of_frequencies(design)
-        return check_number("effort", given["effort"], 0, MAX_EFFORT + 1e-9, strict=True)
+        return cls.of(reading.checked(reading.with_offset_apart(design)), LogitOptions.of(effort))
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
         """The same model with outcomes drawn from these parameters, and each stratum's total kept.

@@ -32,13 +32,13 @@ def ratio_table(ratios: pd.DataFrame, methods: pd.DataFrame, marks: Sequence[str
 def method_notes(methods: pd.DataFrame, coverage: str) -> list[str]:
     notes = []
     if (counted := methods.interval == "conditional").any():
-        holds = f"At any sample size, each covers with probability at least {coverage}. "
-        notes.append(
+        note = (
             "Conditional intervals come from the exact law of a column's sum over the events, "
             "given the other columns' sums. "
-            + holds * bool((methods.guarantee[counted] == "guaranteed").all())
-            + "Their p-values are twice the smaller tail."
         )
+        if (methods.guarantee[counted] == "guaranteed").all():
+            note += f"At any sample size, each covers with probability at least {coverage}. "
+        notes.append(note + "Their p-values are twice the smaller tail.")
     for reason, names in methods[~counted].groupby("reason", sort=False).groups.items():
         method = _APPROXIMATIONS[methods.interval[~counted].iloc[0]]
         notes.append(f"{method}: {listing(names, 12)}, because {reason}.")

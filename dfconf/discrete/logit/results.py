@@ -4,37 +4,47 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import expit
 
+from dfconf._base.model import Model
 from dfconf._base.schemas import SETTINGS
 from dfconf._caching import cached_property
 from dfconf._formula import Design, NewData, NewRows
 from dfconf._formula.labels import position_of
 from dfconf._guarantee import Doubt, Kind, weakest
-from dfconf._inference.bounds import Bounds
-from dfconf._inference.regions.search_bounds import CovarianceFactor
+from dfconf._inference.bounds import Bounds, ClosedForm
+from dfconf._inference.kinds import KINDS
+from dfconf._inference.wald import wald_intervals
 from dfconf._report import Axes, Summary, interval_table, percent, plots
-from dfconf._results.legacy import Model
 from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray
-from dfconf.discrete.classification.samples import Samples, check_labels
-from dfconf.discrete.classification.statistics import LabelStatistic, Score
+from dfconf.discrete.conditional.approximate import PenalizedProfileBounds, SaddlepointBounds
+from dfconf.discrete.conditional.bounds import (
+    Conditional,
+    ConditionalOrApproximate,
+    MidP,
+    SimultaneousBounds,
+)
 from dfconf.discrete.conditional.conditioning import Conditioning
-from dfconf.discrete.families import LINKS, Family, Logit
+from dfconf.discrete.families import LINKS, Family, LogitLink
+from dfconf.discrete.likelihood.binomial import logit_likelihood
+from dfconf.discrete.likelihood.bounds import ProfileBounds
+from dfconf.discrete.likelihood.patterns import Patterns
+from dfconf.discrete.likelihood.profile import Profile
 from dfconf.discrete.logit import data, report
-from dfconf.discrete.logit.approximate import ByProfile, BySaddlepoint, Widened
-from dfconf.discrete.logit.bounds import Chosen, Conditional, MidP, Together
 from dfconf.discrete.logit.checks import overdispersion
 from dfconf.discrete.logit.joint import ConditionalScore, PerTrial
-from dfconf.discrete.logit.patterns import Patterns
-from dfconf.discrete.logit.profile import Profile
+from dfconf.discrete.logit.options import SAVED_OPTIONS, LogitOptions
 from dfconf.discrete.probability import ProbabilityResults
+from dfconf.discrete.resampling.region import LabelRegion
+from dfconf.discrete.resampling.samples import Samples, check_labels
+from dfconf.discrete.resampling.statistics import LabelStatistic, Score
 from dfconf.exceptions import InputError
-from dfconf.ranks import Level, RankSettings
+from dfconf.ranks import FusedStatistic, Level, RankSettings, Statistic
 
 _MAXIMUM, _MEDIAN, _FIRTH = "maximum likelihood", "median-unbiased", "Firth's"
 
@@ -67,24 +77,22 @@ class LogitResults(ProbabilityResults):
     """
 
     saved_kind = "classification/logit"
+    _saved_options = SAVED_OPTIONS
     _saved: ClassVar = {"settings": SETTINGS}
 
-    def __init__(self, model: Model, settings: RankSettings) -> None:
+    def __init__(self, model: Model[LogitOptions], settings: RankSettings) -> None:
         self._rows = data.patterns_of(model.design)
-        self._profile = Profile(self._rows)
-        self._conditioning = Conditioning(self._rows, self._profile, model.options)
-        self._by_profile = ByProfile(self._profile)
+        self._profile = Profile(logit_likelihood(self._rows))
+        self._conditioning = Conditioning(self._rows, self._profile, model.options.effort)
+        self._profile_bounds = ProfileBounds(self._profile)
         self._fallback = (
-            Widened(self._profile) if self.separated else BySaddlepoint(self._profile, self._rows)
+            PenalizedProfileBounds(self._profile)
+            if self.separated
+            else SaddlepointBounds(self._profile, self._rows)
         )
         estimate, self._estimators = self._estimates()
         names = [model.design.names[j] for j in data.fitted_columns(model.design)]
         super().__init__(model, settings, estimate, names)
-
-    @property
-    def classes(self) -> tuple[Any, Any]:
-        """The labels of the negative and the positive class; 0 and 1 for counts."""
-        return self._design.classes or (0, 1)
 
     @property
     def separated(self) -> bool:
@@ -99,14 +107,14 @@ class LogitResults(ProbabilityResults):
         is not conditional, and the share of the ``information`` at a coefficient of zero that
         conditioning keeps.
         """
-        verdicts, bounds = self._conditioning.verdicts(self._identity), self._bounds_of(None)
+        tests, bounds = self._conditioning.tests(self._identity), self._bounds_of(None)
         otherwise = "profile" if self.separated else "saddlepoint"
         columns = {
             "estimate": self._estimators,
-            "interval": [otherwise if found.reason else "conditional" for found in verdicts],
+            "interval": [otherwise if found.reason else "conditional" for found in tests],
             "guarantee": [self._premise.implies(p).kind for p in bounds.promises(self._identity)],
-            "reason": [found.reason for found in verdicts],
-            "information": [found.kept for found in verdicts],
+            "reason": [found.reason for found in tests],
+            "information": [found.kept for found in tests],
         }
         return pd.DataFrame(columns, index=list(self._names))
 
@@ -155,7 +163,7 @@ class LogitResults(ProbabilityResults):
         """
         level, methods, ratios = self._level(alpha), self.methods, self.odds_ratios(alpha)
         name = " or ".join(sorted({*methods.interval})).capitalize()
-        words = "; see below" * (methods.guarantee.nunique() > 1)
+        words = "; see below" if methods.guarantee.nunique() > 1 else ""
         ours = f"{name} {percent(level.confidence)}", weakest(methods.guarantee) + words
         columns = [
             (*ours, self.conf_int(alpha).to_numpy()),
@@ -228,13 +236,10 @@ class LogitResults(ProbabilityResults):
         estimators, rows = [_MAXIMUM] * len(estimate), np.eye(len(estimate))
         endless = self._profile.endless(rows)
         infinite = np.flatnonzero(endless.any(axis=1))
-        for j, found in zip(infinite, self._conditioning.verdicts(rows[infinite]), strict=True):
-            usable = found.law is not None and not found.reason
-            median = (
-                found.law.median_unbiased(2 * int(endless[j, 1]) - 1)
-                if found.law and usable
-                else np.inf
-            )
+        for j, found in zip(infinite, self._conditioning.tests(rows[infinite]), strict=True):
+            median = np.inf
+            if found.distribution and not found.reason:
+                median = found.distribution.median_unbiased(2 * int(endless[j, 1]) - 1)
             estimate[j], estimators[j] = (
                 (median, _MEDIAN) if np.isfinite(median) else (self._profile.center[j], _FIRTH)
             )
@@ -242,15 +247,15 @@ class LogitResults(ProbabilityResults):
 
     @property
     def _bounds(self) -> dict[str, Bounds]:
-        shared = super()._bounds
+        chosen = ConditionalOrApproximate(self._conditioning, self._fallback)
         return {
-            "auto": Chosen(self._conditioning, self._fallback),
+            "auto": chosen,
             "conditional": Conditional(self._conditioning),
             "mid-p": MidP(self._conditioning),
-            "simultaneous": Together(self._conditioning, self._fallback),
-            "lr": self._by_profile,
-            "asymptotic": shared["asymptotic"],
-            "search": shared["search"],
+            "simultaneous": SimultaneousBounds(chosen),
+            "lr": self._profile_bounds,
+            "asymptotic": ClosedForm(KINDS["wald"], self._wald_intervals),
+            "search": self._region.searched,
         }
 
     @property
@@ -258,8 +263,8 @@ class LogitResults(ProbabilityResults):
         return ["auto", "asymptotic"]
 
     def _wald_intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
-        half = -ndtri(level.alpha / 2) * self._profile.errors(contrasts)
-        return (contrasts @ self._profile.maximum)[:, None] + half[:, None] * [-1, 1]
+        profile = self._profile
+        return wald_intervals(contrasts @ profile.maximum, profile.errors(contrasts), level)
 
     def _terms(self) -> dict[str, tuple[int, int]]:
         kept = np.array(data.fitted_columns(self._design))
@@ -279,13 +284,11 @@ class LogitResults(ProbabilityResults):
             return self._fallback.joint_pvalue(matrix, targets, self.m), "approximate"
         return found, "guaranteed"
 
-    @property
-    def _center(self) -> FloatArray:
-        return self._profile.center
-
-    def _make_spread(self) -> CovarianceFactor:
-        return CovarianceFactor(
-            self._profile.center_root, not self.separated, endless=self._profile.rays
+    @cached_property
+    def _region(self) -> LabelRegion:
+        covariance, center = self._profile.covariance, self._profile.center
+        return LabelRegion(
+            self._statistic, self._settings, self._estimate, self._names, covariance, center
         )
 
     @property
@@ -303,7 +306,7 @@ class LogitResults(ProbabilityResults):
 
     def _family_at(self, rows: NewRows) -> Family:
         family = self._family
-        return family if rows.offset is None else Logit(rows.offset)
+        return family if rows.offset is None else LogitLink(rows.offset)
 
     @cached_property
     def _on_labels(self) -> LabelStatistic:
@@ -316,7 +319,7 @@ class LogitResults(ProbabilityResults):
         with serial_blas:
             return PerTrial(Score(samples, self._family, design.exog[rows], typical[rows]), rows)
 
-    def _statistic(self, strict: bool = True) -> Any:
+    def _statistic(self, strict: bool) -> Statistic | FusedStatistic:
         if self._rows.strata is None:
             return super()._statistic(strict)
         return ConditionalScore(self._rows, self._settings.draws, self.m)
@@ -329,10 +332,11 @@ class LogitResults(ProbabilityResults):
     def _find_doubts(self) -> Iterable[Doubt | None]:
         if not data.is_grouped(self._design):
             yield from super()._find_doubts()
-        yield overdispersion(self._rows, self._profile.chances)
+        yield overdispersion(self._rows, expit(self._profile.fitted_predictor))
 
     def _title(self) -> str:
-        return f"{'Conditional ' * (self._rows.strata is not None)}Logistic Regression Results"
+        title = "Logistic Regression Results"
+        return title if self._rows.strata is None else f"Conditional {title}"
 
     def _facts(self) -> dict[str, object]:
         design, grouped = self._design, data.is_grouped(self._design)
@@ -355,10 +359,13 @@ class LogitResults(ProbabilityResults):
                 "information if all its outcomes are alike, or all its rows."
             )
         if self.separated:
-            notes.append(
+            note = (
                 "The data are separated: the marked coefficients have no finite maximum-likelihood "
                 "estimate and no Wald interval, and the data bound them on one side at most."
-                + " * marks the median-unbiased estimate." * (_MEDIAN in self._estimators)
-                + " ** marks Firth's penalised estimate." * (_FIRTH in self._estimators)
             )
+            if _MEDIAN in self._estimators:
+                note += " * marks the median-unbiased estimate."
+            if _FIRTH in self._estimators:
+                note += " ** marks Firth's penalised estimate."
+            notes.append(note)
         return notes

@@ -1,55 +1,33 @@
-"""The log-likelihood of a table of patterns, given the total of each stratum if there are strata.
-
-Its argument is in coordinates in which the columns are orthonormal.
-"""
+"""Log-likelihoods of a table of binomial counts: logit, probit and conditional logit."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import erfcx, expit, log_ndtr, logit
 
+from dfconf._numerics.newton import LogLikelihood
 from dfconf._typing import FloatArray
-from dfconf.discrete.logit.patterns import Patterns
-
-_ROWS_PER_ROUND = 200
-
-
-class Height(NamedTuple):
-    value: float
-    score: FloatArray
-    information: FloatArray
+from dfconf.discrete.likelihood.base import Likelihood
+from dfconf.discrete.likelihood.patterns import Patterns
 
 
-class Summit(NamedTuple):
-    point: FloatArray
-    height: Height
-
-
-class Binomial:
-    """``root @ θ`` is the point that stands for θ."""
+class Binomial(Likelihood):
+    """The likelihood of logistic regression."""
 
     def __init__(self, rows: Patterns) -> None:
-        self.rows, columns = rows, rows.centered(rows.exog, rows.trials)
-        self._trials, self._events = rows.trials * 1.0, rows.events * 1.0
-        weights = np.sqrt(self._trials)
-        basis, self.root = np.linalg.qr(weights[:, None] * columns)
-        self.columns = np.ascontiguousarray(basis.T / weights)
-        self._offsets = rows.offsets
-        # Where the columns cancel as much of the offset as they can.
-        self.start = -self.columns @ (self._trials * self._offsets)
+        self.rows, self._trials, self._events = rows, rows.trials * 1.0, rows.events * 1.0
+        super().__init__(rows.centered(rows.exog, rows.trials), self._trials, rows.offsets)
 
-    def chances(self, point: FloatArray) -> FloatArray:
-        return expit(self.log_odds(point))
+    def __call__(self, point: FloatArray) -> LogLikelihood:
+        value, residuals, weights = self._terms(self.linear_predictor(point))
+        return LogLikelihood(value, self.columns @ residuals, self._cross_products(weights))
 
-    def log_odds(self, point: FloatArray) -> FloatArray:
-        return point @ self.columns + self._offsets
-
-    def __call__(self, point: FloatArray) -> Height:
-        value, residuals, weights = self._terms(self.log_odds(point))
+    def _cross_products(self, weights: FloatArray) -> FloatArray:
         scaled = self.columns * np.sqrt(weights)
-        return Height(value, self.columns @ residuals, scaled @ scaled.T)
+        return scaled @ scaled.T
+
+    def _leverage(self, information: FloatArray) -> FloatArray:
+        return (np.linalg.solve(information, self.columns) * self.columns).sum(axis=0)
 
     def _terms(self, log_odds: FloatArray) -> tuple[float, FloatArray, FloatArray]:
         """Through the less likely outcome, so that nearly certain rows keep their digits."""
@@ -61,20 +39,45 @@ class Binomial:
         return float(value), (seen - expected) * (1 - 2.0 * up), expected * (1 - chance)
 
     def penalty_score(self, point: FloatArray, information: FloatArray) -> FloatArray:
-        """The gradient of half the log determinant of the information."""
-        p = self.chances(point)
-        leverage = (np.linalg.solve(information, self.columns) * self.columns).sum(axis=0)
+        p, leverage = expit(self.linear_predictor(point)), self._leverage(information)
         return self.columns @ (self._trials * p * (1 - p) * leverage * (0.5 - p))
 
     def margins(self, ray: FloatArray) -> FloatArray:
-        """Of the unit rows that an endless rise must not lower, those that ``ray`` lowers most."""
-        rows = self._comparisons(ray)
-        rows = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300)
-        return rows[np.argsort(rows @ ray)[:_ROWS_PER_ROUND]]
-
-    def _comparisons(self, ray: FloatArray) -> FloatArray:
         rows = self.columns.T
         return np.vstack([rows[self._events > 0], -rows[self._events < self._trials]])
+
+
+class BinomialProbit(Binomial):
+    """The likelihood of probit regression, with the observed information."""
+
+    def __call__(self, point: FloatArray) -> LogLikelihood:
+        index, events = self.linear_predictor(point), self._events
+        value, residuals, weights = 0.0, np.zeros(len(index)), np.zeros(len(index))
+        for sign, counts in ((1, events), (-1, self._trials - events)):
+            seen = np.flatnonzero(counts)
+            margin = sign * index[seen]
+            slope = _mills_ratio(margin)
+            value += counts[seen] @ log_ndtr(margin)
+            residuals[seen] += sign * counts[seen] * slope
+            weights[seen] += counts[seen] * np.clip(slope * (slope + margin), 0, 1)
+        return LogLikelihood(value, self.columns @ residuals, self._cross_products(weights))
+
+    def penalty(self, point: FloatArray, information: FloatArray) -> float:
+        index = self.linear_predictor(point)
+        weights = self._trials * _mills_ratio(index) * _mills_ratio(-index)
+        return super().penalty(point, self._cross_products(weights))
+
+    def penalty_score(self, point: FloatArray, information: FloatArray) -> FloatArray:
+        index = self.linear_predictor(point)
+        up, down = _mills_ratio(index), _mills_ratio(-index)
+        weights = self._trials * up * down
+        leverage = self._leverage(self._cross_products(weights))
+        return self.columns @ (weights * leverage * ((down - up) / 2 - index))
+
+
+def _mills_ratio(margin: FloatArray) -> FloatArray:
+    """The inverse Mills ratio: the normal density over the distribution function."""
+    return np.sqrt(2 / np.pi) / erfcx(-margin / np.sqrt(2))
 
 
 class Stratified(Binomial):
@@ -84,9 +87,9 @@ class Stratified(Binomial):
     frequencies give it to rounding, however large the stratum.
     """
 
-    def log_odds(self, point: FloatArray) -> FloatArray:
+    def linear_predictor(self, point: FloatArray) -> FloatArray:
         """With the intercepts at which each total is about its mean."""
-        rows, slopes = self.rows, super().log_odds(point)
+        rows, slopes = self.rows, super().linear_predictor(point)
         rate = logit(rows.totals / rows.sizes)
         low = rate - np.maximum.reduceat(slopes, rows.starts)
         high = rate - np.minimum.reduceat(slopes, rows.starts)
@@ -104,8 +107,8 @@ class Stratified(Binomial):
             level = np.where(done, level, np.where(safe, newton, (low + high) / 2))
         return slopes + level[rows.codes]
 
-    def __call__(self, point: FloatArray) -> Height:
-        rows, log_odds, x = self.rows, self.log_odds(point), self.columns.T
+    def __call__(self, point: FloatArray) -> LogLikelihood:
+        rows, log_odds, x = self.rows, self.linear_predictor(point), self.columns.T
         value, residuals, weights = self._terms(log_odds)
         p, q, spread = expit(log_odds), expit(-log_odds), np.sqrt(rows.sums(weights))
         # An odd period avoids the frequency at which a row with p = ½ has no logarithm.
@@ -126,7 +129,9 @@ class Stratified(Binomial):
         first /= mass[:, None]
         information = x.T * (moved / mass[rows.codes]) @ x - first.T @ first
         information += (second / mass[:, None, None]).sum(axis=0)
-        return Height(value - np.log(mass).sum(), residuals @ x - first.sum(axis=0), information)
+        return LogLikelihood(
+            value - np.log(mass).sum(), residuals @ x - first.sum(axis=0), information
+        )
 
     def penalty_score(self, point: FloatArray, information: FloatArray) -> FloatArray:
         changes = [
@@ -135,9 +140,14 @@ class Stratified(Binomial):
         ]
         return np.trace(np.linalg.solve(information, np.array(changes)), axis1=1, axis2=2) / 4e-4
 
-    def _comparisons(self, ray: FloatArray) -> FloatArray:
+    def margins(self, ray: FloatArray) -> FloatArray:
         """In each stratum, the lowest row with an event less the highest row with none."""
         rows, along = self.rows, ray @ self.columns
         cases = np.lexsort([np.where(rows.events > 0, along, np.inf), rows.codes])
         controls = np.lexsort([np.where(rows.events < rows.trials, -along, np.inf), rows.codes])
         return self.columns.T[cases[rows.starts]] - self.columns.T[controls[rows.starts]]
+
+
+def logit_likelihood(rows: Patterns) -> Binomial:
+    """Conditional on each stratum's total, if there are strata."""
+    return Binomial(rows) if rows.strata is None else Stratified(rows)

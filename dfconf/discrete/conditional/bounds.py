@@ -1,4 +1,4 @@
-"""The intervals of a logit: conditional ones, and the choice between those and approximate ones."""
+"""Conditional intervals, and the choice between those and approximate ones."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from collections.abc import Callable
 import numpy as np
 
 from dfconf._guarantee import Kind, weakest
-from dfconf._inference.bounds import Bounds
+from dfconf._inference.bounds import Bonferroni, Bounds
 from dfconf._inference.kinds import IntervalKind
 from dfconf._typing import BoolArray, FloatArray
 from dfconf.discrete.conditional.conditioning import Conditioning
-from dfconf.discrete.conditional.distribution import Law
+from dfconf.discrete.conditional.distribution import ConditionalDistribution
 from dfconf.ranks import Level
 
-_NO_INFORMATION = Law(np.zeros(1), np.zeros(1))
+_NO_INFORMATION = ConditionalDistribution(np.zeros(1), np.zeros(1))
 
 
 class Conditional(Bounds):
@@ -27,24 +27,28 @@ class Conditional(Bounds):
         self._conditioning = conditioning
 
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
-        laws = self._laws(contrasts)
+        laws = self._distributions(contrasts)
         return np.reshape([law.interval(level.alpha, self._mid) for law in laws], (-1, 2))
 
     def limits(self, contrasts: FloatArray, level: Level, side: int) -> FloatArray:
-        return np.array([law.limit(level.alpha, side, self._mid) for law in self._laws(contrasts)])
+        return np.array(
+            [law.limit(level.alpha, side, self._mid) for law in self._distributions(contrasts)]
+        )
 
     def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
-        pairs = zip(self._laws(contrasts), values, strict=True)
+        pairs = zip(self._distributions(contrasts), values, strict=True)
         return np.array([law.pvalue(value, self._mid) for law, value in pairs])
 
     def sided_pvalues(
         self, contrasts: FloatArray, values: FloatArray, m: int, side: int
     ) -> FloatArray:
-        pairs = zip(self._laws(contrasts), values, strict=True)
+        pairs = zip(self._distributions(contrasts), values, strict=True)
         return np.array([law.sided_pvalue(value, side, self._mid) for law, value in pairs])
 
-    def _laws(self, contrasts: FloatArray) -> list[Law]:
-        return [found.law or _NO_INFORMATION for found in self._conditioning.verdicts(contrasts)]
+    def _distributions(self, contrasts: FloatArray) -> list[ConditionalDistribution]:
+        return [
+            found.distribution or _NO_INFORMATION for found in self._conditioning.tests(contrasts)
+        ]
 
 
 class MidP(Conditional):
@@ -52,7 +56,7 @@ class MidP(Conditional):
     _mid = True
 
 
-class Chosen(Bounds):
+class ConditionalOrApproximate(Bounds):
     """Conditional where that keeps enough of the information, and approximate elsewhere."""
 
     kind = IntervalKind("Conditional or approximate", "guaranteed", "each by itself")
@@ -90,23 +94,18 @@ class Chosen(Bounds):
         return found
 
     def _counted(self, contrasts: FloatArray) -> BoolArray:
-        return np.array([not v.reason for v in self._conditioning.verdicts(contrasts)], dtype=bool)
+        return np.array([not v.reason for v in self._conditioning.tests(contrasts)], dtype=bool)
 
 
-class Together(Chosen):
-    """The chosen intervals, with alpha shared among the contrasts (Bonferroni)."""
-
-    kind = IntervalKind("Simultaneous", "guaranteed", "all at once")
+class SimultaneousBounds(Bonferroni):
+    """Bonferroni's intervals, with their one-sided versions, p-values and weakest guarantee."""
 
     def promises(self, contrasts: FloatArray) -> list[Kind]:
-        each = super().promises(contrasts)
+        each = self.each.promises(contrasts)
         return [weakest(each)] * len(each) if each else []
 
-    def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
-        return super().intervals(contrasts, Level(level.m * len(contrasts), level.q))
-
     def limits(self, contrasts: FloatArray, level: Level, side: int) -> FloatArray:
-        return super().limits(contrasts, Level(level.m * len(contrasts), level.q), side)
+        return self.each.limits(contrasts, level.divided(len(contrasts)), side)
 
     def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
-        return np.minimum(len(contrasts) * super().pvalues(contrasts, values, m), 1.0)
+        return np.minimum(len(contrasts) * self.each.pvalues(contrasts, values, m), 1.0)

@@ -1,4 +1,4 @@
-"""The approximate intervals of a logit, for coefficients whose outcomes cannot be counted."""
+"""The approximate intervals, for coefficients whose outcomes cannot be counted."""
 
 from __future__ import annotations
 
@@ -7,58 +7,18 @@ from abc import abstractmethod
 import numpy as np
 from scipy import optimize, special
 
-from dfconf._inference.bounds import Bounds
-from dfconf._inference.kinds import KINDS, IntervalKind
+from dfconf._inference.kinds import IntervalKind
 from dfconf._runtime import progress, serial_blas
 from dfconf._typing import FloatArray
 from dfconf.discrete.conditional.conditioning import split
 from dfconf.discrete.conditional.lattice import grid_of, has_constant
-from dfconf.discrete.logit.patterns import Patterns
-from dfconf.discrete.logit.profile import Profile
-from dfconf.discrete.logit.saddlepoint import Tail
-from dfconf.ranks import Level
+from dfconf.discrete.conditional.saddlepoint import Tail
+from dfconf.discrete.likelihood.bounds import ProfileBounds
+from dfconf.discrete.likelihood.patterns import Patterns
+from dfconf.discrete.likelihood.profile import Profile
 
 
-class ByProfile(Bounds):
-    kind = KINDS["lr"]
-
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
-        self._found: dict[tuple[bytes, float], tuple[float, float]] = {}
-
-    def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
-        limits = np.empty((len(contrasts), 2))
-        with serial_blas, progress(len(contrasts), "Profiling") as advance:
-            for ends, contrast in zip(limits, contrasts, strict=True):
-                if (key := (contrast.tobytes(), level.alpha)) not in self._found:
-                    self._found[key] = self._interval(contrast, level.alpha)
-                ends[:] = self._found[key]
-                advance(1)
-        return limits
-
-    def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
-        found = np.empty(len(contrasts))
-        with progress(len(contrasts), "Profiling") as advance:
-            for j in range(len(found)):
-                found[j] = self.joint_pvalue(contrasts[[j]], values[[j]], m)
-                advance(1)
-        return found
-
-    def joint_pvalue(self, contrasts: FloatArray, values: FloatArray, m: int) -> float:
-        with serial_blas:
-            return self._profile.pvalue(contrasts, values)
-
-    def sided_pvalues(
-        self, contrasts: FloatArray, values: FloatArray, m: int, side: int
-    ) -> FloatArray:
-        half = self.pvalues(contrasts, values, m) / 2
-        return np.where(side * (values - contrasts @ self._profile.maximum) > 0, half, 1 - half)
-
-    def _interval(self, contrast: FloatArray, alpha: float) -> tuple[float, float]:
-        return self._profile.interval(contrast, alpha)
-
-
-class ByTails(ByProfile):
+class TailBounds(ProfileBounds):
     """Bounds with a test of their own on each side."""
 
     def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
@@ -80,8 +40,11 @@ class ByTails(ByProfile):
         """The p-values against a larger and a smaller value."""
 
 
-class BySaddlepoint(ByTails):
-    """It needs a finite maximum. Several contrasts at once get the likelihood-ratio test."""
+class SaddlepointBounds(TailBounds):
+    """Double saddlepoint intervals, which need a finite maximum.
+
+    Several contrasts at once get the likelihood-ratio test.
+    """
 
     kind = IntervalKind("Saddlepoint", needs="large n")
 
@@ -108,7 +71,7 @@ class BySaddlepoint(ByTails):
         return self._sides[key]
 
 
-class Widened(ByTails):
+class PenalizedProfileBounds(TailBounds):
     """The profile interval, stretched to hold that of the penalised likelihood.
 
     Separated data have no saddlepoint, and their plain profile lies too far from zero.

@@ -12,8 +12,8 @@ from dfconf._native.labels import neighbor_ranks, projected_ranks
 from dfconf._native.ranking import rank_rows
 from dfconf._typing import ByteArray, FloatArray, IntArray
 from dfconf._usercode import name_of
-from dfconf.discrete.classification.samples import Samples
-from dfconf.discrete.families import Family, OwnFamily, Probit, variances
+from dfconf.discrete.families import Family, OwnFamily, ProbitLink, variances
+from dfconf.discrete.resampling.samples import Samples
 from dfconf.exceptions import InputError
 from dfconf.kernels import Kernel, low_rank_factor
 from dfconf.ranks import Draws
@@ -34,7 +34,7 @@ class LabelStatistic(ABC):
     ) -> IntArray: ...
 
 
-class Projection(LabelStatistic):
+class ProjectedResiduals(LabelStatistic):
     """``‖basisᵀ (labels - p)‖``, or the distance of ``basisᵀ labels`` from its mean if ``pooled``.
 
     The sums are kept for the ``typical`` probabilities, from which a candidate moves few labels.
@@ -79,16 +79,16 @@ def _summable(basis: FloatArray) -> FloatArray:
 
 def kernel_statistic(
     samples: Samples, kernel: Kernel, inputs: FloatArray, typical: FloatArray, pooled: bool
-) -> Projection:
+) -> ProjectedResiduals:
     """Algorithm III, or Algorithm II if ``pooled``, on a factor of the Gram matrix."""
     rank = min(_MAX_RANK, max(int(_FACTOR_CELLS / max(samples.n, samples.m)), 10))
     low = low_rank_factor(kernel, inputs, max_rank=rank, tol=1e-8)
     if not low.rank:
         raise InputError(f"The kernel {kernel!r} is zero on all the inputs.")
-    return Projection(samples, low.factor, typical, pooled)
+    return ProjectedResiduals(samples, low.factor, typical, pooled)
 
 
-class Score(Projection):
+class Score(ProjectedResiduals):
     """The model's score, in the norm of the inverse Fisher information at the candidate."""
 
     def __init__(
@@ -96,14 +96,14 @@ class Score(Projection):
     ) -> None:
         super().__init__(samples, _orthonormal(exog[None])[0], typical)
         self._family, self._exog = family, exog
-        if isinstance(family, Probit | OwnFamily):
+        if isinstance(family, ProbitLink | OwnFamily):
             self.cost = (exog.shape[1] + 10) * samples.n * (samples.m / 4 + 50)
 
     def ranks(
         self, probabilities: FloatArray, earlier: ByteArray, thetas: FloatArray | None = None
     ) -> IntArray:
         family, noise = self._family, variances(probabilities)
-        if isinstance(family, Probit):
+        if isinstance(family, ProbitLink):
             basis: FloatArray = family.score_weights(probabilities)[:, :, None] * self._basis
         elif isinstance(family, OwnFamily) and thetas is not None:
             slopes = np.array([family.jacobian(self._exog, theta) for theta in thetas])

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from dfconf._typing import FloatArray
-from dfconf.discrete.logit.profile import Profile
+from dfconf.discrete.likelihood.profile import Profile
 
 # Within this many standard errors of the estimate the formula is 0/0, and is interpolated.
 _NEAR = 0.05

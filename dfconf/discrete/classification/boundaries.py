@@ -8,6 +8,7 @@ from dfconf._checks import listing
 from dfconf._formula import Design, Held
 from dfconf._report import Axes, plots
 from dfconf._typing import FloatArray
+from dfconf.discrete.labels import classes_of
 from dfconf.exceptions import InputError
 
 _GRID = 60
@@ -22,7 +23,7 @@ def plot(
     at: Held,
     ax: Axes | None,
 ) -> Axes:
-    (x, y), data, classes = pair, design.data, design.classes or (0, 1)
+    (x, y), data, classes = pair, design.data, classes_of(design)
     varying = design.varying
     if x is None and y is None and len(varying) == 2:
         x, y = varying

@@ -1,0 +1,1 @@
+"""Maximum likelihood for discrete outcomes: estimates, separation and profile intervals."""

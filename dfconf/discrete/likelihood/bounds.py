@@ -1,0 +1,53 @@
+"""Intervals and tests from the profile likelihood."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dfconf._inference.bounds import Bounds
+from dfconf._inference.kinds import KINDS
+from dfconf._runtime import progress, serial_blas
+from dfconf._typing import FloatArray
+from dfconf.discrete.likelihood.profile import Profile
+from dfconf.ranks import Level
+
+
+class ProfileBounds(Bounds):
+    """Profile-likelihood intervals and likelihood-ratio tests."""
+
+    kind = KINDS["lr"]
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self._found: dict[tuple[bytes, float], tuple[float, float]] = {}
+
+    def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
+        limits = np.empty((len(contrasts), 2))
+        with serial_blas, progress(len(contrasts), "Profiling") as advance:
+            for ends, contrast in zip(limits, contrasts, strict=True):
+                if (key := (contrast.tobytes(), level.alpha)) not in self._found:
+                    self._found[key] = self._interval(contrast, level.alpha)
+                ends[:] = self._found[key]
+                advance(1)
+        return limits
+
+    def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
+        found = np.empty(len(contrasts))
+        with progress(len(contrasts), "Profiling") as advance:
+            for j in range(len(found)):
+                found[j] = self.joint_pvalue(contrasts[[j]], values[[j]], m)
+                advance(1)
+        return found
+
+    def joint_pvalue(self, contrasts: FloatArray, values: FloatArray, m: int) -> float:
+        with serial_blas:
+            return self._profile.pvalue(contrasts, values)
+
+    def sided_pvalues(
+        self, contrasts: FloatArray, values: FloatArray, m: int, side: int
+    ) -> FloatArray:
+        half = self.pvalues(contrasts, values, m) / 2
+        return np.where(side * (values - contrasts @ self._profile.maximum) > 0, half, 1 - half)
+
+    def _interval(self, contrast: FloatArray, alpha: float) -> tuple[float, float]:
+        return self._profile.interval(contrast, alpha)
