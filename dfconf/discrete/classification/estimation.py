@@ -19,6 +19,7 @@ from dfconf.discrete.likelihood.binomial import Binomial, BinomialProbit
 from dfconf.discrete.likelihood.bounds import ProfileBounds
 from dfconf.discrete.likelihood.patterns import Patterns
 from dfconf.discrete.likelihood.profile import Profile
+from dfconf.discrete.likelihood.separation import separating_ray
 from dfconf.exceptions import ConvergenceWarning, warn
 from dfconf.ranks import Level
 
@@ -28,8 +29,8 @@ class LinkFit:
 
     def __init__(self, exog: FloatArray, labels: FloatArray, link: LogitLink) -> None:
         rows = Patterns(exog, np.ones(len(labels), dtype=np.int64), labels.astype(np.int64))
-        likelihood = BinomialProbit(rows) if isinstance(link, ProbitLink) else Binomial(rows)
-        self._profile = Profile(likelihood)
+        self._likelihood = BinomialProbit(rows) if isinstance(link, ProbitLink) else Binomial(rows)
+        self._profile = Profile(self._likelihood)
         self.ratio_bounds = ProfileBounds(self._profile)
 
     @property
@@ -40,7 +41,22 @@ class LinkFit:
         return self._profile.center
 
     def covariance(self) -> CovarianceFactor:
-        return self._profile.covariance()
+        weights = self._likelihood.terms(self._profile.center_predictor)[2]
+        factor = CovarianceFactor.of(np.sqrt(weights)[:, None] * self._likelihood.rows.exog)
+        if not self.separated:
+            return factor
+        # Far out all samples tie, and the tie-break alone would end the region for q seeds in m.
+        return CovarianceFactor(factor.root, False, endless=self._rays())
+
+    def _rays(self) -> list[FloatArray]:
+        """Separating directions: one that raises the margins most, and one for each end."""
+        rows = self._likelihood.rows
+        lengths = np.abs(rows.exog).max(axis=0)
+        signed = np.unique(rows.exog * (2 * rows.events - 1)[:, None] / lengths, axis=0)
+        axes, ends = self._likelihood.root / lengths, np.eye(len(lengths))
+        gains = signed.sum(axis=0), *ends, *-ends
+        rays = (separating_ray(self._likelihood, gain, axes) for gain in gains)
+        return [ray * (np.abs(ray) > 1e-7) / lengths for ray in rays if ray is not None]
 
 
 class OwnLogLikelihood:

@@ -19,7 +19,7 @@ class Binomial(Likelihood):
         super().__init__(rows.centered(rows.exog, rows.trials), self._trials, rows.offsets)
 
     def __call__(self, point: FloatArray) -> LogLikelihood:
-        value, residuals, weights = self._terms(self.linear_predictor(point))
+        value, residuals, weights = self.terms(self.linear_predictor(point))
         return LogLikelihood(value, self.columns @ residuals, self._cross_products(weights))
 
     def _cross_products(self, weights: FloatArray) -> FloatArray:
@@ -29,9 +29,10 @@ class Binomial(Likelihood):
     def _leverage(self, information: FloatArray) -> FloatArray:
         return (np.linalg.solve(information, self.columns) * self.columns).sum(axis=0)
 
-    def _terms(self, log_odds: FloatArray) -> tuple[float, FloatArray, FloatArray]:
-        """Through the less likely outcome, so that nearly certain rows keep their digits."""
-        size, up = np.abs(log_odds), log_odds > 0
+    def terms(self, index: FloatArray) -> tuple[float, FloatArray, FloatArray]:
+        """The log-likelihood, and each row's first derivative and minus its second."""
+        # Through the less likely outcome, so that nearly certain rows keep their digits.
+        size, up = np.abs(index), index > 0
         odds = np.exp(-size)
         chance, seen = odds / (1 + odds), np.where(up, self._trials - self._events, self._events)
         expected = self._trials * chance
@@ -50,8 +51,8 @@ class Binomial(Likelihood):
 class BinomialProbit(Binomial):
     """The likelihood of probit regression, with the observed information."""
 
-    def __call__(self, point: FloatArray) -> LogLikelihood:
-        index, events = self.linear_predictor(point), self._events
+    def terms(self, index: FloatArray) -> tuple[float, FloatArray, FloatArray]:
+        events = self._events
         value, residuals, weights = 0.0, np.zeros(len(index)), np.zeros(len(index))
         for sign, counts in ((1, events), (-1, self._trials - events)):
             seen = np.flatnonzero(counts)
@@ -60,7 +61,7 @@ class BinomialProbit(Binomial):
             value += counts[seen] @ log_ndtr(margin)
             residuals[seen] += sign * counts[seen] * slope
             weights[seen] += counts[seen] * np.clip(slope * (slope + margin), 0, 1)
-        return LogLikelihood(value, self.columns @ residuals, self._cross_products(weights))
+        return value, residuals, weights
 
     def penalty(self, point: FloatArray, information: FloatArray) -> float:
         index = self.linear_predictor(point)
@@ -109,7 +110,7 @@ class Stratified(Binomial):
 
     def __call__(self, point: FloatArray) -> LogLikelihood:
         rows, log_odds, x = self.rows, self.linear_predictor(point), self.columns.T
-        value, residuals, weights = self._terms(log_odds)
+        value, residuals, weights = self.terms(log_odds)
         p, q, spread = expit(log_odds), expit(-log_odds), np.sqrt(rows.sums(weights))
         # An odd period avoids the frequency at which a row with p = ½ has no logarithm.
         periods = np.minimum(rows.sizes + 1, 9 * spread + 20).astype(np.int64) | 1

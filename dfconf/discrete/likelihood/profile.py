@@ -8,7 +8,6 @@ import numpy as np
 from scipy import special
 
 from dfconf._caching import cached_property
-from dfconf._inference.regions.search_bounds import CovarianceFactor
 from dfconf._numerics.newton import LogLikelihood, MLEResult, inverse_root, newton
 from dfconf._typing import BoolArray, FloatArray
 from dfconf.discrete.likelihood.base import Likelihood
@@ -68,11 +67,6 @@ class Profile:
     def center_root(self) -> FloatArray:
         """A root of the inverse information at the `center`."""
         return self._to_theta @ inverse_root(self._center.likelihood.information)
-
-    def covariance(self) -> CovarianceFactor:
-        """The shape of the exact region, which is reported as unbounded along the `rays`."""
-        # Far out all samples tie, and the tie-break alone would end the region for q seeds in m.
-        return CovarianceFactor(self.center_root, not self.separated, endless=self.rays)
 
     @property
     def center_predictor(self) -> FloatArray:
@@ -223,7 +217,9 @@ class Profile:
             gain = contrast @ self._to_theta
             gain /= np.linalg.norm(gain)
             flat = np.linalg.norm(gain @ self._flat) > 1e-6
-            self._rays[key] = separating_ray(self._likelihood, gain) if flat else None
+            self._rays[key] = (
+                separating_ray(self._likelihood, gain, self._identity) if flat else None
+            )
         return self._rays[key]
 
     @cached_property

@@ -18,6 +18,7 @@ from dfconf._formula.labels import position_of
 from dfconf._guarantee import Doubt, Kind, weakest
 from dfconf._inference.bounds import Bounds, ClosedForm
 from dfconf._inference.kinds import KINDS
+from dfconf._inference.regions.search_bounds import CovarianceFactor
 from dfconf._inference.wald import wald_intervals
 from dfconf._report import Axes, Summary, interval_table, percent, plots
 from dfconf._runtime import serial_blas
@@ -284,9 +285,13 @@ class LogitResults(ProbabilityResults):
             return self._fallback.joint_pvalue(matrix, targets, self.m), "approximate"
         return found, "guaranteed"
 
+    def _covariance(self) -> CovarianceFactor:
+        profile = self._profile
+        return CovarianceFactor(profile.center_root, not self.separated, endless=profile.rays)
+
     @cached_property
     def _region(self) -> LabelRegion:
-        covariance, center = self._profile.covariance, self._profile.center
+        covariance, center = self._covariance, self._profile.center
         return LabelRegion(
             self._statistic, self._settings, self._estimate, self._names, covariance, center
         )
