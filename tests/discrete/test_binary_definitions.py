@@ -75,7 +75,7 @@ def spector():
     return data.endog, sm.add_constant(data.exog)
 
 
-@pytest.mark.parametrize(("family", "peer"), [("logit", sm.Logit), ("probit", sm.ProbitLink)])
+@pytest.mark.parametrize(("family", "peer"), [("logit", sm.Logit), ("probit", sm.Probit)])
 def test_estimate_and_wald_interval_equal_statsmodels(family, peer, spector):
     res, expected = dc.Classification(*spector, family=family).fit(), peer(*spector).fit(disp=0)
     assert res.params.to_numpy() == pytest.approx(expected.params, rel=1e-8)

@@ -66,7 +66,8 @@ class LSSVCResults(RegionResults):
     Examples
     --------
     >>> import dfconf as dc
-    >>> results = dc.ls_svc("y ~ x", {"x": range(8), "y": list("aaababbb")}).fit(rng=0)
+    >>> data = {"x": range(8), "y": list("aaababbb")}
+    >>> results = dc.ls_svc("y ~ x", data, positive="b").fit()
     >>> results.classes, results.guarantee.kind
     (('a', 'b'), 'approximate')
     """
@@ -301,7 +302,7 @@ class LSSVC(RankModel[LSSVCOptions, LSSVCResults]):
     Examples
     --------
     >>> import dfconf as dc
-    >>> results = dc.LSSVC(list("aaababbb"), [[1, x] for x in range(8)]).fit(rng=0)
+    >>> results = dc.LSSVC(list("aaababbb"), [[1, x] for x in range(8)], positive="b").fit()
     >>> "".join(results.predict_class())
     'aaaabbbb'
     """
@@ -361,7 +362,7 @@ class LSSVC(RankModel[LSSVCOptions, LSSVCResults]):
         --------
         >>> import dfconf as dc
         >>> data = {"x": range(8), "y": list("aaababbb")}
-        >>> dc.ls_svc("y ~ x", data).fit(rng=0).predict_class({"x": [0, 7]}).tolist()
+        >>> dc.ls_svc("y ~ x", data, positive="b").fit().predict_class({"x": [0, 7]}).tolist()
         ['a', 'b']
         """
         design = Design.from_formula(
