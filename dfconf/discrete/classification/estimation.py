@@ -38,7 +38,12 @@ class LinkFit:
         return self._profile.separated
 
     def estimate(self) -> FloatArray:
-        return self._profile.center
+        theta, root = self._profile.center, self._likelihood.root
+        if self.separated:
+            return theta
+        # The solver stops about 1e-6 standard errors short. One more step squares that.
+        _, score, information = self._likelihood(root @ theta)
+        return theta + np.linalg.solve(root, np.linalg.solve(information, score))
 
     def covariance(self) -> CovarianceFactor:
         weights = self._likelihood.terms(self._profile.center_predictor)[2]
