@@ -1,13 +1,20 @@
 """Candidates that have a value for each row of the fit."""
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from dfconf._checks import float_array
 from dfconf._formula import Design
 from dfconf._formula.data.columns import per_row
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
+
+# A candidate function: its values at the rows of the fit, or a callable that gives them.
+Function: TypeAlias = ArrayLike | pd.Series | pd.DataFrame | Callable[..., ArrayLike]
 
 
 def row_values(name: str, given: object, design: Design) -> tuple[FloatArray, bool]:

@@ -129,7 +129,7 @@ class Encoder:
     readings: Mapping[str, str] = field(default_factory=dict)
     plain_comparisons: bool = False
     _trained: dict[str, Any] = field(default_factory=dict, repr=False)
-    _verdicts: dict[tuple[str, bool], bool] = field(default_factory=dict, repr=False)
+    _dependent: dict[tuple[str, bool], bool] = field(default_factory=dict, repr=False)
 
     def columns_of(self, codes: Iterable[str]) -> list[str]:
         names = (name for code in codes for name in names_in(code, self.columns)[0])
@@ -174,7 +174,7 @@ class Encoder:
 
     def _is_dependent(self, code: str, fitted: pd.DataFrame | None, along: bool) -> bool:
         """What the code and the rows of the fit show. It is worked out once."""
-        if (code, along) not in self._verdicts:
+        if (code, along) not in self._dependent:
             names, found = self.columns_of([code]), None
             if not along and names_other_rows(code, self.memory, self.columns):
                 found = True
@@ -183,8 +183,8 @@ class Encoder:
                 found = test(self._evaluator(names, _spread_rows(fitted)), code)
                 if found is None:
                     found = test(self._evaluator(names, fitted), code)
-            self._verdicts[code, along] = bool(found)
-        return self._verdicts[code, along]
+            self._dependent[code, along] = bool(found)
+        return self._dependent[code, along]
 
     def _changes_when_pooled(
         self, code: str, new: pd.DataFrame, fitted: pd.DataFrame | None

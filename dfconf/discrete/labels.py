@@ -1,18 +1,14 @@
 """The labels of a binary response."""
 
-from collections.abc import Callable, Hashable
-from typing import TypeAlias
+from collections.abc import Hashable
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 
 from dfconf._formula import Design
 from dfconf._guarantee import Doubt
 from dfconf._inference.checks import lagged_response
 
 # A candidate function: its values at the rows of the fit, or a callable that gives them.
-Function: TypeAlias = ArrayLike | pd.Series | pd.DataFrame | Callable[..., ArrayLike]
 
 
 def classes_of(design: Design) -> tuple[Hashable, Hashable]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import chdtri, ndtri
+from scipy.special import chdtri
 
 from dfconf._checks import check_size
 from dfconf._inference.bounds import Bounds
@@ -51,10 +51,6 @@ class CovarianceFactor:
         """The contrasts' standard errors."""
         errors = np.linalg.norm(contrasts @ self.root, axis=1)
         return errors if self.valid else errors + np.inf
-
-    def half_widths(self, contrasts: FloatArray, alpha: float) -> FloatArray:
-        """Those of Wald's intervals."""
-        return -ndtri(alpha / 2) * self.errors(contrasts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, TypeAlias
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from dfconf import kernels
 from dfconf._base.candidate_plots import plot_candidates
 from dfconf._base.curve_plots import draw_estimate, sweep_axes
 from dfconf._base.model import Model
 from dfconf._base.results import Results, residuals
-from dfconf._base.row_values import function_values, row_values
+from dfconf._base.row_values import Function, function_values, row_values
 from dfconf._base.schemas import SETTINGS
 from dfconf._caching import cached_property
 from dfconf._checks import check_number
@@ -38,8 +37,6 @@ from dfconf.curves.kernel.options import SAVED_OPTIONS, KernelOptions
 from dfconf.exceptions import AssumptionWarning, InputError, warn
 from dfconf.ranks import Level, RankSettings
 from dfconf.ranks.groups import condition_of, group_of
-
-Function: TypeAlias = ArrayLike | pd.Series | pd.DataFrame | Callable[..., ArrayLike]
 
 
 class KernelResults(Results):

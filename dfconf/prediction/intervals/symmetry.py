@@ -43,7 +43,7 @@ def _span_ignores(design: Design, moments: list[str]) -> bool:
         shift = np.sqrt(squares / count) * (1 + 1 / (j + 2))
         memory[code] = {"count": count, "mean": mean + shift, "squares": squares / (j + 50) ** 2}
     moved = replace(
-        design, encoder=replace(design.encoder, memory=memory, _trained={}, _verdicts={})
+        design, encoder=replace(design.encoder, memory=memory, _trained={}, _dependent={})
     )
     rows = slice(None, None, design.nobs // max(_CHECKED_ROWS, 20 * len(design.names)) + 1)
     try:

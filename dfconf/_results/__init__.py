@@ -1,1 +1,0 @@
-"""Bases that are being replaced by those of `dfconf._base`."""
