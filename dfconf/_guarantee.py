@@ -34,6 +34,10 @@ class Doubt:
         What is wrong, and what in the data shows it.
     remedy, left : str
         What to do, and what still holds of the present result.
+    label : {"doubtful", "approximate"}
+        The best that the result can then be called.
+    warns : bool
+        Whether the fit gave a warning, beside the note in its summary.
 
     Examples
     --------
@@ -53,14 +57,23 @@ class Doubt:
     evidence: str
     remedy: str
     left: str
+    label: Kind = "doubtful"
+    warns: bool = True
+
+    @property
+    def heading(self) -> str:
+        """What it does to the result, and why."""
+        return f"{'In doubt' if self.label == 'doubtful' else 'Not guaranteed'}: {self.cause}"
 
     def __str__(self) -> str:
-        return f"In doubt: {self.cause} ({self.evidence}). {self.remedy} {self.left}".rstrip()
+        return " ".join(
+            filter(None, [f"{self.heading} ({self.evidence}).", self.left, self.remedy])
+        )
 
 
 def warn_of(doubts: tuple[Doubt, ...]) -> None:
-    if doubts:
-        warn(" ".join(map(str, doubts)), DoubtWarning)
+    if loud := [doubt for doubt in doubts if doubt.warns]:
+        warn(" ".join(map(str, loud)), DoubtWarning)
 
 
 @dataclass(frozen=True)
@@ -71,7 +84,7 @@ class Guarantee:
     ----------
     kind : {"exact", "guaranteed", "approximate", "doubtful"}
         The coverage equals the level; is at least the level; is not proven at any sample size;
-        or rests on an assumption that the data contradict. With any doubt it is the last.
+        or rests on an assumption that the data contradict. It is no better than any doubt's label.
     level : float or None
         The coverage that is claimed. A p-value has none.
     assumes : str
@@ -94,8 +107,7 @@ class Guarantee:
 
     def __post_init__(self) -> None:
         check_choice("kind", self.kind, KINDS)
-        if self.doubts:
-            object.__setattr__(self, "kind", "doubtful")
+        object.__setattr__(self, "kind", weakest([self.kind, *(d.label for d in self.doubts)]))
 
     def implies(self, kind: Kind, level: float | None = None, scope: str = "") -> Guarantee:
         """Another claim on the same assumption. It is no stronger than this one.
@@ -129,5 +141,5 @@ class Guarantee:
     def __str__(self) -> str:
         claim = ", ".join(filter(None, [self.coverage, self.scope])) or "at every level"
         claim = claim.replace(", (", " (", 1)
-        doubted = "".join(f" In doubt: {doubt.cause}." for doubt in self.doubts)
+        doubted = "".join(f" {doubt.heading}." for doubt in self.doubts)
         return f"{self.kind}: {claim}. {self.assumption}{doubted}"

@@ -30,6 +30,7 @@ KINDS = {
     "asymptotic": IntervalKind("Student t", needs=_NORMAL),
     "hc3": IntervalKind("HC3", needs="independent rows and large n"),
     "cluster": IntervalKind("Cluster-robust", needs="many independent clusters"),
+    "hac": IntervalKind("Newey-West", needs="a long series whose dependence fades quickly"),
     "chi2": IntervalKind("Chi-squared", needs="equal variances and large n"),
     "f": IntervalKind("F", needs=_NORMAL),
     "wald": IntervalKind("Wald", needs="large n"),

@@ -16,6 +16,7 @@ from dfconf._formula.data.columns import as_frame
 from dfconf._inference.sps import CrossProducts
 from dfconf._inference.sps.sums import PerturbedSums, explained_share
 from dfconf._inference.sps.units import block_count, merged
+from dfconf._inference.timing import Timing
 from dfconf._numerics.covariances import Covariances
 from dfconf._numerics.fixed_effects import FixedEffects, degrees_taken, is_nested, sum_of_effects
 from dfconf._numerics.least_squares import stack_triangles, triangle_of
@@ -27,8 +28,9 @@ from dfconf.ranks import Draws
 
 # Effects that cross clusters become columns while they have this many levels and cells at most.
 _MOST_DUMMIES, _MOST_DUMMY_CELLS = 200, 6e7
-# With fewer levels than this, keeping each whole would leave too few independent units.
-_FEWEST_UNITS = 10
+# Half-samples need this many clusters for a bound at 95%.
+FEWEST_CLUSTERS = 7
+_FEWEST_SERIES = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,9 @@ class Panel:
     @classmethod
     def of(cls, design: Design, absorbed: Absorbed) -> Panel:
         groups = design.extras.get("groups")
-        return cls(design, absorbed, None if groups is None else codes_of(groups)[0])
+        if groups is None or ("time" in design.extras and groups.nunique() < _FEWEST_SERIES):
+            return cls(design, absorbed, None)
+        return cls(design, absorbed, codes_of(groups)[0])
 
     @cached_property
     def codes(self) -> list[IntArray]:
@@ -56,14 +60,36 @@ class Panel:
 
     @cached_property
     def unit(self) -> str | None:
-        """The effect whose levels are the clusters: as in fixest the first, unless it is small."""
-        if self.declared is not None or not self.levels:
+        """The effect whose levels are the clusters: the first that has enough for a bound.
+
+        With a declared time it takes more, as a few long series are better cut into runs.
+        """
+        fewest = _FEWEST_SERIES if "time" in self.design.extras else FEWEST_CLUSTERS
+        if self.declared is not None or "groups" in self.design.extras:
             return None
-        first, largest = next(iter(self.levels)), max(self.levels, key=self.levels.__getitem__)
-        chosen = (
-            first if self.levels[first] >= max(self.levels[largest] / 2, _FEWEST_UNITS) else largest
-        )
-        return chosen if self.levels[chosen] >= _FEWEST_UNITS else None
+        names = list(self.levels)[: 1 if "time" in self.design.extras else None]
+        return next((name for name in names if self.levels[name] >= fewest), None)
+
+    @cached_property
+    def timing(self) -> Timing | None:
+        """The series that the option ``time`` declares: the groups, or the first effect's levels."""
+        series = None
+        if "groups" in self.design.extras:
+            series = codes_of(self.design.extras["groups"])[0]
+        elif self.codes:
+            series = self.codes[0]
+        return Timing.declared(self.design, series)
+
+    def notes(self) -> list[str]:
+        """Which clusters were used, if the first effect could not give them."""
+        first = next(iter(self.levels), None)
+        if first in (None, self.unit) or self.declared is not None or self.timing:
+            return []
+        instead = f"the clusters are the levels of {self.unit}" if self.unit else "rows stand alone"
+        return [
+            f"{first} has too few levels to serve as clusters, so {instead}. The errors must then "
+            f"be independent within {first}; if they follow each other in time, pass time=."
+        ]
 
     @property
     def clusters(self) -> IntArray | None:

@@ -16,7 +16,7 @@ from dfconf._formula.coding import Coding
 from dfconf._formula.data.columns import is_dask
 from dfconf._formula.language.syntax import Formula
 from dfconf._inference.panel import Panel
-from dfconf._numerics.rows import Rows, RowSource
+from dfconf._numerics.rows import RowSource
 from dfconf._typing import FloatArray, RngLike, Self
 from dfconf.exceptions import InputError
 from dfconf.linear.options import LinearOptions
@@ -31,6 +31,10 @@ def _check_columns(formula: Formula, coding: Coding, rows: int) -> None:
     check_size("The number of columns", len(coding.names), MOST_COLUMNS, remedy)
 
 
+# The options that have a value for each row, by name.
+Extras = dict[str, PerRow | None]
+
+
 class LinearData(NamedTuple):
     """A design and checked options. On Dask the design has no rows, and ``rows`` reads them."""
 
@@ -43,11 +47,9 @@ def read_arrays(
     endog: ArrayLike,
     exog: ArrayLike,
     missing: Missing,
-    weights: PerRow | None,
-    groups: PerRow | None,
+    extras: Extras,
     options: LinearOptions,
 ) -> tuple[Design, LinearOptions]:
-    extras = {"weights": weights, "groups": groups}
     design = Design.from_arrays(endog, exog, missing=missing, extras=extras)
     return design, options.for_design(design, Absorbed())
 
@@ -58,11 +60,9 @@ def read_formula(
     subset: Subset,
     missing: Missing,
     eval_env: EvalEnv,
-    weights: PerRow | None,
-    groups: PerRow | None,
+    extras: Extras,
     options: LinearOptions,
 ) -> LinearData:
-    extras = {"weights": weights, "groups": groups}
     if not is_dask(data):
         design, absorbed = design_with_effects(
             formula, data, extras,
@@ -73,6 +73,8 @@ def read_formula(
         raise InputError('noise="exchangeable" moves rows between partitions: use a pandas frame.')
     if Absorbed.split(formula)[1].terms:
         raise InputError("Absorbing effects takes many passes over the rows: use a pandas frame.")
+    if extras.get("time") is not None:
+        raise InputError("time sorts the rows: use a pandas frame, or block_size on a sorted one.")
     if options.loss:
         raise InputError("A robust fit takes many passes over the rows: use a pandas frame.")
     from dfconf.linear.partitioned import PartitionedRows
@@ -112,11 +114,6 @@ class LinearModel(RankModel[LinearOptions, Fitted]):
     def rows(self) -> RowSource:
         """The data as the fit reads it, in memory or in Dask's partitions."""
         return self.panel.rows(self.panel.columns, with_rows(self.design).endog)
-
-    @property
-    def excerpt(self) -> Design | None:
-        """On Dask, the rows that the last fit set aside for the checks of the data."""
-        return None if isinstance(self.rows, Rows) else getattr(self.rows, "excerpt", None)
 
     def _settings(
         self,

@@ -15,6 +15,7 @@ from dfconf._guarantee import Kind
 from dfconf._inference.ellipsoid import Ellipsoid
 from dfconf._inference.outcomes import Outcomes
 from dfconf._inference.regions.least_squares import LeastSquaresRegion
+from dfconf._inference.timing import Time, time_column
 from dfconf._report import Summary, percent
 from dfconf._typing import FloatArray, RngLike
 from dfconf.linear import report
@@ -137,15 +138,21 @@ class OLS(LinearModel[OLSResults]):
         missing: Missing = "raise",
         weights: PerRow | None = None,
         groups: PerRow | None = None,
+        time: Time = None,
         block_size: int | None = None,
         ridge: float = 0.0,
         noise: Noise = "auto",
         intervals: Intervals = "auto",
     ) -> None:
+        extras = {"weights": weights, "groups": groups, "time": time_column(time)}
         options = LinearOptions(
-            block_size=block_size, ridge=ridge, noise=noise, intervals=intervals
+            unordered=time is False,
+            block_size=block_size,
+            ridge=ridge,
+            noise=noise,
+            intervals=intervals,
         )
-        self.design, self.options = read_arrays(endog, exog, missing, weights, groups, options)
+        self.design, self.options = read_arrays(endog, exog, missing, extras, options)
 
     @classmethod
     def from_formula(
@@ -158,6 +165,7 @@ class OLS(LinearModel[OLSResults]):
         eval_env: EvalEnv = None,
         weights: PerRow | None = None,
         groups: PerRow | None = None,
+        time: Time = None,
         block_size: int | None = None,
         ridge: float = 0.0,
         noise: Noise = "auto",
@@ -176,7 +184,10 @@ class OLS(LinearModel[OLSResults]):
             As in `sps`.
         groups : str or array, optional
             Clusters, within which the noise may be dependent. With fixed effects the default is
-            the levels of the first, or of the largest if the first has few.
+            the levels of the first.
+        time : str, array or False, optional
+            What orders the rows of a time series, or of each group's, so that the errors may depend
+            on their past. By default the rows' order is checked for that; False skips the check.
         ridge : float
             As in `sps`, whose intervals a penalised fit has.
         noise : {"auto", "symmetric", "exchangeable"}
@@ -203,12 +214,15 @@ class OLS(LinearModel[OLSResults]):
         >>> results.guarantee.kind, results.test("x = 2").pvalue > 0.05
         ('guaranteed', True)
         """
+        extras = {"weights": weights, "groups": groups, "time": time_column(time)}
         options = LinearOptions(
-            block_size=block_size, ridge=ridge, noise=noise, intervals=intervals
+            unordered=time is False,
+            block_size=block_size,
+            ridge=ridge,
+            noise=noise,
+            intervals=intervals,
         )
-        return cls.on(
-            read_formula(formula, data, subset, missing, eval_env, weights, groups, options)
-        )
+        return cls.on(read_formula(formula, data, subset, missing, eval_env, extras, options))
 
     def fit(
         self,
@@ -244,9 +258,9 @@ class OLS(LinearModel[OLSResults]):
     def _fit(self, settings: RankSettings, signs: FloatArray | None = None) -> OLSResults:
         if self.options.ridge or signs is not None:
             joint = fit_jointly(self.panel, self.rows, self.options, settings, signs)
-            return OLSResults(self, settings, joint, self.excerpt)
+            return OLSResults(self, settings, joint, self.rows)
         fit = fit_marginally(self.panel, self.rows, self.options, settings)
-        return OLSResults(self, settings, fit, self.excerpt)
+        return OLSResults(self, settings, fit, self.rows)
 
 
 ols = OLS.from_formula

@@ -9,7 +9,7 @@ import numpy as np
 
 from dfconf._base.schemas import ABSORBED
 from dfconf._checks import check_choice, check_integer, check_number
-from dfconf._formula import Design, codes_of
+from dfconf._formula import Design
 from dfconf._formula.absorbed import Absorbed
 from dfconf._guarantee import Guarantee
 from dfconf._inference.panel import Panel
@@ -31,7 +31,7 @@ class LinearOptions:
     """The options of `ols`, `rlm` or `sps`, and what `for_design` learns of the data.
 
     ``clusters`` counts the groups or blocks, if there are any. ``unit`` is the effect whose levels
-    serve as clusters, if no groups were given.
+    serve as clusters, if no groups were given. ``unordered`` says that the rows' order means nothing.
     """
 
     block_size: int | None = None
@@ -43,6 +43,7 @@ class LinearOptions:
     clusters: int | None = None
     absorbed: Absorbed = field(default_factory=Absorbed)
     unit: str | None = None
+    unordered: bool = False
 
     def __post_init__(self) -> None:
         check_choice("intervals", self.intervals, get_args(Intervals))
@@ -80,7 +81,12 @@ class LinearOptions:
 
     def for_design(self, design: Design, absorbed: Absorbed) -> LinearOptions:
         """The same for a design with any fixed effects, one of which may supply the clusters."""
-        groups = design.extras["groups"].nunique() if "groups" in design.extras else None
+        if "time" in design.extras and (
+            self.block_size or self.ridge or self.noise == "exchangeable"
+        ):
+            raise InputError('time cannot be used with block_size, ridge or noise="exchangeable".')
+        declared = Panel.of(design, Absorbed()).declared
+        groups = None if declared is None else int(declared.max()) + 1
         options = self.for_rows(design.nobs, design.weights is not None, groups)
         if not absorbed.terms:
             return options
@@ -112,7 +118,7 @@ class LinearOptions:
 
     def cluster_codes(self, design: Design) -> IntArray | None:
         if "groups" in design.extras:
-            return codes_of(design.extras["groups"])[0]
+            return Panel.of(design, Absorbed()).declared
         return np.arange(design.nobs) // self.block_size if self.block_size else None
 
     def facts(self) -> dict[str, object]:
@@ -154,5 +160,7 @@ class LinearOptions:
 
 
 SAVED_OPTIONS = record(
-    LinearOptions, "weighted clusters block_size ridge noise intervals loss unit", absorbed=ABSORBED
+    LinearOptions,
+    "weighted clusters block_size ridge noise intervals loss unit unordered",
+    absorbed=ABSORBED,
 )

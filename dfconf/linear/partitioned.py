@@ -124,6 +124,13 @@ class PartitionedRows:
     def n_clusters(self) -> int | None:
         return -(-self.n // self._block_size) if self._block_size else self.groups
 
+    def in_runs(self, count: int) -> PartitionedRows:
+        """The same rows, with about ``count`` consecutive runs of them as clusters."""
+        runs, size = copy.copy(self), -(-self.n // count)
+        shares = [replace(share, block_size=size) for share in self._shares]
+        vars(runs).update(_shares=shares, _block_size=size)
+        return runs
+
     def in_memory(self) -> Rows:
         parts = self._fold(_listed, partial(sum, start=[]), "Collecting").value
         exog, endog = np.vstack([p.exog for p in parts]), np.hstack([p.endog for p in parts])

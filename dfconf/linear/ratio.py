@@ -12,6 +12,7 @@ from dfconf._checks import check_number
 from dfconf._guarantee import Guarantee
 from dfconf._inference.sets import describe_set, hull
 from dfconf._inference.sps import ConfidenceSet
+from dfconf._inference.sps.acceptance import union
 from dfconf._report import Shown, Summary, interval_table, percent
 from dfconf.ranks import Level
 
@@ -43,7 +44,7 @@ class Ratio(Shown):
     name: str
     estimate: float
     guarantee: Guarantee
-    _set: ConfidenceSet
+    _sets: list[ConfidenceSet]
     _level: Callable[[float | None], Level]
 
     def confidence_set(self, alpha: float | None = None) -> list[tuple[float, float]]:
@@ -53,7 +54,7 @@ class Ratio(Shown):
         -------
         list of (float, float)
         """
-        return self._set.pieces(self._level(alpha))
+        return union(piece for own in self._sets for piece in own.pieces(self._level(alpha)))
 
     def conf_int(self, alpha: float | None = None) -> pd.DataFrame:
         """The hull of `confidence_set`, as a frame with one row.
@@ -75,7 +76,8 @@ class Ratio(Shown):
         -------
         float
         """
-        return float(self._set.pvalues(np.array(check_number("value", value))))
+        at = np.array(check_number("value", value))
+        return max(float(own.pvalues(at)) for own in self._sets)
 
     def summary(self) -> Summary:
         """The estimate and its interval.

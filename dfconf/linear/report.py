@@ -26,6 +26,7 @@ _METHODS = {
     "focused": '"focused" is Sign-Perturbed Sums, focused on that coefficient',
     "halves": '"halves" compares the estimates from random halves of the data',
     "blocks": '"blocks" flips the signs of the estimates from that many separate blocks',
+    "runs": '"runs" compares the estimates from halves of that many consecutive runs of rows',
     "simultaneous": '"simultaneous" projects the joint region',
     "permutations": '"permutations" shuffles the residuals',
 }
@@ -48,13 +49,13 @@ def notes(
     used = [text for key, text in _METHODS.items() if any(key in test.name for test in tests)]
     return [
         f"The finite-sample intervals are {claim} No particular distribution is assumed.",
-        f"The regressors alone decide the method: {'; '.join(used)}.",
+        f"Methods: {'; '.join(used)}.",
         *(f"{kind.name} needs {kind.needs}." for kind in usual),
     ]
 
 
 def infinite_ends(
-    names: Sequence[str], limits: FloatArray, level: Level, options: LinearOptions
+    names: Sequence[str], limits: FloatArray, level: Level, options: LinearOptions, in_runs: bool
 ) -> list[str]:
     """Why some intervals are infinite, and what would help."""
     endless = np.asarray(np.isinf(limits).any(axis=1))
@@ -62,7 +63,13 @@ def infinite_ends(
         return []
     note = f"Unbounded at this level: {listing(np.array(names)[endless])}. "
     units = options.units
-    if options.noise == "exchangeable":
+    if in_runs:
+        note += (
+            f"Dependent rows count in runs, and a bound needs {fewest_units(level.alpha) + 1} runs "
+            "on each side of a change. A step or a rare level that lies in fewer cannot be told "
+            "from a slow swing of the errors."
+        )
+    elif options.noise == "exchangeable":
         note += (
             "Permutations cannot bound a shift that all rows share, such as the intercept, and "
             "need about four rows at each level."

@@ -19,14 +19,16 @@ from dfconf._formula import Design, Held, NewData
 from dfconf._formula.hypotheses import describe, restrictions
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._inference.bounds import Bounds
-from dfconf._inference.checks import linear_doubts
+from dfconf._inference.checks.shape import FEWEST_FOR_SKEW
 from dfconf._inference.kinds import SPELLINGS
 from dfconf._inference.terms import factors_of, testable_part
+from dfconf._inference.timing import SERIAL_ASSUMPTION
+from dfconf._numerics.rows import RowSource
 from dfconf._report import Axes, Table, percent, plots
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.linear import event_study, report
-from dfconf.linear.fits import SAVED_FIT, Fit, SavedFit, restored
+from dfconf.linear.fits import SAVED_FIT, Fit, MarginalFit, SavedFit, checked, restored
 from dfconf.linear.options import SAVED_OPTIONS, LinearOptions
 from dfconf.linear.ratio import Ratio
 from dfconf.linear.statsmodels_fit import statsmodels_fit
@@ -47,7 +49,7 @@ def with_rows(design: Design) -> Design:
 class LinearResults(ParameterResults):
     """A linear fit's estimates, predictions and plots. Its `Fit` supplies the intervals.
 
-    A fit on Dask keeps no rows, so its assumptions are checked on an ``excerpt`` of them.
+    A fit on Dask keeps no rows, so its assumptions are checked on an excerpt from their ``source``.
     """
 
     _saved_options = SAVED_OPTIONS
@@ -59,13 +61,16 @@ class LinearResults(ParameterResults):
         model: Model[LinearOptions],
         settings: RankSettings,
         stored: Fit | SavedFit,
-        excerpt: Design | None = None,
+        source: RowSource | None = None,
     ) -> None:
-        self._fit = fit = restored(stored, model.design, model.options, settings)
-        self._stored, self._panel = fit.saved(), fit.panel
+        fit = restored(stored, model.design, model.options, settings)
+        options = fit.flips.options if isinstance(fit, MarginalFit) else model.options
+        excerpt = getattr(source, "excerpt", None)
+        entry = "rlm" if options.loss else "ols"
+        self._fit, self._found = checked(fit, entry, options, excerpt, source)
+        self._stored, self._panel = self._fit.saved(), fit.panel
         super().__init__(model, settings, fit.estimate, fit.panel.names)
-        if excerpt is not None:
-            self._doubts = tuple(filter(None, self._doubts_of(excerpt)))
+        self._options = options
 
     @property
     def nobs(self) -> int:
@@ -249,7 +254,8 @@ class LinearResults(ParameterResults):
 
     @property
     def _assumption(self) -> Guarantee:
-        return self._options.assumption
+        timed = self._panel.timing is not None and self._panel.clusters is None
+        return SERIAL_ASSUMPTION if timed else self._options.assumption
 
     def _terms(self) -> dict[str, tuple[int, int]]:
         return self._panel.terms
@@ -281,25 +287,23 @@ class LinearResults(ParameterResults):
         )
         notes = report.notes(claim, methods, [self._bounds_of(name).kind for name in usual])
         limits = bounds.intervals(rows, level)
-        return table, [*notes, *report.infinite_ends(self._names, limits, level, self._options)]
+        in_runs = "runs" in methods[0].name
+        return table, notes + report.infinite_ends(
+            self._names, limits, level, self._options, in_runs
+        )
 
     def _refuse_effects(self, cause: str) -> None:
         if self._panel.levels:
             raise InputError(f"{cause}. Write them as C(...) terms in place of | for this.")
 
     def _find_doubts(self) -> Iterable[Doubt | None]:
-        return self._doubts_of(self._design)
-
-    def _doubts_of(self, design: Design) -> Iterable[Doubt | None]:
-        options, rows = self._options, self._fit.rows
-        # A penalty leaves a part of the mean in the residuals.
-        estimate = self._fit.sums.estimate if options.ridge else self._estimate
-        resid = rows.endog - rows.exog @ estimate if rows and self._panel.levels else None
-        clusters = self._panel.clusters if design is self._design else options.cluster_codes(design)
-        return linear_doubts(design, estimate, options.noise != "exchangeable", clusters, resid)
+        return self._found
 
     def _facts(self) -> dict[str, object]:
         return self._options.facts() | self._panel.facts()
 
     def _notes(self) -> list[str]:
-        return self._options.notes(bool(self._fit.usual_kinds)) + self._fit.notes()
+        notes = self._options.notes(bool(self._fit.usual_kinds)) + self._fit.notes()
+        if self.nobs < FEWEST_FOR_SKEW and self._options.noise != "exchangeable":
+            notes.append(f"Symmetry could not be checked: that takes {FEWEST_FOR_SKEW} rows.")
+        return notes + self._panel.notes()

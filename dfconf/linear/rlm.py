@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from dfconf._formula import Data, EvalEnv, Missing, PerRow, Subset, Theta
 from dfconf._formula.labels import candidate_rows
 from dfconf._inference.outcomes import Outcomes
+from dfconf._inference.timing import Time, time_column
 from dfconf._report import Summary, percent
 from dfconf._typing import BoolArray, FloatArray
 from dfconf.linear.fits import fit_marginally
@@ -117,10 +118,12 @@ class RLM(LinearModel[RLMResults]):
         loss: Literal["huber", "lad"] = "huber",
         weights: PerRow | None = None,
         groups: PerRow | None = None,
+        time: Time = None,
         block_size: int | None = None,
     ) -> None:
-        options = LinearOptions(block_size=block_size, loss=loss)
-        self.design, self.options = read_arrays(endog, exog, missing, weights, groups, options)
+        extras = {"weights": weights, "groups": groups, "time": time_column(time)}
+        options = LinearOptions(unordered=time is False, block_size=block_size, loss=loss)
+        self.design, self.options = read_arrays(endog, exog, missing, extras, options)
 
     @classmethod
     def from_formula(
@@ -134,13 +137,14 @@ class RLM(LinearModel[RLMResults]):
         loss: Literal["huber", "lad"] = "huber",
         weights: PerRow | None = None,
         groups: PerRow | None = None,
+        time: Time = None,
         block_size: int | None = None,
     ) -> RLM:
         """Robust regression with the guarantee of `ols`. Under heavy tails it is far narrower.
 
         Parameters
         ----------
-        formula, data, subset, missing, eval_env, weights, groups, block_size
+        formula, data, subset, missing, eval_env, weights, groups, time, block_size
             As in `ols`. The data must be in memory.
         loss : {"huber", "lad"}
             Huber's, with a corner at 1.345 robust standard deviations; or absolute deviations,
@@ -164,10 +168,9 @@ class RLM(LinearModel[RLMResults]):
         >>> results.conf_int().loc["x"].round().tolist()
         [2.0, 2.0]
         """
-        options = LinearOptions(block_size=block_size, loss=loss)
-        return cls.on(
-            read_formula(formula, data, subset, missing, eval_env, weights, groups, options)
-        )
+        extras = {"weights": weights, "groups": groups, "time": time_column(time)}
+        options = LinearOptions(unordered=time is False, block_size=block_size, loss=loss)
+        return cls.on(read_formula(formula, data, subset, missing, eval_env, extras, options))
 
     def _fit(self, settings: RankSettings) -> RLMResults:
         return RLMResults(

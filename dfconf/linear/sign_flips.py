@@ -60,15 +60,26 @@ class SignFlipFit:
     solution: Solution
     rows: Rows | None
     robust: RobustFit | None = None
+    method: str | None = None
 
     @property
     def estimate(self) -> FloatArray:
         return (self.robust or self.solution.sums).estimate
 
+    def clustered(self, rows: RowSource, clusters: IntArray | None, method: str) -> SignFlipFit:
+        """The same estimate with other clusters. ``rows`` has them, and so do ``clusters`` in memory."""
+        panel = replace(self.panel, declared=clusters) if self.panel.design.nobs else self.panel
+        options = replace(
+            self.options, clusters=rows.n_clusters, noise="symmetric", intervals="auto"
+        )
+        solution = Solution.of(panel, rows, options, self.settings)
+        kept = rows if isinstance(rows, Rows) else None
+        return SignFlipFit(panel, options, self.settings, solution, kept, self.robust, method)
+
     @cached_property
     def tests(self) -> Tests:
         options, settings, rows, panel = self.options, self.settings, self.rows, self.panel
-        products, intervals, robust = self.solution.products, options.intervals, None
+        products, intervals, robust = self.solution.products, self.method or options.intervals, None
         if rows is not None and panel.needs_blocks:
             rows, intervals = self._in_blocks(rows), "halves" if self.robust else "blocks"
             products = CrossProducts.of(rows, products.transform, products.d, settings)[0]

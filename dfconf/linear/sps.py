@@ -112,10 +112,11 @@ class SPS(LinearModel[SPSResults]):
         noise: Literal["symmetric", "exchangeable"] = "symmetric",
         intervals: Intervals = "halves",
     ) -> None:
+        extras = {"weights": weights, "groups": groups}
         options = LinearOptions(
             block_size=block_size, ridge=ridge, noise=noise, intervals=intervals
         )
-        self.design, self.options = read_arrays(endog, exog, missing, weights, groups, options)
+        self.design, self.options = read_arrays(endog, exog, missing, extras, options)
 
     @classmethod
     def from_formula(
@@ -174,12 +175,11 @@ class SPS(LinearModel[SPSResults]):
         >>> dc.sps("y ~ x", data).fit(rng=0).contains({"Intercept": 0, "x": 2})
         True
         """
+        extras = {"weights": weights, "groups": groups}
         options = LinearOptions(
             block_size=block_size, ridge=ridge, noise=noise, intervals=intervals
         )
-        return cls.on(
-            read_formula(formula, data, subset, missing, eval_env, weights, groups, options)
-        )
+        return cls.on(read_formula(formula, data, subset, missing, eval_env, extras, options))
 
     def fit(
         self,
@@ -211,9 +211,9 @@ class SPS(LinearModel[SPSResults]):
         options = self.options
         if options.ridge or (options.intervals == "halves" and not options.absorbed.terms):
             joint = fit_jointly(self.panel, self.rows, options, settings, signs)
-            return SPSResults(self, settings, joint, self.excerpt)
+            return SPSResults(self, settings, joint, self.rows)
         fit = fit_marginally(self.panel, self.rows, options, settings)
-        return SPSResults(self, settings, fit, self.excerpt)
+        return SPSResults(self, settings, fit, self.rows)
 
 
 sps = SPS.from_formula

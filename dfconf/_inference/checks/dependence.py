@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
@@ -16,12 +17,27 @@ _CLEAR_Z, _CLEAR_CORRELATION = 3.0, 0.1
 _TOO_NARROW = "The estimate stands, but the sets are probably too narrow."
 
 
-def serial(
-    residuals: Residuals,
-    remedy: str,
-    units: Mapping[str, FloatArray] | None = None,
-    left: str = _TOO_NARROW,
-) -> Doubt | None:
+class Serial(NamedTuple):
+    """Evidence of serial correlation: along all the rows, or ``within`` the levels of a factor."""
+
+    within: str
+    evidence: str
+
+    @property
+    def cause(self) -> str:
+        cause = "the residuals follow each other"
+        return f"{cause} within {self.within}" if self.within else cause
+
+
+def serial(residuals: Residuals, remedy: str, left: str = _TOO_NARROW) -> Doubt | None:
+    """Serial correlation as a doubt, for a model that cannot allow for it."""
+    found = find_serial(residuals, {}, _CLEAR_Z)
+    return Doubt("serial", found.cause, found.evidence, remedy, left) if found else None
+
+
+def find_serial(
+    residuals: Residuals, units: Mapping[str, FloatArray], clear_z: float
+) -> Serial | None:
     """Each residual resembles the one before it: in the data, or in its level of one of ``units``.
 
     Given their sizes, products of independent symmetric errors have random signs. So their sum
@@ -30,11 +46,11 @@ def serial(
     orders: dict[str, tuple[IntArray | slice, IntArray | slice]] = {
         "": (slice(None, -1), slice(1, None))
     }
-    for name, codes in (units or {}).items():
+    for name, codes in units.items():
         order = np.argsort(codes, kind="stable")
         same = codes[order[1:]] == codes[order[:-1]]
         if same.any():
-            orders[f" within {name}"] = order[:-1][same], order[1:][same]
+            orders[name] = order[:-1][same], order[1:][same]
     for within, (earlier, later) in orders.items():
 
         def test(
@@ -45,7 +61,7 @@ def serial(
             products = scores[earlier] * scores[later]
             z = products.sum() / (np.sqrt(products @ products) + 1e-300)
             correlation = products.mean() * len(scores) / (scores @ scores + 1e-300)
-            clear = z > _CLEAR_Z + 0.1 * (len(orders) > 1) and correlation > _CLEAR_CORRELATION
+            clear = z > clear_z + 0.3 * (len(orders) > 1) and correlation > _CLEAR_CORRELATION
             return (
                 f"neighbours correlate by {min(correlation, 1):.2f}, z = {z:.1f}" if clear else ""
             )
@@ -53,13 +69,14 @@ def serial(
         if evidence := residuals.confirmed(test):
             steps = (v[later] - v[earlier] for v in (residuals.endog, residuals.fitted))
             if not sorted_by_response(*steps):
-                cause = f"the residuals follow each other{within}"
-                return Doubt("serial", cause, evidence, remedy, left)
+                return Serial(within, evidence)
     return None
 
 
-def shared_within_levels(residuals: Residuals, columns: Mapping[str, int]) -> Doubt | None:
-    """Rows with the same value of a regressor share their residual, as a unit's rows do."""
+def shared_within_levels(
+    residuals: Residuals, columns: Mapping[str, int]
+) -> tuple[str, str] | None:
+    """A regressor whose equal values share their residual, as a unit's rows do; and the evidence."""
     n = len(residuals.values)
     glimpse = np.sort(residuals.exog[:: 1 + n // 512, list(columns.values())], axis=0)
     counts = 1 + np.count_nonzero(glimpse[1:] != glimpse[:-1], axis=0)
@@ -83,12 +100,7 @@ def shared_within_levels(residuals: Residuals, columns: Mapping[str, int]) -> Do
             )
 
         if evidence := residuals.confirmed(test):
-            remedy = (
-                "If those rows belong to one unit, pass the unit as groups=. If not, the mean is "
-                f"not linear in {name}: add a curve, or a level for each value."
-            )
-            cause = f"the residuals repeat within the values of {name}"
-            return Doubt("unit", cause, evidence, remedy, _TOO_NARROW)
+            return name, evidence
     return None
 
 

@@ -82,12 +82,17 @@ class Residuals:
     def _robust(self) -> FloatArray:
         return self._less_neighbors() if self.flexible else self._huber()
 
-    def _huber(self) -> FloatArray:
+    @cached_property
+    def basis(self) -> FloatArray:
+        """Orthonormal columns that span the weighted regressors."""
         exog = self.exog if self.roots is None else self.exog * self.roots[:, None]
         exog = exog / (np.abs(exog).max(axis=0) + 1e-300)
         sizes, axes = np.linalg.eigh(exog.T @ exog)
         kept = sizes > 1e-13 * sizes.max(initial=0)
-        basis, values = exog @ (axes[:, kept] / np.sqrt(sizes[kept])), self.values
+        return exog @ (axes[:, kept] / np.sqrt(sizes[kept]))
+
+    def _huber(self) -> FloatArray:
+        basis, values = self.basis, self.values
         for _ in range(_REWEIGHTINGS):
             size = bulk_size(values) or 1.0
             weighted = basis.T * huber_weights(values, size)

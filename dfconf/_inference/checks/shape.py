@@ -11,7 +11,7 @@ from dfconf._guarantee import Doubt
 from dfconf._inference.checks.residuals import Residuals, bulk_size, clipped
 from dfconf._typing import FloatArray
 
-_FEWEST_FOR_SKEW = 30
+FEWEST_FOR_SKEW = 30
 
 
 def two_valued(residuals: Residuals, left: str, symmetric: bool = True) -> Doubt | None:
@@ -32,7 +32,7 @@ def two_valued(residuals: Residuals, left: str, symmetric: bool = True) -> Doubt
         "binary",
         f"the noise of a binary response is not {'symmetric' if symmetric else 'exchangeable'}",
         f"the response takes only two values, {low:g} and {high:g}",
-        "Use dfconf.logit, which is exact for a binary outcome.",
+        "Use dfconf.logit or dfconf.classification.",
         left,
     )
 
@@ -41,7 +41,7 @@ def asymmetry(residuals: Residuals, remedy: str, left: str) -> Doubt | None:
     """A binary response, small counts, or else clear skew, for which ``remedy`` is meant."""
     if doubt := two_valued(residuals, left) or _counts(residuals, left):
         return doubt
-    if len(residuals.values) < _FEWEST_FOR_SKEW:
+    if len(residuals.values) < FEWEST_FOR_SKEW:
         return None
 
     def test(values: FloatArray) -> str:
@@ -64,7 +64,21 @@ def asymmetry(residuals: Residuals, remedy: str, left: str) -> Doubt | None:
             return ""
         return f"their long tail is on the {'right' if z > 0 else 'left'}, z = {abs(z):.1f}"
 
-    evidence = residuals.confirmed(test)
+    def tails(values: FloatArray) -> str:
+        # However heavy the tails, the largest of symmetric errors have random signs.
+        u, count = values - np.median(values), max(len(values) // 20, 12)
+        largest = np.argpartition(np.abs(u), -count)[-count:]
+        signs = np.sign(u[largest])
+        if residuals.clusters is not None:
+            signs = np.bincount(
+                np.unique(residuals.clusters[largest], return_inverse=True)[1], signs
+            )
+        if abs(signs.sum()) <= max(3.2 * np.linalg.norm(signs), count / 2):
+            return ""
+        side = "positive" if signs.sum() > 0 else "negative"
+        return f"{(count + abs(signs.sum())) / 2:.0f} of the {count} largest are {side}"
+
+    evidence = residuals.confirmed(test) or residuals.confirmed(tails)
     cause = "the residuals are clearly skewed"
     return Doubt("skew", cause, evidence, remedy, left) if evidence else None
 
@@ -83,8 +97,7 @@ def _counts(residuals: Residuals, left: str) -> Doubt | None:
         "count",
         "the noise of small counts is not symmetric",
         f"the response holds whole numbers, and {zeros:.0%} of them are 0",
-        "Model whether the count is above 0 with dfconf.logit, or add the counts up over "
-        "larger units. Permuting is no remedy, as their spread follows their mean.",
+        "Use dfconf.poisson.",
         left,
     )
 

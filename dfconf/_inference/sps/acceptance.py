@@ -7,6 +7,7 @@ is 1 for a rank test, and 2 for a method that compares perturbations in pairs.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -25,6 +26,17 @@ _ROOT_ERROR = 1e-7
 def fewest_units(alpha: float) -> int:
     """The number of independent signs that any test needs to reject at this level."""
     return int(np.ceil(1 - np.log2(alpha)))
+
+
+def union(pieces: Iterable[Piece]) -> list[Piece]:
+    """The same set as disjoint pieces, in order."""
+    found: list[Piece] = []
+    for low, high in sorted(pieces):
+        if found and low <= found[-1][1]:
+            found[-1] = found[-1][0], max(high, found[-1][1])
+        else:
+            found.append((low, high))
+    return found
 
 
 def needed(level: Level, perturbations: int, factor: int) -> int:

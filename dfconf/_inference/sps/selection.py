@@ -26,7 +26,7 @@ from dfconf.ranks import Draws, RankSettings
 _MOST_LEAK = 0.28
 # An interval that is predicted to be this many times as wide as least squares' gives way.
 _TOO_WIDE, _UNBOUNDED = 2.0, 1e3
-_MOST_CLUSTER_BLOCKS = 100
+_MOST_CLUSTER_BLOCKS, _LEAST_WITHIN_RUNS = 100, 0.02
 # With no larger leverage, it takes over 12 units to estimate anything, so no half fails.
 _HARMLESS_LEVERAGE = 0.08
 # The pilot's patterns are the same for every seed, and are used on the regressors only.
@@ -41,7 +41,8 @@ _CHEAP = 1.2e7
 class Tests:
     """The tests of one fit.
 
-    ``intervals`` is "auto", or the method that the user asked for. With ``clusters``, each unit is
+    ``intervals`` is "auto", the method that the user asked for, or "runs" for blocks that
+    are long runs of a series. With ``clusters``, each unit is
     a cluster and may serve as a block. ``permuted`` gives the rows for a number of permutations,
     where those may stand in for sign flips; with ``exchangeable`` they always do. ``effort``
     multiplies the time that is spent on more sign patterns.
@@ -106,6 +107,11 @@ class Tests:
             return self._permutations.test(directions, alpha)[0]
         if self.intervals == "blocks":
             return BlockTest(self.products, directions, self.draws)
+        if self.intervals == "runs" and not self.robust and not self.products.sparse:
+            blocks = BlockTest(self.products, directions, self.draws)
+            # A trend, unlike a random walk, has almost all its variation between the runs.
+            if blocks.kept > _LEAST_WITHIN_RUNS and blocks.width(alpha) < np.inf:
+                return blocks
         test, is_wider = self._by_signs(directions)
         if self.intervals == "auto" and self._blocks_are_few:
             blocks = BlockTest(self.products, directions, self.draws)

@@ -10,11 +10,15 @@ def from_format_2(kind: str, state: State) -> State:
 
     `ols` no longer keeps blocks. It is refitted from its rows, or from a Dask fit's pieces.
     """
+    if kind == "causal/iv":
+        return state | {"options": state["options"] | {"unordered": False}, "doubts": None}
     if kind not in ("linear/ols", "linear/sps"):
         return state
-    options, solution = state["options"], None
-    stored: State = dict.fromkeys(("joint", "robust", "solution", "collected", "signs_given"))
-    state = state | {"kind": f"linear/{state['model'].lower()}"}
+    options, solution = state["options"] | {"unordered": False}, None
+    stored: State = dict.fromkeys(
+        ("joint", "robust", "solution", "collected", "signs_given", "runs")
+    )
+    state = state | {"kind": f"linear/{state['model'].lower()}", "options": options}
     if kind == "linear/sps":
         given = {"joint": state["fit"], "signs_given": state["signs_given"]}
         return state | {"stored": stored | given}
@@ -35,5 +39,8 @@ def from_format_2(kind: str, state: State) -> State:
         }
     # "symmetric" was the default, and the only choice that had these results.
     noise = "auto" if state["model"] != "SPS" else options["noise"]
+    if solution is None:
+        # The checks now widen the intervals, so they are made anew.
+        state["doubts"] = None
     stored |= {"robust": state["robust"], "solution": solution}
     return state | {"options": options | {"noise": noise}, "stored": stored}

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import linalg, special
 
 from dfconf._inference.bounds import Bounds
-from dfconf._inference.kinds import IntervalKind
+from dfconf._inference.kinds import KINDS, IntervalKind
 from dfconf._inference.sps import Piece
 from dfconf._inference.wald import wald_intervals, wald_pvalues
 from dfconf._typing import FloatArray
@@ -18,6 +18,8 @@ from dfconf.ranks import Level
 
 
 def large_sample(fit: TwoStage) -> str:
+    if fit.timing and fit.timing.times is not None:
+        return KINDS["hac"].needs
     return "large n" if fit.panel.clusters is None else "many independent clusters"
 
 
@@ -27,6 +29,8 @@ class TwoStageBounds(Bounds):
     def __init__(self, fit: TwoStage, robust: bool) -> None:
         self._fit, self._robust, self._df = fit, robust, fit.df(len(fit.columns), robust)
         errors = "robust" if fit.panel.clusters is None else "cluster-robust"
+        if fit.timing and fit.timing.times is not None:
+            errors = KINDS["hac"].name
         needs = large_sample(fit) if robust else "equal variances and large n"
         self.kind = IntervalKind(
             f"2SLS {errors}" if robust else "2SLS", needs=f"strong instruments, and {needs}"
@@ -35,6 +39,11 @@ class TwoStageBounds(Bounds):
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
         errors = self._fit.standard_errors(contrasts, self._robust)
         return wald_intervals(contrasts @ self._fit.estimate, errors, level, self._df)
+
+    def joint_pvalue(self, contrasts: FloatArray, values: FloatArray, m: int) -> float:
+        """By Bonferroni's method."""
+        pairs = zip(contrasts, values[:, None], strict=True)
+        return min(len(values) * min(float(self.curve(*pair)[0]) for pair in pairs), 1.0)
 
     def curve(self, contrast: FloatArray, values: FloatArray) -> FloatArray:
         """The p-value of each value."""

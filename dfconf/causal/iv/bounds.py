@@ -7,6 +7,7 @@ together with b, and whatever the hypothesis leaves open is projected out.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,8 +17,10 @@ from dfconf._inference.bounds import Bounds
 from dfconf._inference.kinds import KINDS
 from dfconf._inference.sets import hull
 from dfconf._inference.sps import ConfidenceSet, Forms, Piece, Test
+from dfconf._inference.sps.acceptance import union
 from dfconf._runtime import ordered_map
 from dfconf._typing import FloatArray
+from dfconf.causal.iv.asymptotic import TwoStageBounds
 from dfconf.causal.iv.two_stage import TwoStage
 from dfconf.ranks import Level
 
@@ -37,10 +40,8 @@ class ReducedHypothesis:
     units: FloatArray
 
 
-class InstrumentBounds(Bounds):
-    """The hulls of sets that hold however weak the instruments are."""
-
-    kind = KINDS["marginal"]._replace(name="Finite-sample")
+class InstrumentSets:
+    """Confidence sets that hold however weak the instruments are."""
 
     def __init__(self, fit: TwoStage) -> None:
         self._fit = fit
@@ -63,17 +64,6 @@ class InstrumentBounds(Bounds):
     def has_enough_units(self, contrast: FloatArray, level: Level) -> bool:
         """Whether the reduced form is bounded, so that a strong instrument would give a bound."""
         return self._reduced(contrast[None]).forms.can_reject(level)
-
-    def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
-        found = ordered_map(lambda row: hull(self.pieces(row, level)), list(contrasts), 1, "Sets")
-        return np.array(list(found)).reshape(-1, 2)
-
-    def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
-        pairs = list(zip(contrasts, values, strict=True))
-        return np.array(list(ordered_map(lambda pair: self.curve(*pair), pairs, 1, "Sets")))
-
-    def joint_pvalue(self, contrasts: FloatArray, values: FloatArray, m: int) -> float:
-        return self.test(contrasts, values)[0]
 
     def test(self, contrasts: FloatArray, values: FloatArray) -> tuple[float, Kind]:
         """It is exact if nothing is projected out, and no pattern ties with the observed one."""
@@ -135,6 +125,50 @@ class InstrumentBounds(Bounds):
         return ReducedHypothesis(
             test, self._forms[1], columns[:, 0], slopes, turned[:, fixed:], units
         )
+
+
+class WidenedSets(Bounds):
+    """The union of the ``parts``' sets, and of the ``usual`` interval if there is one.
+
+    With more instruments than needed, the set shrinks as they disagree, down to nothing. A short
+    set then shows a wrong model and not a precise estimate, so 2SLS's interval is always added.
+    """
+
+    kind = KINDS["marginal"]._replace(name="Finite-sample")
+
+    def __init__(self, parts: Sequence[InstrumentSets], usual: TwoStageBounds | None) -> None:
+        self.parts, self._usual = parts, usual
+
+    def pieces(self, contrast: FloatArray, level: Level) -> list[Piece]:
+        found = [piece for part in self.parts for piece in part.pieces(contrast, level)]
+        if self._usual:
+            ((low, high),) = self._usual.intervals(contrast[None], level).tolist()
+            found.append((low, high))
+        return union(found)
+
+    def curve(self, contrast: FloatArray, values: FloatArray) -> FloatArray:
+        """The p-value of each value."""
+        found = [part.curve(contrast, values) for part in self.parts]
+        if self._usual:
+            found.append(self._usual.curve(contrast, values))
+        return np.max(found, axis=0)
+
+    def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
+        found = ordered_map(lambda row: hull(self.pieces(row, level)), list(contrasts), 1, "Sets")
+        return np.array(list(found)).reshape(-1, 2)
+
+    def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
+        pairs = list(zip(contrasts, values, strict=True))
+        return np.array(list(ordered_map(lambda pair: self.curve(*pair), pairs, 1, "Sets")))
+
+    def joint_pvalue(self, contrasts: FloatArray, values: FloatArray, m: int) -> float:
+        return self.test(contrasts, values)[0]
+
+    def test(self, contrasts: FloatArray, values: FloatArray) -> tuple[float, Kind]:
+        found = [part.test(contrasts, values) for part in self.parts]
+        if self._usual:
+            found.append((self._usual.joint_pvalue(contrasts, values, 0), "guaranteed"))
+        return found[0] if len(found) == 1 else (max(found)[0], "guaranteed")
 
 
 def _independent_rows(matrix: FloatArray) -> list[int]:

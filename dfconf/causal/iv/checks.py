@@ -13,43 +13,70 @@ import numpy as np
 
 from dfconf._formula import Design
 from dfconf._guarantee import Doubt
-from dfconf._inference.checks import linear_doubts
+from dfconf._inference.checks.calls import Call
+from dfconf._inference.checks.linear import Findings, LinearChecks
 from dfconf._typing import FloatArray
-from dfconf.causal.iv.bounds import InstrumentBounds
+from dfconf.causal.iv.bounds import InstrumentSets
+from dfconf.causal.iv.roles import Roles
 from dfconf.causal.iv.two_stage import TwoStage
 
-_ANGLES, _OPEN = 24, 0.002
-_LEFT = "With many rows the set is still about as good as the asymptotic Anderson-Rubin set."
-_REMEDIES = {
-    "skew": "Transform the response.",
-    "binary": "If the instrument was randomised, dfconf.experiment on it tests for any effect.",
-    "count": "Add the counts up over larger units.",
-    "lag": "Leave the lag out, or for one series use dfconf.arx with instruments.",
-}
+_ANGLES, _OPEN, _WELL = 24, 0.002, 0.05
+# Hansen's p-value below which the label falls, and below which it is doubtful.
+_DISAGREE, _CLEARLY_DISAGREE = 0.02, 0.002
+_NO_LAG = "Leave the lag out, or for one series use dfconf.arx with instruments."
 
 
-def structural_doubts(
-    fit: TwoStage, bounds: InstrumentBounds, instruments: tuple[int, ...]
-) -> Iterator[Doubt]:
-    design = _exogenous_part(fit.panel.design, [*fit.columns[: fit.controls], *instruments])
-
-    def found(offsets: FloatArray) -> dict[str, Doubt]:
-        resid = fit.resid_at(offsets)
-        doubts = linear_doubts(design, np.empty(0), True, fit.panel.clusters, resid)
-        return {doubt.check: doubt for doubt in doubts if doubt}
-
+def structural_findings(fit: TwoStage, sets: InstrumentSets, roles: Roles) -> Findings:
+    panel = fit.panel
+    checks = LinearChecks(
+        _exogenous_part(panel.design, [*fit.columns[: fit.controls], *roles.instruments]),
+        panel,
+        panel.clusters,
+        Call.of("iv", panel.design, panel.absorbed, roles.formula),
+        ordered=not roles.unordered,
+        dependent=panel.timing is not None and panel.clusters is None,
+    )
     endogenous = np.eye(len(fit.columns))[fit.controls :]
-    standing = found(np.zeros(len(endogenous)))
-    for offsets in _tried(fit) if set(standing) - {"lag"} else ():
-        values = fit.estimate[fit.controls :] + offsets
-        if bounds.test(endogenous, values)[0] > _OPEN:
-            again = found(offsets)
-            standing = {check: doubt for check, doubt in standing.items() if check in again}
-        if not set(standing) - {"lag"}:
+    doubts, dependence = checks.of_residuals(fit.resid)
+    for offsets in _tried(fit) if any(doubt.check != "lag" for doubt in doubts) else ():
+        if sets.test(endogenous, fit.estimate[fit.controls :] + offsets)[0] > _OPEN:
+            again = {doubt.check for doubt in checks.of_residuals(fit.resid_at(offsets)).doubts}
+            doubts = [doubt for doubt in doubts if doubt.check in again]
+        if all(doubt.check == "lag" for doubt in doubts):
             break
-    for check, doubt in standing.items():
-        left = _LEFT if check in ("skew", "binary", "count") else doubt.left
-        yield replace(doubt, remedy=_REMEDIES.get(check, doubt.remedy), left=left)
+    if dependence and not _is_always_dependent(fit, sets, checks):
+        dependence = None
+    doubts = [replace(d, remedy=_NO_LAG) if d.check == "lag" else d for d in doubts]
+    return Findings(doubts, dependence)
+
+
+def _is_always_dependent(fit: TwoStage, sets: InstrumentSets, checks: LinearChecks) -> bool:
+    """Whether the dependence shows at every tried value that the instruments fit well.
+
+    Dependence makes the sets too narrow, so a value near their edge is no reason to dismiss it.
+    """
+    endogenous = np.eye(len(fit.columns))[fit.controls :]
+    return all(
+        checks.of_residuals(fit.resid_at(offsets)).dependence
+        for offsets in _tried(fit)
+        if sets.test(endogenous, fit.estimate[fit.controls :] + offsets)[0] > _WELL
+    )
+
+
+def disagreement(pvalue: float) -> Doubt | None:
+    """From the p-value of the test of the over-identifying restrictions."""
+    if not pvalue < _DISAGREE:
+        return None
+    clear = pvalue < _CLEARLY_DISAGREE
+    return Doubt(
+        "instruments",
+        "the instruments disagree",
+        f"Hansen's test has p = {pvalue:.2g}",
+        "Fit each instrument by itself.",
+        "Some are invalid, or they move people whose effects differ. The sets hold 2SLS's interval.",
+        "doubtful" if clear else "approximate",
+        clear,
+    )
 
 
 def _tried(fit: TwoStage) -> Iterator[FloatArray]:

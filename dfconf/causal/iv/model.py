@@ -15,6 +15,7 @@ from dfconf._checks import float_matrix
 from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, as_frame
 from dfconf._formula.absorbed import Absorbed, design_with_effects
 from dfconf._inference.panel import Panel
+from dfconf._inference.timing import Time, time_column
 from dfconf._typing import FloatArray, Self
 from dfconf.causal.iv.results import IVResults
 from dfconf.causal.iv.roles import Brackets, Roles
@@ -32,7 +33,7 @@ class IV(RankModel[Roles, IVResults]):
         The response.
     exog, endogenous, instruments : array or DataFrame
         The controls (or None), the endogenous regressors, and the excluded instruments.
-    weights, groups, missing
+    weights, groups, time, missing
         As in `iv`.
 
     References
@@ -57,15 +58,21 @@ class IV(RankModel[Roles, IVResults]):
         *,
         weights: PerRow | None = None,
         groups: PerRow | None = None,
+        time: Time = None,
         missing: Missing = "raise",
     ) -> None:
         given = {"w": exog, "x": endogenous, "z": instruments}
         parts = _frames({prefix: part for prefix, part in given.items() if part is not None}, endog)
-        frame, extras = pd.concat(parts, axis=1), {"weights": weights, "groups": groups}
+        frame, extras = (
+            pd.concat(parts, axis=1),
+            {"weights": weights, "groups": groups, "time": time_column(time)},
+        )
         self.design = Design.from_arrays(endog, frame, missing=missing, extras=extras)
         places = iter(range(frame.shape[1]))
         *_, own, excluded = (tuple(next(places) for _ in part) for part in parts)
-        self.options = _checked(self.design, Roles(own, excluded, Absorbed()).check(self.design))
+        self.options = _checked(
+            self.design, Roles(own, excluded, Absorbed()).check(self.design), time
+        )
 
     @classmethod
     def from_formula(
@@ -75,6 +82,7 @@ class IV(RankModel[Roles, IVResults]):
         *,
         weights: PerRow | None = None,
         groups: PerRow | None = None,
+        time: Time = None,
         subset: Subset = None,
         missing: Missing = "drop",
         eval_env: EvalEnv = None,
@@ -95,8 +103,8 @@ class IV(RankModel[Roles, IVResults]):
         groups : str or array, optional
             Clusters, within which the noise may be dependent. With fixed effects the default is as
             in `ols`.
-        subset, missing, eval_env
-            As in `sps`.
+        time, subset, missing, eval_env
+            As in `ols`.
 
         Returns
         -------
@@ -120,13 +128,13 @@ class IV(RankModel[Roles, IVResults]):
         """
         brackets, frame = Brackets.of(formula), as_frame(data)
         design, absorbed = design_with_effects(
-            brackets.joined, frame, {"weights": weights, "groups": groups},
+            brackets.joined, frame, {"weights": weights, "groups": groups, "time": time_column(time)},
             subset=subset, missing=missing, eval_env=eval_env,
             check=partial(brackets.check_size, list(frame.columns)),
         )  # fmt: skip
-        reserved = [weights, groups, *absorbed.columns]
+        reserved = [weights, groups, time, *absorbed.columns]
         roles = brackets.roles(design, absorbed, list(frame.columns), reserved)
-        return cls.of(design, _checked(design, roles))
+        return cls.of(design, _checked(design, roles, time))
 
     @property
     def formula(self) -> str | None:
@@ -155,10 +163,10 @@ class IV(RankModel[Roles, IVResults]):
         return TwoStage(panel, self.options, RankSettings.of(None, 1000, None, 0, 1))
 
 
-def _checked(design: Design, roles: Roles) -> Roles:
+def _checked(design: Design, roles: Roles, time: Time) -> Roles:
     if "groups" in design.extras and design.extras["groups"].nunique() == 1:
         raise InputError("groups has only one cluster. Each gets one sign, so several are needed.")
-    return roles
+    return replace(roles, unordered=time is False)
 
 
 def _frames(parts: dict[str, ArrayLike], endog: ArrayLike) -> list[pd.DataFrame]:

@@ -39,15 +39,11 @@ def shapes(
     units: str,
 ) -> list[str]:
     """What it means that a set is empty, unbounded or in pieces."""
-    empty = [name for name, pieces in sets.items() if not pieces]
     endless = [name for name, pieces in sets.items() if np.isinf(pieces).any() and name not in few]
     weak = [name for name in endless if name in endogenous]
     others = [name for name in endless if name not in endogenous]
     apart = [name for name, pieces in sets.items() if len(pieces) > 1]
     notes = {
-        f"Empty: {listing(empty)}. No value fits all the instruments at once. They disagree with "
-        "each other, or the model is wrong; a right model does this in at most "
-        f"{level.alpha:.0%} of data sets. A very short set can be a sign of the same.": empty,
         f"Unbounded: {listing(few)}. A bound needs at least {fewest_units(level.alpha)} "
         f"{units} in which the instruments vary beside the controls. Drop controls, add {units} or "
         "raise alpha. If an instrument was randomised, dfconf.experiment can test its effect.": few,
@@ -81,8 +77,6 @@ def draw_pvalues(
         label += ", unbounded at the edge"
     for j, (start, stop) in enumerate(np.clip(pieces, grid[0], grid[-1])):
         ax.axvspan(start, stop, color=plots.FILL, lw=0, zorder=0, label=None if j else label)
-    if not pieces:
-        plots.remark(ax, "the finite-sample set is empty")
     ax.axhline(level.alpha, color=plots.GREY, lw=0.8, label=f"alpha = {level.alpha:g}")
     ax.set(xlim=(grid[0], grid[-1]), ylim=(0, 1.02))
     return plots.legend(ax, **plots.BELOW)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -25,13 +26,15 @@ from dfconf._inference.panel import Panel
 from dfconf._inference.regions.least_squares_report import TOO_MANY_LEVELS, seed_note
 from dfconf._inference.sets import describe_set
 from dfconf._inference.sps import Piece
+from dfconf._inference.timing import SERIAL_ASSUMPTION
 from dfconf._report import Axes, Summary, Table, percent, plots, pvalue
 from dfconf._storage import record
 from dfconf._typing import FloatArray
 from dfconf.causal.iv import report
 from dfconf.causal.iv.asymptotic import AndersonRubin, TwoStageBounds
-from dfconf.causal.iv.bounds import InstrumentBounds
-from dfconf.causal.iv.checks import structural_doubts
+from dfconf.causal.iv.bounds import InstrumentSets, WidenedSets
+from dfconf.causal.iv.checks import disagreement, structural_findings
+from dfconf.causal.iv.overidentification import Overidentification
 from dfconf.causal.iv.roles import Roles
 from dfconf.causal.iv.two_stage import TwoStage
 from dfconf.exceptions import InputError
@@ -45,7 +48,7 @@ Method = tuple[IntervalKind, Callable[[FloatArray], FloatArray], list[Piece]]
 class IVResults(ParameterResults):
     """Two-stage least squares, with confidence sets that hold however weak the instruments are.
 
-    `conf_int` gives the hull of each `confidence_set`, and NaN if that is empty. Its other kinds
+    `conf_int` gives the hull of each `confidence_set`. Its other kinds
     are ``"simultaneous"``, and the 2SLS intervals ``"robust"`` and ``"asymptotic"``. Every
     `test` is guaranteed.
 
@@ -64,7 +67,7 @@ class IVResults(ParameterResults):
     """
 
     saved_kind = "causal/iv"
-    _saved_options = record(Roles, "endogenous instruments formula", absorbed=ABSORBED)
+    _saved_options = record(Roles, "endogenous instruments formula unordered", absorbed=ABSORBED)
     _saved: ClassVar = {"settings": SETTINGS}
     _options: Roles
 
@@ -73,7 +76,22 @@ class IVResults(ParameterResults):
         self._fit = fit = TwoStage(self._panel, model.options, settings)
         names = [model.design.names[j] for j in fit.columns]
         super().__init__(model, settings, fit.estimate, names)
-        self._sets, self._endogenous = InstrumentBounds(fit), names[fit.controls :]
+        self._endogenous, own = names[fit.controls :], InstrumentSets(fit)
+        self._found, dependence = structural_findings(fit, own, model.options)
+        timing, wider = self._panel.timing, []
+        if dependence and timing is None:
+            timing = dependence.timing
+            self._found.append(dependence.repaired() if timing else dependence.doubt)
+        if timing and not (self._panel.timing and self._panel.clusters is not None):
+            wider = [
+                TwoStage(replace(self._panel, declared=codes), model.options, settings, method)
+                for codes, method in timing.plans(fit.resid)
+            ]
+        # The fit whose covariances allow for the dependence, for the comparisons.
+        self._usual = fit if timing is None or timing.times is not None else wider[0]
+        self._usual.timing = timing
+        usual = self._robust if fit.instruments > len(self._endogenous) else None
+        self._sets = WidenedSets([own, *map(InstrumentSets, wider)], usual)
 
     @property
     def first_stage(self) -> pd.DataFrame:
@@ -116,6 +134,18 @@ class IVResults(ParameterResults):
         """The response less `fittedvalues`."""
         return residuals(self._design, self.predict())
 
+    def overidentification(self) -> Overidentification:
+        """Hansen's test that the instruments agree on the effect. It is approximate.
+
+        Returns
+        -------
+        Overidentification
+            With ``statistic``, ``df`` and ``pvalue``.
+        """
+        if not (df := self._fit.instruments - len(self._endogenous)):
+            raise InputError("That test needs more instruments than endogenous regressors.")
+        return Overidentification(self._usual.hansen(), df, self._robust.kind.needs)
+
     def confidence_set(
         self, name: str | None = None, alpha: float | None = None, kind: str = "marginal"
     ) -> list[tuple[float, float]]:
@@ -134,7 +164,7 @@ class IVResults(ParameterResults):
         Returns
         -------
         list of (lower, upper)
-            The pieces in order. They may be unbounded, and there may be none.
+            The pieces in order. They may be unbounded.
         """
         row, level = self._row(name), self._level(alpha)
         if check_choice("kind", kind, ("marginal", "ar")) == "marginal":
@@ -187,7 +217,11 @@ class IVResults(ParameterResults):
         claim = self._claim(self._sets, self._identity, level.confidence)
         sets = {name: self._sets.pieces(row, level) for name, row in rows.items()}
         endless = (name for name, pieces in sets.items() if np.isinf(pieces).any())
-        few = [name for name in endless if not self._sets.has_enough_units(rows[name], level)]
+        few = [
+            name
+            for name in endless
+            if not all(part.has_enough_units(rows[name], level) for part in self._sets.parts)
+        ]
         usual, asymptotic, method = self._robust.kind, self._anderson_rubin.kind, report.METHOD
         if len(self._endogenous) > 1:
             method += " " + report.PROJECTED.format("single coefficients", "the others")
@@ -199,8 +233,11 @@ class IVResults(ParameterResults):
             *report.shapes(sets, few, self._endogenous, level, self._units),
             f"{usual.name} needs {usual.needs}. {asymptotic.name} needs {asymptotic.needs}.",
         ]
+        if self._fit.instruments > len(self._endogenous):
+            notes.append(str(self.overidentification()))
+        notes += self._panel.notes()
         if self._panel.needs_blocks:
-            tests = [self._sets.method(self._identity[-1])]
+            tests = [self._sets.parts[0].method(self._identity[-1])]
             notes.append(seed_note(tests, self._fit.tests.products.units, TOO_MANY_LEVELS))
         return self._summary(level, tables, notes)
 
@@ -296,19 +333,21 @@ class IVResults(ParameterResults):
 
     @property
     def _assumption(self) -> Guarantee:
+        if self._panel.timing and self._panel.clusters is None:
+            return SERIAL_ASSUMPTION
         noise = "independent and symmetric about zero; its variances may differ"
         if self._panel.clusters is not None:
             noise = f"independent across {self._units}, and {CLUSTER_SYMMETRY}"
-        assumes = f"the model is right, and given the instruments and controls the noise is {noise}"
+        assumes = f"the effect is the same for everyone, and given the instruments and controls the noise is {noise}"
         return Guarantee("exact", None, assumes)
 
     @cached_property
     def _anderson_rubin(self) -> AndersonRubin:
-        return AndersonRubin(self._fit)
+        return AndersonRubin(self._usual)
 
     @cached_property
     def _robust(self) -> TwoStageBounds:
-        return TwoStageBounds(self._fit, robust=True)
+        return TwoStageBounds(self._usual, robust=True)
 
     @cached_property
     def _bounds(self) -> dict[str, Bounds]:
@@ -345,7 +384,9 @@ class IVResults(ParameterResults):
         return dict(sorted(spans.items(), key=lambda item: item[1]))
 
     def _find_doubts(self) -> Iterable[Doubt | None]:
-        return structural_doubts(self._fit, self._sets, self._options.instruments)
+        if self._fit.instruments == len(self._endogenous):
+            return self._found
+        return [*self._found, disagreement(self.overidentification().pvalue)]
 
     def _title(self) -> str:
         return "Instrumental Variables, with Finite-Sample Confidence Sets"
@@ -359,7 +400,11 @@ class IVResults(ParameterResults):
         if self.n_clusters:
             unit = self._panel.unit
             facts["Clusters"] = f"{self.n_clusters} ({unit})" if unit else self.n_clusters
-        return facts | self._panel.facts() | {"Method": self._sets.method(self._identity[-1]).name}
+        return (
+            facts
+            | self._panel.facts()
+            | {"Method": self._sets.parts[0].method(self._identity[-1]).name}
+        )
 
     def _level_facts(self, level: Level) -> dict[str, object]:
         return {"Level": percent(level.confidence), "Seed": self.seed}

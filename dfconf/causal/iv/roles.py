@@ -29,6 +29,7 @@ class Roles:
     instruments: tuple[int, ...]
     absorbed: Absorbed
     formula: str | None = None
+    unordered: bool = False
 
     def check(self, design: Design) -> Roles:
         regressors, instruments = (

@@ -31,7 +31,10 @@ class TwoStage:
     ``whitened`` the weighted rows: those coordinates, then what is left of the same columns.
     """
 
-    def __init__(self, panel: Panel, roles: Roles, settings: RankSettings) -> None:
+    def __init__(
+        self, panel: Panel, roles: Roles, settings: RankSettings, method: str = "auto"
+    ) -> None:
+        self.timing = panel.timing
         design, bracketed = panel.design, {*roles.endogenous, *roles.instruments}
         controls = [j for j in panel.columns if j not in bracketed]
         self.panel, self.columns = panel, [*controls, *roles.endogenous]
@@ -69,7 +72,7 @@ class TwoStage:
             if panel.needs_blocks:
                 blocks = panel.in_blocks(rows, products, settings.draws)
                 products = CrossProducts.of(blocks, whitener, p, settings)[0]
-        intervals = "blocks" if panel.needs_blocks else "auto"
+        intervals = "blocks" if panel.needs_blocks else method
         self.tests = Tests(
             products, settings, intervals, panel.clusters is not None, effort=_EFFORT
         )
@@ -133,11 +136,22 @@ class TwoStage:
     def sandwich(self, scores: FloatArray, columns: int) -> FloatArray:
         """The covariance of the rows' summed scores, with the small-sample factors of fixest."""
         n, clusters = self.panel.design.nobs, self.panel.clusters
+        if self.timing is not None and self.timing.times is not None:
+            return self.timing.long_run_covariance(scores) * n / self.df(columns, False)
         if clusters is None:
             return scores.T @ scores * n / self.df(columns, False)
         sums = np.column_stack([np.bincount(clusters, column) for column in scores.T])
         left = max(n - columns - self.panel.lost_to_clusters, 1)
         return sums.T @ sums * len(sums) / (len(sums) - 1) * (n - 1) / left
+
+    def hansen(self) -> float:
+        """Hansen's (1982) J statistic, which is large if the instruments disagree."""
+        own, p = slice(self.controls, len(self.reduced)), len(self.reduced)
+        # The combinations of the instruments that the estimate does not use.
+        unused = np.linalg.qr(self.reduced[own, 1:], "complete")[0][:, self.reduced.shape[1] - 1 :]
+        scores = self.whitened[:, own] @ unused * (self.resid * self._roots)[:, None]
+        sums, scores = scores.sum(axis=0), scores - scores.mean(axis=0)
+        return float(sums @ np.linalg.pinv(self.sandwich(scores, p), hermitian=True) @ sums)
 
     def standard_errors(self, contrasts: FloatArray, robust: bool) -> FloatArray:
         directions = solve_triangular(self._root, contrasts.T, trans="T").T
