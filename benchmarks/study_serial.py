@@ -32,7 +32,9 @@ def series(rng, n, rho_x, rho):
 
 def panel(rng, states, years):
     """Half of the states are treated from a random year on. The effect is zero."""
-    starts = np.where(np.arange(states) % 2, rng.integers(years // 4, 3 * years // 4, states), years)
+    starts = np.where(
+        np.arange(states) % 2, rng.integers(years // 4, 3 * years // 4, states), years
+    )
     state, year = np.divmod(np.arange(states * years), years)
     y = autoregression(rng, 0.8, states, years).ravel()
     return pd.DataFrame({"y": y, "x": 1 * (year >= starts[state]), "state": state, "year": year})

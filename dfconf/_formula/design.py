@@ -214,13 +214,8 @@ class Design:
         response: Response = "numeric",
         positive: object = None,
         extras: Mapping[str, PerRow | None] | None = None,
-        offsets: bool = False,
-        penalised: bool = False,
     ) -> Design:
-        """No intercept is added. pandas objects are matched by index.
-
-        ``offsets`` and ``penalised`` only matter to a formula; a model passes the same to both.
-        """
+        """No intercept is added. pandas objects are matched by index."""
         if hasattr(exog, "to_pandas"):
             exog = exog.to_pandas()
         labelled = isinstance(exog, pd.DataFrame | pd.Series)

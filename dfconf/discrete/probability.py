@@ -11,7 +11,7 @@ import pandas as pd
 from dfconf._base.candidate_plots import plot_candidates
 from dfconf._base.curve_plots import draw_estimate, sweep_axes
 from dfconf._base.regions import RegionResults
-from dfconf._base.row_values import function_values
+from dfconf._base.row_values import Function, function_values
 from dfconf._formula import Design, Held, NewData, NewRows
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._inference.kinds import KINDS
@@ -19,7 +19,7 @@ from dfconf._inference.regions.exact import one_or_all
 from dfconf._report import Axes, percent, plots
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.discrete.families import Family
-from dfconf.discrete.labels import Function, classes_of, lagged_labels
+from dfconf.discrete.labels import classes_of, lagged_labels
 from dfconf.discrete.resampling.region import LabelRegion, searched_band
 from dfconf.discrete.resampling.statistics import LabelStatistic, OnParameters
 from dfconf.exceptions import InputError

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from dfconf._base.model import Model, RankModel
 from dfconf._base.regions import RegionResults
-from dfconf._base.row_values import function_values
+from dfconf._base.row_values import Function, function_values
 from dfconf._base.schemas import LEAST_SQUARES, SETTINGS
 from dfconf._caching import cached_property
 from dfconf._checks import check_integer, check_number
@@ -32,7 +32,7 @@ from dfconf._report import Axes, Summary, percent
 from dfconf._storage import Part
 from dfconf._typing import BoolArray, FloatArray, IntArray, Self
 from dfconf.discrete.classification import boundaries
-from dfconf.discrete.labels import Function, classes_of, lagged_labels
+from dfconf.discrete.labels import classes_of, lagged_labels
 from dfconf.ranks import RankSettings, RankTest
 from dfconf.ranks.groups import Signs
 from dfconf.ranks.norms import ShiftedNorm
