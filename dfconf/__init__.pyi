@@ -81,4 +81,19 @@ from .timeseries.systems.orders import select_orders as select_orders
 from .timeseries.systems.results import SystemResults as SystemResults
 
 __version__: str
+from .curves.nls import NLS as NLS
+from .curves.nls import NLSResults as NLSResults
+from .curves.nls import nls as nls
+from .curves.quantile import QuantReg as QuantReg
+from .curves.quantile import QuantRegResults as QuantRegResults
+from .curves.quantile import quantreg as quantreg
+from .discrete.poisson import Poisson as Poisson
+from .discrete.poisson import PoissonResults as PoissonResults
+from .discrete.poisson import poisson as poisson
+from .discrete.risks import Risks as Risks
+from .discrete.risks import RisksResults as RisksResults
+from .discrete.risks import risks as risks
+from .linear.anova import Anova as Anova
+from .linear.anova import AnovaResults as AnovaResults
+from .linear.anova import anova as anova
 from .linear.rlm import RLMResults as RLMResults
