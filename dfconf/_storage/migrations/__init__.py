@@ -2,13 +2,21 @@
 
 from collections.abc import Callable
 
-from dfconf._storage.migrations import design, linear, prediction
+from dfconf._storage.migrations import (
+    design,
+    discrete,
+    experiment,
+    kernel,
+    linear,
+    prediction,
+    timeseries,
+)
 from dfconf._storage.migrations.format_1 import from_format_1
 from dfconf._typing import State
 
 
 def _from_format_2(kind: str, state: State) -> State:
-    for part in (design, linear, prediction):
+    for part in (design, linear, experiment, discrete, kernel, timeseries, prediction):
         state = part.from_format_2(kind, state)
     return state
 
