@@ -126,9 +126,8 @@ def wrong_models(runs):
 
 
 def main(runs):
-    print(
-        "| Design | Covers | HC3 or cluster | Width | Half-samples' width | Over half-samples | Power |"
-    )
+    halves = "Half-samples' width | Over half-samples"
+    print(f"| Design | Covers | HC3 or cluster | Width | {halves} | Power |")
     print(f"|---|{'--:|' * 6}")
     for name, design in DESIGNS.items():
         lower, upper = intervals(design, [by_default, by_halves], runs, "sorted" in name)

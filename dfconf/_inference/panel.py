@@ -72,7 +72,7 @@ class Panel:
 
     @cached_property
     def timing(self) -> Timing | None:
-        """The series that the option ``time`` declares: the groups, or the first effect's levels."""
+        """The series that ``time`` declares: the groups, or the first effect's levels."""
         series = None
         if "groups" in self.design.extras:
             series = codes_of(self.design.extras["groups"])[0]

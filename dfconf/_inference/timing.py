@@ -96,7 +96,7 @@ class Timing:
         return found
 
     def long_run_covariance(self, scores: FloatArray) -> FloatArray:
-        """That of the scores' sum, by Newey and West (1987), with their rule of 1994 for the lags."""
+        """That of the scores' sum, by Newey and West (1987), with the usual number of lags."""
         sums, owners = self._by_time(scores)
         lags = int(4 * (len(sums) / self.count / 100) ** (2 / 9))
         covariance = sums.T @ sums

@@ -111,7 +111,7 @@ class JointFit:
 class MarginalFit:
     """Each coefficient by the method that suits it. The joint region is computed on demand.
 
-    The ``wider`` fits allow for the dependence that ``timing`` describes; every answer holds theirs.
+    The ``wider`` fits allow for the dependence that ``timing`` describes.
     """
 
     def __init__(

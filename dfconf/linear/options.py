@@ -31,7 +31,8 @@ class LinearOptions:
     """The options of `ols`, `rlm` or `sps`, and what `for_design` learns of the data.
 
     ``clusters`` counts the groups or blocks, if there are any. ``unit`` is the effect whose levels
-    serve as clusters, if no groups were given. ``unordered`` says that the rows' order means nothing.
+    serve as clusters, if no groups were given.
+    ``unordered`` says that the rows' order means nothing.
     """
 
     block_size: int | None = None

@@ -67,7 +67,7 @@ class SignFlipFit:
         return (self.robust or self.solution.sums).estimate
 
     def clustered(self, rows: RowSource, clusters: IntArray | None, method: str) -> SignFlipFit:
-        """The same estimate with other clusters. ``rows`` has them, and so do ``clusters`` in memory."""
+        """The same estimate with other clusters. The ``rows`` must carry those too."""
         panel = replace(self.panel, declared=clusters) if self.panel.design.nobs else self.panel
         options = replace(
             self.options, clusters=rows.n_clusters, noise="symmetric", intervals="auto"

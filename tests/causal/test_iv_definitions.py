@@ -29,7 +29,10 @@ def test_the_set_is_where_ols_finds_no_effect_of_the_instruments(strength, instr
     d, effects = sample(strength=strength), " | g + t" if kind == "effects" else ""
     options = {"rows": {}, "weights": {"weights": "k"}}.get(kind, {"groups": "g"})
     res = dc.iv(f"y ~ w + [x ~ {instruments}]{effects}", d, **options).fit(alpha=0.1, m=200)
-    pieces, ends = res.confidence_set("x"), np.ravel(res.confidence_set("x"))
+    # The sign flips' own set, before any widening.
+    own, row = res._sets.parts[0], np.eye(len(res.params))[-1]
+    pieces = own.pieces(row, res._settings.level)
+    ends = np.ravel(pieces)
     near = np.add.outer(ends[np.isfinite(ends)], [-1e-4, 1e-4]).ravel()
     for b in [*near[:4], 0.5, 2.3, 1e5]:
         reduced = dc.ols(f"r ~ w + {instruments}{effects}", d.assign(r=d.y - b * d.x), **options)
@@ -39,7 +42,7 @@ def test_the_set_is_where_ols_finds_no_effect_of_the_instruments(strength, instr
         axes, triangle = directions(tested)
         at = np.append(np.linalg.solve(triangle, -tested @ reduced.params), 1.0)
         chance = reduced._fit.flips.tests.of(axes).forms().pvalue(at, 0.0)
-        assert res.test({"x": b}).pvalue == pytest.approx(chance)
+        assert own.test(row[None], np.array([b]))[0] == pytest.approx(chance)
         assert any(low <= b <= high for low, high in pieces) == (chance > 0.1)
 
 
@@ -98,6 +101,8 @@ def test_mroz():
     # linearmodels 7.
     assert res.params.tolist() == pytest.approx([0.048100, 0.044170, -0.000899, 0.061397], abs=1e-6)
     assert (res.nobs, res.n_dropped) == (428, 325)
+    # linearmodels' IVGMM gives J = 0.4435, without the small-sample factor.
+    assert res.overidentification().statistic == pytest.approx(0.4435, rel=0.02)
 
 
 def test_effects_give_the_estimate_and_the_predictions_of_dummies():

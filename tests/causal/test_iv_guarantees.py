@@ -77,12 +77,20 @@ def test_a_weak_instrument_and_a_skewed_regressor_raise_no_doubt(assert_coverage
     assert_coverage(quiet, 0.99, exact=False)
 
 
-def test_skewed_noise_is_doubted_with_a_remedy_that_applies():
+def test_skewed_noise_makes_the_label_approximate():
     rng = np.random.default_rng(5)
     d = draw(rng, 800, 400).sort_index()
-    with pytest.warns(dc.DoubtWarning, match="skewed.*Transform the response.*Anderson"):
-        res = dc.iv("y ~ w + [x ~ z]", d.assign(y=d.y + 4 * rng.exponential(size=800))).fit()
-    assert res.guarantee.kind == "doubtful" and "exchangeable" not in str(res.summary())
+    res = dc.iv("y ~ w + [x ~ z]", d.assign(y=d.y + 4 * rng.exponential(size=800))).fit()
+    assert res.guarantee.kind == "approximate" and "exchangeable" not in str(res.summary())
+
+
+def test_effects_that_differ_a_little_keep_2sls_target_covered(assert_coverage):
+    rng, hits = np.random.default_rng(7), []
+    for _ in range(60):
+        z, z2, u, v = rng.normal(size=(4, 500))
+        data = {"z": z, "z2": z2, "x": z + z2 + v, "y": 0.75 * z + 1.25 * z2 + v + 2 * u}
+        hits.append(dc.iv("y ~ [x ~ z + z2]", data).fit(m=200).test("x = 1").pvalue > 0.05)
+    assert_coverage(hits, 0.95, exact=False)
 
 
 def test_a_lag_of_the_response_may_be_endogenous_but_not_a_control():

@@ -106,12 +106,15 @@ def test_a_weak_instrument_gives_rays_and_the_summary_explains_them(d, ax):
     assert "unbounded" in str(res.plot_pvalues(ax=ax).get_legend_handles_labels()[1])
 
 
-def test_instruments_that_disagree_give_the_empty_set(d, ax):
-    res = dc.iv("y ~ w + [x ~ z + z2]", d.assign(y=d.y + 2 * d.z2)).fit()
-    assert res.confidence_set() == res.confidence_set(kind="ar") == []
-    assert res.conf_int().loc["x"].isna().all() and "They disagree" in text(res)
-    assert "empty" in str(res.plot_pvalues(ax=ax).get_legend_handles_labels()[1])
-    assert "empty" in str(dc.compare(res)) and res.plot_intervals(ax=ax) is ax
+def test_instruments_that_disagree_are_doubted(d, ax):
+    with pytest.warns(dc.DoubtWarning, match="instruments disagree"):
+        res = dc.iv("y ~ w + [x ~ z + z2]", d.assign(y=d.y + 2 * d.z2)).fit()
+    assert res.guarantee.kind == "doubtful" and res.confidence_set(kind="ar") == []
+    assert res.overidentification().pvalue < 1e-6 and "Hansen's test" in text(res)
+    assert res.confidence_set() == [tuple(res.conf_int(kind="robust").loc["x"])]
+    assert res.plot_pvalues(ax=ax) is ax
+    with pytest.raises(dc.InputError, match="more instruments"):
+        dc.iv("y ~ w + [x ~ z]", d).fit().overidentification()
 
 
 def test_perfect_stages(d):

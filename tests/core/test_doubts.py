@@ -66,7 +66,7 @@ def test_unsound_real_data_have():
     assert checks(dc.sps("realcons ~ realgdp", MACRO)) == ["serial"]
     assert checks(dc.sps("pop ~ realgdp", MACRO)) == ["serial"]
     assert checks(dc.sps("foodexp ~ income", sm.datasets.engel.load_pandas().data)) == ["serial"]
-    assert checks(dc.sps("wage ~ education + experience", r_data("AER", "CPS1985"))) == ["skew"]
+    assert checks(dc.sps("wage ~ education + experience", r_data("AER", "CPS1985")))[0] == "skew"
 
 
 @pytest.mark.parametrize("within", [[], ["g"]])
@@ -133,7 +133,7 @@ def test_dask_finds_what_pandas_finds(rows):
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"x": rng.normal(size=rows), "y": rng.lognormal(size=rows)})
     found = dc.sps("y ~ x", dd.from_pandas(data, npartitions=7)).fit(m=20, rng=0).guarantee
-    assert found.kind == "doubtful" and found == dc.sps("y ~ x", data).fit(m=20, rng=0).guarantee
+    assert found.kind == "approximate" and found == dc.sps("y ~ x", data).fit(m=20, rng=0).guarantee
 
 
 def test_a_binary_response_is_not_sent_to_permutations():

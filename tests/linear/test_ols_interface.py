@@ -159,7 +159,9 @@ def test_a_perfect_fit_and_a_constant_response():
 def test_which_effect_gives_the_clusters():
     data = frame()
     # One of the 40 firms has a single row.
-    assert "Clusters: 39 (firm)" in text_of(dc.ols("y ~ x | t + firm", data).fit().summary())
+    text = text_of(dc.ols("y ~ x | t + firm", data).fit().summary())
+    assert "Clusters: 39 (firm)" in text and "t has too few levels to serve as clusters" in text
+    assert dc.ols("y ~ x | t + firm", data.assign(t=np.arange(240) % 8)).fit().n_clusters == 8
     assert dc.ols("y ~ x | t", data).fit().n_clusters is None
     assert dc.ols("y ~ x | t", data, groups="firm").fit().n_clusters == 40
 

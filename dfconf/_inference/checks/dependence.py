@@ -76,7 +76,7 @@ def find_serial(
 def shared_within_levels(
     residuals: Residuals, columns: Mapping[str, int]
 ) -> tuple[str, str] | None:
-    """A regressor whose equal values share their residual, as a unit's rows do; and the evidence."""
+    """A regressor whose equal values share a residual, as a unit's rows do; and the evidence."""
     n = len(residuals.values)
     glimpse = np.sort(residuals.exog[:: 1 + n // 512, list(columns.values())], axis=0)
     counts = 1 + np.count_nonzero(glimpse[1:] != glimpse[:-1], axis=0)

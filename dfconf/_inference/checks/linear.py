@@ -71,7 +71,10 @@ class LinearChecks:
             return self._of_examined(self.design.endog[rows] - self.design.exog[rows] @ estimate)
         resid = demeaned.endog - demeaned.exog @ estimate
         doubts, dependence = self.of_residuals(resid)
-        staggered = staggered_effects(self.panel, demeaned.exog, resid, self.call)
+        panel = self.panel
+        if dependence and dependence.timing:
+            panel = replace(panel, declared=dependence.timing.series)
+        staggered = staggered_effects(panel, demeaned.exog, resid, self.call)
         return Findings([*doubts, staggered] if staggered else doubts, dependence)
 
     def of_residuals(self, resid: FloatArray) -> Findings:
@@ -92,13 +95,21 @@ class LinearChecks:
         curve = None if self.dependent else curved_mean(residuals, single)
         straight, dependence = curve.residuals if curve else residuals, None
         if clusters is None and not self.dependent:
-            dependence = self._serial(straight) or self._shared(straight, single)
+            # Only in a file that is sorted by its regressor does a curve look like dependence.
+            steps = np.diff(residuals.exog[:, single[curve.term]]) if curve else np.zeros(1)
+            is_sorted = min(np.mean(steps > 0), np.mean(steps < 0)) < 0.05
+            dependence = self._serial(straight if is_sorted else residuals) or self._shared(
+                straight, single
+            )
         found = [self._lag(dependence is not None)]
         # Dependent residuals are too few in effect to show their shape.
         if dependence or self.dependent:
             found.append(self._noted(two_valued(residuals, "", self.symmetric)))
         else:
-            found += [self._shape(residuals), curve and self._curved(curve)]
+            found.append(shape := self._shape(residuals))
+            # The mean of a binary response is always curved, and one remedy serves both.
+            if curve and not (shape and shape.check == "binary"):
+                found.append(self._curved(curve))
         return Findings([doubt for doubt in found if doubt], dependence)
 
     def _lag(self, dependent: bool) -> Doubt | None:
@@ -121,7 +132,8 @@ class LinearChecks:
                 1
             ]
             columns = design.encoder.columns_of([found.within]) if design.encoder else []
-            options |= dict(zip(["groups"], (f'"{name}"' for name in columns), strict=False))
+            if columns:
+                options["groups"] = f'"{columns[0]}"'
         remedy = (
             f"If the rows are in order of time, declare it: {self.call.changed(**options)}. If "
             "their order means nothing, pass time=False."

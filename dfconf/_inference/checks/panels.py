@@ -83,18 +83,16 @@ def _starts(treated: FloatArray, units: IntArray, periods: IntArray) -> IntArray
 
 
 def _staggered(term: str, unit: str, period: str, z: FloatArray, call: Call) -> Doubt:
-    cohorts = (
-        f'data.assign(cohort=data["{term}"].astype(int).groupby(data["{unit}"]).transform("sum"))'
-    )
+    starts = f'data["{period}"].rank(method="dense").where(data["{term}"] == 1)'
+    cohorts = f'data.assign(cohort={starts}.groupby(data["{unit}"]).transform("min").fillna(0))'
     left, bar, effects = (call.formula or "").partition("|")
     response, _, right = left.partition("~")
-    cells = f"{term}:C(cohort):C({period})"
-    formula = f"{response}~ {' + '.join(cells if t.strip() == term else t.strip() for t in right.split('+'))} {bar}{effects}"
+    terms = [own.strip() for own in right.split("+")]
+    terms = [f"{term}:C(cohort):C({period})" if own == term else own for own in terms]
+    formula = f"{response}~ {' + '.join(terms)} {bar}{effects}"
     fitted = call.changed(formula=formula, data=cohorts).removesuffix("`")
-    return Doubt(
-        "staggered",
-        f"{term} starts at several dates, and its effect differs by {'age' if z.argmax() == 0 else 'cohort'}",
-        f"z = {z.max():.1f}",
-        f'Give each cohort and period an effect, and average them: {fitted}.fit().slopes("{term}")`.',
-        "The coefficient is not the average effect.",
-    )
+    remedy = f'Average an effect for each cohort and period: {fitted}.fit().slopes("{term}")`.'
+    by = "age" if z.argmax() == 0 else "cohort"
+    cause = f"{term} starts at several dates, and its effect differs by {by}"
+    left = "The coefficient is not the average effect."
+    return Doubt("staggered", cause, f"z = {z.max():.1f}", remedy, left)

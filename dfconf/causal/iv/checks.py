@@ -73,7 +73,7 @@ def disagreement(pvalue: float) -> Doubt | None:
         "the instruments disagree",
         f"Hansen's test has p = {pvalue:.2g}",
         "Fit each instrument by itself.",
-        "Some are invalid, or they move people whose effects differ. The sets hold 2SLS's interval.",
+        "Some are invalid, or they move people whose effects differ.",
         "doubtful" if clear else "approximate",
         clear,
     )

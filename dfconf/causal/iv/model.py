@@ -65,7 +65,7 @@ class IV(RankModel[Roles, IVResults]):
         parts = _frames({prefix: part for prefix, part in given.items() if part is not None}, endog)
         frame, extras = (
             pd.concat(parts, axis=1),
-            {"weights": weights, "groups": groups, "time": time_column(time)},
+            extras,
         )
         self.design = Design.from_arrays(endog, frame, missing=missing, extras=extras)
         places = iter(range(frame.shape[1]))
@@ -126,6 +126,7 @@ class IV(RankModel[Roles, IVResults]):
         >>> np.round(results.confidence_set("x"), 1)
         array([[2. , 2.2]])
         """
+        extras = {"weights": weights, "groups": groups, "time": time_column(time)}
         brackets, frame = Brackets.of(formula), as_frame(data)
         design, absorbed = design_with_effects(
             brackets.joined, frame, {"weights": weights, "groups": groups, "time": time_column(time)},

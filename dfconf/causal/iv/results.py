@@ -338,7 +338,10 @@ class IVResults(ParameterResults):
         noise = "independent and symmetric about zero; its variances may differ"
         if self._panel.clusters is not None:
             noise = f"independent across {self._units}, and {CLUSTER_SYMMETRY}"
-        assumes = f"the effect is the same for everyone, and given the instruments and controls the noise is {noise}"
+        assumes = (
+            "the model is right, with one effect that is common to everyone; and given the "
+            f"instruments and controls the noise is {noise}"
+        )
         return Guarantee("exact", None, assumes)
 
     @cached_property
