@@ -66,7 +66,12 @@ def asymmetry(residuals: Residuals, remedy: str, left: str) -> Doubt | None:
 
     def tails(values: FloatArray) -> str:
         # However heavy the tails, the largest of symmetric errors have random signs.
-        u, count = values - np.median(values), max(len(values) // 20, 12)
+        ordered, count = np.sort(values), max(len(values) // 20, 12)
+        center = ordered[count // 2 : -(count // 2)].mean()
+        u, reaches = values - center, np.abs(ordered[[count // 2, -1 - count // 2]] - center)
+        # Tied errors differ only by the fit's own error, which has one sign.
+        if reaches.max() < 1.5 * reaches.min() or reaches.max() < 1.5 * np.median(np.abs(u)):
+            return ""
         largest = np.argpartition(np.abs(u), -count)[-count:]
         signs = np.sign(u[largest])
         if residuals.clusters is not None:
