@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from dfconf._base.curve_plots import sweep_axes
+from dfconf._base.marginal import EffectResults
 from dfconf._base.model import Model
-from dfconf._base.parameters import ParameterResults
 from dfconf._base.results import residuals
 from dfconf._base.schemas import SETTINGS
 from dfconf._caching import cached_property
@@ -21,6 +22,7 @@ from dfconf._guarantee import Doubt, Guarantee
 from dfconf._inference.bounds import Bounds
 from dfconf._inference.checks.shape import FEWEST_FOR_SKEW
 from dfconf._inference.kinds import SPELLINGS
+from dfconf._inference.marginal import LinearMean
 from dfconf._inference.terms import factors_of, testable_part
 from dfconf._inference.timing import SERIAL_ASSUMPTION
 from dfconf._numerics.rows import RowSource
@@ -28,10 +30,12 @@ from dfconf._report import Axes, Table, percent, plots
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.linear import event_study, report
+from dfconf.linear.bounds import MarginalBounds
 from dfconf.linear.fits import SAVED_FIT, Fit, MarginalFit, SavedFit, checked, restored
 from dfconf.linear.options import SAVED_OPTIONS, LinearOptions
 from dfconf.linear.ratio import Ratio
 from dfconf.linear.statsmodels_fit import statsmodels_fit
+from dfconf.linear.widened import widened
 from dfconf.ranks import Level, RankSettings
 
 if TYPE_CHECKING:
@@ -46,7 +50,7 @@ def with_rows(design: Design) -> Design:
     return design
 
 
-class LinearResults(ParameterResults):
+class LinearResults(EffectResults):
     """A linear fit's estimates, predictions and plots. Its `Fit` supplies the intervals.
 
     A fit on Dask keeps no rows, so its assumptions are checked on an excerpt from their ``source``.
@@ -239,6 +243,18 @@ class LinearResults(ParameterResults):
     @cached_property
     def _bounds(self) -> dict[str, Bounds]:
         return self._fit.bounds
+
+    @cached_property
+    def _linear_mean(self) -> LinearMean:
+        return LinearMean(self._design, self._panel.columns, self._panel)
+
+    def _family_bounds(self, count: int) -> Bounds:
+        if count == 1 or not isinstance(fit := self._fit, MarginalFit):
+            return super()._family_bounds(count)
+        # A smaller α needs more patterns, and may call for another method.
+        settings = replace(self._settings, level=self._settings.level.divided(min(count, 50)))
+        flips = (replace(own, settings=settings) for own in (fit.flips, *fit.wider))
+        return widened(list(map(MarginalBounds, flips)))
 
     def _bounds_of(self, kind: str | None) -> Bounds:
         if SPELLINGS.get(str(kind), kind) in ("asymptotic", "hc3") and not self._fit.usual_kinds:
