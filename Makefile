@@ -9,7 +9,7 @@ demo: $(VENV)/built
 	$(BIN)/python examples/quickstart.py
 
 test: $(VENV)/built $(VENV)/extra-test
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
 lint: $(VENV)/extra-lint
 	$(BIN)/ruff check .

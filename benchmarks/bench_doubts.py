@@ -10,21 +10,24 @@ import pandas as pd
 from timing import Row, show
 
 import dfconf as dc
-from dfconf._base.results import Results
+from dfconf._inference.checks.linear import LinearChecks
 
 
 def with_and_without(model, repeats):
     """Both come from the same calls, as the checks can take less than two calls differ by."""
-    found = []
+    found, spent, check = [], [0.0], LinearChecks.of
+
+    def timed(*arguments):
+        start = time.perf_counter()
+        findings = check(*arguments)
+        spent[0] = time.perf_counter() - start
+        return findings
+
     for _ in range(repeats):
         start = time.perf_counter()
-        with patch.object(Results, "_doubts", ()):
-            res = model().fit(rng=0)
-        fitted = time.perf_counter()
-        len(res.doubts)
-        checks = time.perf_counter() - fitted
-        str(res.summary())
-        found.append([time.perf_counter() - start - checks, checks])
+        with patch.object(LinearChecks, "of", timed):
+            str(model().fit().summary())
+        found.append([time.perf_counter() - start - spent[0], spent[0]])
     rest, checks = np.min(found, axis=0)
     return rest + checks, rest
 
@@ -32,16 +35,10 @@ def with_and_without(model, repeats):
 def run():
     warnings.simplefilter("ignore", dc.DoubtWarning)
     rng = np.random.default_rng(0)
-    for model, n, noise in [
-        *((dc.sps, n, "sound") for n in (30, 2000, 10**5)),
-        *((dc.sps, n, "skewed") for n in (100, 2000)),
-        *((dc.conformal, n, "sound") for n in (100, 2000)),
-        (dc.kernel_ridge, 200, "sound"),
-    ]:
+    for n in (30, 2000, 10**5):
         data = pd.DataFrame(rng.normal(size=(n, 3)), columns=["y", "x", "z"])
-        data["y"] = data.x + (np.exp(data.y) if noise == "skewed" else data.y)
-        task = f"{model.__self__.__name__}, n={n:,}, {noise} data"
-        yield Row(task, "no checks", *with_and_without(partial(model, "y ~ x + z", data), 100))
+        times = with_and_without(partial(dc.ols, "y ~ x + z", data), 20)
+        yield Row(f"`ols`, n={n:,}", "no checks", *times)
 
 
 if __name__ == "__main__":

@@ -14,11 +14,14 @@ extensions = [
     "sphinx.ext.autosummary",
     "numpydoc",
     "citations",
+    "mathml",
 ]
 exclude_patterns = ["_site"]
 templates_path = ["_site/templates"]
 default_role = "py:obj"
 myst_heading_anchors = 3
+myst_enable_extensions = ["dollarmath"]
+html_math_renderer = "mathml"
 smartquotes = False
 
 autodoc_typehints = "none"

@@ -16,8 +16,9 @@ import pytest
 import dfconf
 
 ROOT = Path(__file__).parents[1]
-SNIPPET = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OUTPUTS = runpy.run_path(str(ROOT / "docs" / "_site" / "outputs.py"))
+PAGES = OUTPUTS["PAGES"]
+NUMBER = re.compile(r"-?\d[\d,]*\.?\d*(?:e[-+]?\d+)?")
 MODULES = [module.name for module in pkgutil.walk_packages(dfconf.__path__, "dfconf.")]
 PUBLIC = {name: getattr(dfconf, name) for name in dfconf.__all__}
 for module in ("kernels", "ranks"):
@@ -38,13 +39,21 @@ def test_example_runs_and_reports(script, capsys):
     assert capsys.readouterr().out.strip()
 
 
+def assert_same_output(shown, printed):
+    """The same words. The last digits of searches and optimisers depend on the platform."""
+    words = [re.sub(r"[\s=-]+", "", NUMBER.sub("#", text)) for text in (shown, printed)]
+    assert words[0] == words[1], "run docs/_site/outputs.py"
+    numbers = [[float(n.replace(",", "")) for n in NUMBER.findall(t)] for t in (shown, printed)]
+    assert numbers[0] == pytest.approx(numbers[1], rel=0.02, abs=2e-3)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_page_runs_and_its_links_resolve(page):
     shutil.copytree(ROOT / "examples", "examples")
     text = page.read_text(encoding="utf-8")
-    namespace = {"__name__": "__main__"}
-    for snippet in SNIPPET.findall(text):
-        exec(compile(snippet, page.name, "exec"), namespace)
+    for match, printed in OUTPUTS["run"](page):
+        if match[2] is not None:
+            assert_same_output(match[2], printed)
     prose = re.sub(r"```.*?```|`[^`]*`", "", text, flags=re.DOTALL)
     links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []

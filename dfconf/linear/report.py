@@ -10,7 +10,7 @@ import numpy as np
 from dfconf._checks import listing
 from dfconf._guarantee import Guarantee
 from dfconf._inference.kinds import IntervalKind
-from dfconf._inference.regions.least_squares_report import FEW_TREATED
+from dfconf._inference.regions.least_squares_report import FEW_TREATED, SIZES
 from dfconf._inference.sps import fewest_units
 from dfconf._report import Table
 from dfconf._typing import FloatArray
@@ -18,10 +18,7 @@ from dfconf.linear.fits import IntervalMethod
 from dfconf.linear.options import LinearOptions
 from dfconf.ranks import Level
 
-REGION = (
-    "The joint region is that of Sign-Perturbed Sums. Volumes are relative to the chi-squared "
-    "ellipsoid, and the robust radius is on the Wald scale."
-)
+REGION = f"The joint region is that of Sign-Perturbed Sums. {SIZES}"
 _METHODS = {
     "focused": '"focused" is Sign-Perturbed Sums, focused on that coefficient',
     "halves": '"halves" compares the estimates from random halves of the data',
@@ -48,7 +45,8 @@ def notes(
 ) -> list[str]:
     used = [text for key, text in _METHODS.items() if any(key in test.name for test in tests)]
     return [
-        f"The finite-sample intervals are {claim} No particular distribution is assumed.",
+        # Any doubts have notes of their own.
+        f"The finite-sample intervals are {replace(claim, doubts=())}",
         f"Methods: {'; '.join(used)}.",
         *(f"{kind.name} needs {kind.needs}." for kind in usual),
     ]

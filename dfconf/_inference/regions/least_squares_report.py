@@ -17,6 +17,7 @@ from dfconf._report import Number, Table, number, percent
 from dfconf.ranks import Level
 
 FEW_TREATED = " If only a few clusters are treated, dfconf.experiment can bound the effect."
+SIZES = "Volumes are relative to the chi-squared ellipsoid's. Equal radii mean equal volumes."
 TOO_MANY_LEVELS = "The effects that span clusters have too many levels to be columns"
 
 
@@ -52,10 +53,21 @@ def regions_table(fit: LeastSquaresFit, level: Level, premise: Guarantee) -> Tab
             premise.implies("guaranteed", level.confidence).label,
         ],
     ]
-    rows += [
-        [f"{KINDS[kind].name} ellipsoid", number(e.radius), ratio(e.log_volume), "approximate"]
-        for kind, e in approximate.items()
-    ]
+    for kind, region in approximate.items():
+        radius = region.radius
+        if kind in ("hc3", "cluster") and reference > -math.inf:
+            # Its shape differs, so it gets the radius at which the others have its volume.
+            with np.errstate(over="ignore"):
+                scale = np.exp(2 * (region.log_volume - reference) / len(fit.names))
+            radius = approximate["chi2"].radius * scale
+        rows.append(
+            [
+                f"{KINDS[kind].name} ellipsoid",
+                number(radius),
+                ratio(region.log_volume),
+                "approximate",
+            ]
+        )
     return Table(rows, ["Joint region", "radius", "volume ratio", "guarantee"], left=(0, 3))
 
 
@@ -80,8 +92,7 @@ def notes(
         robust = fit.robust_kinds[-1]
         found.append(
             f"Approximate results can fall short: t and F need {KINDS['f'].needs}; "
-            f"{KINDS[robust].name} needs {KINDS[robust].needs}. Volumes are relative to the "
-            f"chi-squared ellipsoid. The {KINDS[robust].name} radius is on the Wald scale."
+            f"{KINDS[robust].name} needs {KINDS[robust].needs}. {SIZES}"
         )
         if not fit.asymptotic_ellipsoid(level, robust).is_bounded:
             cause = "a row has leverage 1" if robust == "hc3" else "there are too few clusters"
@@ -105,12 +116,12 @@ def _infinity_notes(fit: LeastSquaresFit, level: Level, kind: str, units: str) -
     unbounded = [name for name, row in zip(fit.names, bounds, strict=True) if np.isinf(row).any()]
     if unbounded:
         which = "it" if len(unbounded) == 1 else "them"
-        rest = " The finite intervals stand." if len(unbounded) < len(bounds) else ""
+        rest = " The other intervals are still valid." if len(unbounded) < len(bounds) else ""
         cause = reason.format(which)
         if units == "clusters":
             rest += FEW_TREATED
         return [f"Unbounded at this level: {listing(unbounded)}. The cause: {cause}.{rest}"]
     if not fit.outer_ellipsoid(level).is_bounded:
         cause = reason.format("some combination of the coefficients")
-        return [f"The outer ellipsoid is infinite: {cause}. The intervals stand."]
+        return [f"The outer ellipsoid is infinite: {cause}. The intervals are still valid."]
     return []

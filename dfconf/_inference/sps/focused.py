@@ -44,7 +44,7 @@ class FocusedNorm:
         # A direction may enter only through another one that leaks, so this goes on until none do.
         while len(axes) < d:
             weighted = axes * np.sqrt(weights / k)[:, None]
-            moved = (weighted @ grams.reshape(-1, d).T).reshape(-1, d)
+            moved = (grams.reshape(-1, d) @ weighted.T).T.reshape(-1, d)
             rest = np.linalg.svd(axes)[2][len(axes) :]
             variances, turn = np.linalg.eigh(rest @ (moved.T @ moved) @ rest.T)
             sizes = np.sqrt(np.maximum(variances, 0))
