@@ -18,7 +18,7 @@ for ax, candidate in zip(axes, (2.0, -1.0), strict=True):
     share = np.mean(sums >= sums[0])
     verdict = "kept" if share > 0.05 else "rejected"
     ax.set(
-        title=f"Mean gain {candidate:g}: p = {share:.2g}, {verdict}", xlabel="|sum of residuals|"
+        title=f"Gain {candidate:g}: p = {share:.2g}, {verdict}", xlabel="|sum of residuals|"
     )
 axes[0].set_ylabel("sign patterns")
 axes[0].legend()

@@ -63,10 +63,8 @@ class IV(RankModel[Roles, IVResults]):
     ) -> None:
         given = {"w": exog, "x": endogenous, "z": instruments}
         parts = _frames({prefix: part for prefix, part in given.items() if part is not None}, endog)
-        frame, extras = (
-            pd.concat(parts, axis=1),
-            extras,
-        )
+        frame = pd.concat(parts, axis=1)
+        extras = {"weights": weights, "groups": groups, "time": time_column(time)}
         self.design = Design.from_arrays(endog, frame, missing=missing, extras=extras)
         places = iter(range(frame.shape[1]))
         *_, own, excluded = (tuple(next(places) for _ in part) for part in parts)
@@ -129,7 +127,7 @@ class IV(RankModel[Roles, IVResults]):
         extras = {"weights": weights, "groups": groups, "time": time_column(time)}
         brackets, frame = Brackets.of(formula), as_frame(data)
         design, absorbed = design_with_effects(
-            brackets.joined, frame, {"weights": weights, "groups": groups, "time": time_column(time)},
+            brackets.joined, frame, extras,
             subset=subset, missing=missing, eval_env=eval_env,
             check=partial(brackets.check_size, list(frame.columns)),
         )  # fmt: skip
