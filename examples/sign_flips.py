@@ -17,9 +17,7 @@ for ax, candidate in zip(axes, (2.0, -1.0), strict=True):
     ax.axvline(sums[0], color="C3", lw=2, label="the data as they are")
     share = np.mean(sums >= sums[0])
     verdict = "kept" if share > 0.05 else "rejected"
-    ax.set(
-        title=f"Gain {candidate:g}: p = {share:.2g}, {verdict}", xlabel="|sum of residuals|"
-    )
+    ax.set(title=f"Gain {candidate:g}: p = {share:.2g}, {verdict}", xlabel="|sum of residuals|")
 axes[0].set_ylabel("sign patterns")
 axes[0].legend()
 figure.savefig("sign_flips.png", dpi=90)

@@ -107,11 +107,10 @@ class EffectResults(SlopeResults):
         DataFrame
             A row for each term but the intercept, with ``df`` and ``pvalue``.
         """
-        table = self.test_terms().drop(index="Intercept", errors="ignore")
-        if table.empty:
+        terms = [term for term in self._terms() if term != "Intercept"]
+        if not terms:
             raise InputError("The formula has no term to test but the intercept.")
-        table.attrs["kinds"] = {term: table.attrs["kinds"][term] for term in table.index}
-        return table.drop(columns="note") if "note" in table and not table.note.any() else table
+        return self._term_tests(terms)
 
     def means(
         self,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Literal
@@ -241,12 +241,15 @@ class ParameterResults(Results):
         DataFrame
             A row for each term.
         """
+        return self._term_tests(self._terms())
+
+    def _term_tests(self, names: Iterable[str]) -> pd.DataFrame:
         rows, kinds, premises = {}, {}, []
         bounds, level, terms = self._bounds_of(None), self._settings.level, self._terms()
-        for term, span in terms.items():
+        for term in names:
             matrix, note = type_two(self._design, terms, term, self._coefficient_root), ""
             if matrix is None:
-                matrix, note = self._testable(term, self._identity[slice(*span)])
+                matrix, note = self._testable(term, self._identity[slice(*terms[term])])
             pvalue, promise = self._joint_test(matrix, np.zeros(len(matrix)))
             if not (pvalue <= level.alpha or note or bounds.can_reject(matrix, level)):
                 note = "cannot reject: the data do not bound all of it"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -85,6 +85,8 @@ class PartitionSummary:
     samples: dict[str, Factor]
     groups: pd.Series | None
     order: int = 0
+    levels: dict[str, pd.Series] = field(default_factory=dict)
+    singletons: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,13 +170,15 @@ class Recipe:
     def survey(self, part: pd.DataFrame) -> PartitionSummary:
         factors, extras = self._factors(part) if len(part) else ({}, {})
         if not factors:
-            return PartitionSummary(0, len(part), {}, None)
+            return PartitionSummary(0, len(part), {}, None, singletons=self._singletons(part))
         self._require_row_by_row(part.iloc[:_PROBE_ROWS])
         endog = self._endog(factors)
         samples = {code: _sample(factors[code]) for code in self.formula.factors}
         groups = extras["groups"].drop_duplicates() if "groups" in extras else None
+        levels = {name[1:]: v.drop_duplicates() for name, v in extras.items() if name[0] == "|"}
+        dropped, mark = len(part) - len(endog), order_mark(endog)
         return PartitionSummary(
-            len(endog), len(part) - len(endog), samples, groups, order_mark(endog)
+            len(endog), dropped, samples, groups, mark, levels, self._singletons(part)
         )
 
     def design(self, surveys: Sequence[PartitionSummary]) -> Design:
@@ -224,11 +228,22 @@ class Recipe:
         return Evaluator(self._columns(part), part.index, self.variables, self.memory)
 
     def _evaluate(
-        self, evaluator: Evaluator, part: pd.DataFrame
+        self, evaluator: Evaluator, part: pd.DataFrame, singletons_go: bool = True
     ) -> tuple[dict[str, Value], dict[str, Value], BoolArray]:
         values = {code: evaluator.factor(code) for code in self.codes}
         extras = extra_values(self.extras, part, None)
-        return values, extras, usable_rows(values, extras, part.index, self.missing)
+        keep = usable_rows(values, extras, part.index, self.missing)
+        # Each level of the first effect lies in one partition, so its singletons show there.
+        if singletons_go and (first := next((v for n, v in extras.items() if n[0] == "|"), None)):
+            keep = keep.copy()
+            keep[keep] = first.data[keep].duplicated(keep=False).to_numpy()
+        return values, extras, keep
+
+    def _singletons(self, part: pd.DataFrame) -> int:
+        if part.empty or not any(name[0] == "|" for name in self.extras):
+            return 0
+        counts = [self._evaluate(self._evaluator(part), part, go)[2].sum() for go in (False, True)]
+        return int(counts[0] - counts[1])
 
     def _factors(self, part: pd.DataFrame) -> tuple[dict[str, Factor], dict[str, pd.Series]]:
         values, extras, keep = self._evaluate(self._evaluator(part), part)
@@ -297,3 +312,8 @@ def _categories(lists: Sequence[pd.Index]) -> pd.Index:
 def group_labels(surveys: Sequence[PartitionSummary]) -> pd.Index:
     """The label of each cluster, in the order of the codes that they would get in memory."""
     return codes_of(_pool([survey.groups for survey in surveys if survey.groups is not None]))[1]
+
+
+def effect_labels(surveys: Sequence[PartitionSummary], name: str) -> pd.Index:
+    """The same for the levels of an absorbed effect."""
+    return codes_of(_pool([survey.levels[name] for survey in surveys if survey.used]))[1]

@@ -27,7 +27,7 @@ from dfconf.exceptions import InputError
 from dfconf.ranks import Draws
 
 # Effects that cross clusters become columns while they have this many levels and cells at most.
-_MOST_DUMMIES, _MOST_DUMMY_CELLS = 200, 6e7
+MOST_DUMMIES, _MOST_DUMMY_CELLS = 200, 6e7
 # Half-samples need this many clusters for a bound at 95%.
 FEWEST_CLUSTERS = 7
 _FEWEST_SERIES = 15
@@ -120,7 +120,7 @@ class Panel:
     def needs_blocks(self) -> bool:
         """Whether the crossing effects are too many to be columns."""
         return self.crossing_levels > min(
-            _MOST_DUMMIES, _MOST_DUMMY_CELLS / max(self.design.nobs, 1)
+            MOST_DUMMIES, _MOST_DUMMY_CELLS / max(self.design.nobs, 1)
         )
 
     def crossing_dummies(self) -> FloatArray | None:
@@ -246,7 +246,7 @@ class Panel:
         if not len(columns):
             return []
         places = [self._candidates[j] for j in columns]
-        return [columns[k] for k in _spanned(self._triangle[:, places])]
+        return [columns[k] for k in spanned(self._triangle[:, places])]
 
     def require_rows(self, n: int) -> None:
         if self.codes and n <= len(self.columns) + self.lost:
@@ -318,7 +318,75 @@ class Panel:
         return facts
 
 
-def _spanned(matrix: FloatArray) -> list[int]:
+@dataclass(frozen=True)
+class EffectsSummary:
+    """What a fit on Dask knows of its effects, for want of the rows.
+
+    It has each effect's number of ``levels``, the design's ``columns`` that keep a coefficient, and
+    the response's sum of squares about its mean.
+    """
+
+    levels: dict[str, int]
+    columns: list[int]
+    total_square: float
+
+
+@dataclass(frozen=True, eq=False)
+class PanelWithoutRows(Panel):
+    """The panel of a fit on Dask. Its first effect lies within the clusters, and no other does."""
+
+    summary: EffectsSummary
+    has_groups: bool
+
+    @cached_property
+    def codes(self) -> list[IntArray]:
+        return [np.empty(0, dtype=np.int64)] * len(self.levels)
+
+    @cached_property
+    def levels(self) -> dict[str, int]:
+        return self.summary.levels
+
+    @cached_property
+    def unit(self) -> str | None:
+        return None if self.has_groups else next(iter(self.levels))
+
+    @cached_property
+    def columns(self) -> list[int]:
+        return self.summary.columns
+
+    @cached_property
+    def crossing(self) -> list[int]:
+        return list(range(1, len(self.levels)))
+
+    @cached_property
+    def effects(self) -> FixedEffects | None:
+        return None
+
+    @property
+    def crossing_levels(self) -> int:
+        return sum(list(self.levels.values())[1:])
+
+    @property
+    def lost(self) -> int:
+        return sum(self.levels.values()) - len(self.crossing)
+
+    @property
+    def lost_to_clusters(self) -> int:
+        return 1 + self.crossing_levels - len(self.crossing)
+
+    def notes(self) -> list[str]:
+        return []
+
+    def rsquared(self, sums: PerturbedSums) -> float:
+        return explained_share(sums.residual_square, self.summary.total_square, sums.magnitude)
+
+    def predict(
+        self, new: NewData | None, columns: Sequence[int], estimate: FloatArray
+    ) -> pd.Series:
+        raise InputError("A fit on a Dask frame does not keep the effects, so it cannot predict.")
+
+
+def spanned(matrix: FloatArray) -> list[int]:
     """The columns that earlier ones span, if each column has an error of length one."""
     d, found = matrix.shape[1], []
     # Each row of the orthonormal basis is the combination of columns in that row of the recipes.

@@ -335,6 +335,9 @@ def checked(
     )
     # A penalty leaves a part of the mean in the residuals.
     estimate = fit.sums.estimate if options.ridge else fit.estimate
+    if options.summary:
+        # The excerpt of a Dask frame has a column for each of the design's, and zeros in the absorbed.
+        estimate = np.eye(len(design.names))[:, panel.columns] @ estimate
     doubts, dependence = checks.of(estimate, fit.rows if panel.levels else None)
     if isinstance(fit, MarginalFit) and timing:
         return fit.allowing_for(timing), doubts

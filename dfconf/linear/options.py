@@ -12,7 +12,7 @@ from dfconf._checks import check_choice, check_integer, check_number
 from dfconf._formula import Design
 from dfconf._formula.absorbed import Absorbed
 from dfconf._guarantee import Guarantee
-from dfconf._inference.panel import Panel
+from dfconf._inference.panel import EffectsSummary, Panel, PanelWithoutRows
 from dfconf._inference.regions.least_squares import linear_premise
 from dfconf._storage import record
 from dfconf._typing import IntArray
@@ -45,6 +45,7 @@ class LinearOptions:
     absorbed: Absorbed = field(default_factory=Absorbed)
     unit: str | None = None
     unordered: bool = False
+    summary: EffectsSummary | None = None
 
     def __post_init__(self) -> None:
         check_choice("intervals", self.intervals, get_args(Intervals))
@@ -98,6 +99,8 @@ class LinearOptions:
         return replace(options, absorbed=absorbed, unit=panel.unit, clusters=clusters)
 
     def panel(self, design: Design) -> Panel:
+        if self.summary:
+            return PanelWithoutRows(design, self.absorbed, None, self.summary, self.unit is None)
         return Panel(design, self.absorbed, self.cluster_codes(design))
 
     @property
@@ -164,4 +167,5 @@ SAVED_OPTIONS = record(
     LinearOptions,
     "weighted clusters block_size ridge noise intervals loss unit unordered",
     absorbed=ABSORBED,
+    summary=record(EffectsSummary, "levels columns total_square"),
 )

@@ -11,13 +11,14 @@ from dfconf._inference.panel import Panel
 from dfconf._inference.sps import CrossProducts, Tests
 from dfconf._inference.sps.joint import LeastSquaresFit, check_sums, fit_least_squares
 from dfconf._inference.sps.permutations import PermutedRows
-from dfconf._inference.sps.products import solve_rows
+from dfconf._inference.sps.products import solve_rows, with_dummies
 from dfconf._inference.sps.sums import PerturbedSums
 from dfconf._inference.sps.units import canonical_order
 from dfconf._numerics.covariances import Covariances
 from dfconf._numerics.least_squares import Basis
 from dfconf._numerics.rows import Rows, RowSource
 from dfconf._typing import FloatArray, IntArray
+from dfconf.exceptions import InputError
 from dfconf.linear.options import LinearOptions
 from dfconf.linear.robust import RobustFit, robust_refits
 from dfconf.ranks import Draws, RankSettings, group_of
@@ -42,8 +43,11 @@ class Solution:
         panel.require_rows(rows.n)
         dense = bool(panel.levels or options.loss) or options.intervals in ("focused", "blocks")
         basis, sparse = solve_rows(rows, panel.names, settings.workers, dense)
+        dummies = getattr(rows, "dummies", None)
+        if isinstance(rows, Rows):
+            dummies = with_dummies(rows, panel.crossing_dummies())
         products, moments = CrossProducts.of(
-            rows, basis.whitener, len(panel.names), settings, panel.crossing_dummies(), sparse
+            rows, basis.whitener, len(panel.names), settings, dummies, sparse
         )
         sums = products.perturbed_sums(products.by_unit.sum(axis=0, keepdims=True), basis)
         classical = Covariances.of(moments, rows.n, sums.residual_square)
@@ -103,6 +107,8 @@ class SignFlipFit:
                 rows, noise = self.rows.take(self._order(self.rows)), "exchangeable"
             group = group_of(noise, settings.draws, settings.m, rows.n)
             return fit_least_squares(rows, names, group, workers=settings.workers)
+        if self.panel.crossing:
+            raise InputError("With several effects, the joint region needs the rows in memory.")
         check_sums(settings.m, len(names))
         products = solution.products
         words = self.tests.draws.sign_words(settings.m, 0, -(-products.units // 64))

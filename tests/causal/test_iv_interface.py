@@ -145,3 +145,19 @@ def test_many_rows():
     assert 0.8 < ours / usual < 1.25
     again = dc.iv("y ~ w + [x ~ z]", data.sort_values("y")).fit(workers=1)
     assert again.conf_int().to_numpy() == pytest.approx(res.conf_int().to_numpy(), abs=1e-4)
+
+
+@pytest.mark.parametrize("effects", ["", " | firm"])
+def test_a_slope_is_the_contrast_through_a_square(effects):
+    rng = np.random.default_rng(0)
+    z, w, u, e = rng.normal(size=(4, 400))
+    data = pd.DataFrame({"z": z, "w": w + 1, "x": 2 * z + u, "firm": np.arange(400) % 40})
+    data["y"] = data.x * (1 + data.w) + data.w**2 + u + e
+    res = dc.iv("y ~ w + I(w**2) + [x ~ z]" + effects, data).fit(m=200)
+    assert np.allclose(res.slopes("x")[["lower", "upper"]], res.conf_int().loc[["x"]])
+    b = res.params
+    assert res.slopes("w").estimate.item() == pytest.approx(
+        b["w"] + 2 * b["I(w ** 2)"] * data.w.mean()
+    )
+    with pytest.raises(dc.InputError, match="is an instrument"):
+        res.slopes("z")

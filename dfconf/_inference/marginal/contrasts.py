@@ -90,6 +90,8 @@ class LinearMean:
             for known, note in zip(estimable, notes or [""] * len(rows), strict=True)
         ]
         kept = rows[estimable]
+        if kept[:, list(self.unused)].any() and not kept[:, list(self.columns)].any():
+            raise InputError("That column is an instrument, so it has no effect of its own.")
         return Contrasts(index, estimable, kept[:, list(self.columns)], kept[:, -1], notes)
 
     @cached_property

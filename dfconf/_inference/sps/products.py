@@ -49,18 +49,23 @@ class CrossProducts:
         whitener: FloatArray,
         d: int,
         settings: RankSettings,
-        dummies: FloatArray | None = None,
+        dummies: tuple[RowSource, FloatArray] | None = None,
         sparse: tuple[FloatArray, BoolArray] | None = None,
-        most_units: int = units.MOST_UNITS,
+        most_units: int | None = None,
     ) -> tuple[CrossProducts, Moments]:
         """One pass over the rows, whose first d columns are regressors. See `units.Columns`.
 
-        ``dummies`` are further regressors, orthogonal to all the columns. They may be collinear.
+        ``dummies`` are the same rows with further regressors, from `with_dummies`.
         ``sparse`` is another transform, with the products that it leaves nonzero.
         """
         reported, draws, workers = d, settings.draws, settings.workers
         if dummies is not None:
-            rows, whitener, d = _with_dummies(rows.in_memory(), whitener, d, dummies)
+            rows, basis = dummies
+            place, (count, rank) = len(whitener) - 1, basis.shape
+            whitener = np.insert(
+                np.insert(whitener, [place] * count, 0, axis=0), [d] * rank, 0, axis=1
+            )
+            whitener[place:-1, d : d + rank], d = basis, d + rank
         width = whitener.shape[1]
         transform, wanted = sparse or (whitener, np.ones((width, width), dtype=bool))
         left, right = (np.ascontiguousarray(part) for part in np.nonzero(np.triu(wanted)))
@@ -69,7 +74,7 @@ class CrossProducts:
         slots = np.full((width, width), -1, dtype=np.int64)
         slots[left, right] = slots[right, left] = np.arange(len(left))
         columns = units.Columns(whitener, d, reported, (left, right), transform if sparse else None)
-        salt = 0
+        salt, most_units = 0, most_units or units.most_units(len(left))
         if rows.n_clusters:
             labels = units.merged(rows.n_clusters, most_units, draws)
             sums = units.sums_by_label(rows, columns, labels, workers)
@@ -180,17 +185,18 @@ def solve_rows(
         return basis, _sparse_columns(triangle, least >= 0, basis)
 
 
-def _with_dummies(
-    rows: Rows, whitener: FloatArray, d: int, dummies: FloatArray
-) -> tuple[Rows, FloatArray, int]:
-    """The dummies follow the exogenous columns, and their orthonormal basis the regressors'."""
+def with_dummies(rows: Rows, dummies: FloatArray | None) -> tuple[Rows, FloatArray] | None:
+    """The rows with ``dummies`` after their own columns, and a matrix that makes those orthonormal.
+
+    The dummies must be orthogonal to the other columns, and may be collinear.
+    """
+    if dummies is None:
+        return None
     weighted = dummies if rows.weights is None else dummies * np.sqrt(rows.weights)[:, None]
     values, vectors = np.linalg.eigh(weighted.T @ weighted)
     kept = values > 1e-10 * values[-1]
-    place, rank = rows.exog.shape[1], int(kept.sum())
-    wider = np.insert(np.insert(whitener, [place] * len(values), 0, axis=0), [d] * rank, 0, axis=1)
-    wider[place:-1, d : d + rank] = vectors[:, kept] / np.sqrt(values[kept])
-    return replace(rows, exog=np.hstack([rows.exog, dummies])), wider, d + rank
+    wider = replace(rows, exog=np.hstack([rows.exog, dummies]))
+    return wider, vectors[:, kept] / np.sqrt(values[kept])
 
 
 def _minima(rows: Rows) -> FloatArray:

@@ -134,16 +134,16 @@ class Tests:
         most_leak = np.inf if asked or halves_exceed(_UNBOUNDED) else _MOST_LEAK
         for candidate in (norm, norm.evened()):
             if candidate and candidate.leak < most_leak and self._is_bounded(candidate):
-                predicted = self._focused_width(candidate)
-                return FocusedTest(self.flips, candidate), predicted.__gt__
+                return FocusedTest(self.flips, candidate), partial(self._focused_exceeds, candidate)
         if asked:
             return FocusedTest(self.flips, norm), halves_exceed
         return self.halves(directions), halves_exceed
 
-    def _focused_width(self, norm: FocusedNorm) -> float:
+    def _focused_exceeds(self, norm: FocusedNorm, width: float) -> bool:
         directions = norm.axes[-norm.k :]
         shares = self._grams.reshape(len(self._grams), -1) @ (directions.T @ directions).ravel()
-        return (1 + 1.15 * norm.leak) ** 0.5 * few_units_factor(shares, self.settings.level.alpha)
+        few = few_units_factor(shares, self.settings.level.alpha)
+        return bool((1 + 1.15 * norm.leak) ** 0.5 * few > width)
 
     def _is_bounded(self, norm: FocusedNorm) -> bool:
         """Whether few projections are unbounded, beyond those that no method can bound."""

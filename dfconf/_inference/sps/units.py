@@ -19,8 +19,6 @@ from dfconf._numerics.rows import Rows, RowSource, joined
 from dfconf._typing import FloatArray, IntArray
 from dfconf.ranks import Draws
 
-# Merging more units into this many moves an end of an interval by under 1% of its width.
-MOST_UNITS = 2048
 _BUCKETS = 2**14
 
 
@@ -68,6 +66,14 @@ class UnitSums:
 
 # From a chunk, its weighted rows and their leverages, the unit of each row.
 Labeller = Callable[[Rows, FloatArray, FloatArray], IntArray]
+
+
+def most_units(pairs: int) -> int:
+    """Merging more units into this many moves an end by about 1% of the width, or less.
+
+    The time grows with the ``pairs`` of columns, so wide designs take the smaller number.
+    """
+    return 2048 if pairs <= 50 else 1024
 
 
 def round_for_ties(values: FloatArray) -> FloatArray:

@@ -14,7 +14,7 @@ def from_format_2(kind: str, state: State) -> State:
         return state | {"options": state["options"] | {"unordered": False}, "doubts": None}
     if kind not in ("linear/ols", "linear/sps"):
         return state
-    options, solution = state["options"] | {"unordered": False}, None
+    options, solution = state["options"] | {"unordered": False, "summary": None}, None
     stored: State = dict.fromkeys(
         ("joint", "robust", "solution", "collected", "signs_given", "runs")
     )

@@ -56,6 +56,8 @@ class InstrumentSets:
 
     def curve(self, contrast: FloatArray, values: FloatArray) -> FloatArray:
         """The p-value of each value."""
+        if not contrast.any():
+            return np.asarray(values == 0, float)
         return self._set(contrast).pvalues(values - contrast @ self._fit.estimate)
 
     def method(self, contrast: FloatArray) -> Test:

@@ -10,8 +10,8 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from dfconf._base.marginal import SlopeResults
 from dfconf._base.model import Model
-from dfconf._base.parameters import ParameterResults
 from dfconf._base.results import residuals
 from dfconf._base.schemas import ABSORBED, SETTINGS
 from dfconf._caching import cached_property
@@ -21,6 +21,7 @@ from dfconf._formula.labels import position_of
 from dfconf._guarantee import Doubt, Guarantee, Kind
 from dfconf._inference.bounds import Bonferroni, Bounds
 from dfconf._inference.kinds import IntervalKind
+from dfconf._inference.marginal import LinearMean
 from dfconf._inference.outcomes import JOINT, Outcome, Outcomes
 from dfconf._inference.panel import Panel
 from dfconf._inference.regions.least_squares_report import TOO_MANY_LEVELS, seed_note
@@ -45,7 +46,7 @@ from dfconf.ranks.groups import CLUSTER_SYMMETRY
 Method = tuple[IntervalKind, Callable[[FloatArray], FloatArray], list[Piece]]
 
 
-class IVResults(ParameterResults):
+class IVResults(SlopeResults):
     """Two-stage least squares, with confidence sets that hold however weak the instruments are.
 
     `conf_int` gives the hull of each `confidence_set`. Its other kinds
@@ -324,6 +325,10 @@ class IVResults(ParameterResults):
             rows.append(["all are zero", test.kind.name, "", pvalue(usual), "approximate"])
         header = ["", "method", f"{percent(level.confidence)} set", "p-value", "guarantee"]
         return Table(rows, header, left=(0, 1, 2, 4))
+
+    @property
+    def _linear_mean(self) -> LinearMean:
+        return LinearMean(self._design, self._fit.columns, self._panel, self._options.instruments)
 
     @property
     def _units(self) -> str:

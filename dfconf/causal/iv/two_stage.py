@@ -11,6 +11,7 @@ from dfconf._caching import cached_property
 from dfconf._checks import listing
 from dfconf._inference.panel import Panel
 from dfconf._inference.sps import CrossProducts, Tests
+from dfconf._inference.sps.products import with_dummies
 from dfconf._numerics.least_squares import COLLINEAR, RankError, solve, triangle_of
 from dfconf._numerics.rows import Rows
 from dfconf._runtime import serial_blas
@@ -67,7 +68,12 @@ class TwoStage:
             # The response itself orders and hashes the rows, as rounding cannot change it.
             whitener[:-1, p] -= padded
             products = CrossProducts.of(
-                rows, whitener, p, settings, panel.crossing_dummies(), most_units=_MOST_UNITS
+                rows,
+                whitener,
+                p,
+                settings,
+                with_dummies(rows, panel.crossing_dummies()),
+                most_units=_MOST_UNITS,
             )[0]
             if panel.needs_blocks:
                 blocks = panel.in_blocks(rows, products, settings.draws)

@@ -16,13 +16,15 @@ import pandas as pd
 from dfconf._formula import Design, codes_of
 from dfconf._formula.coding import Coding
 from dfconf._formula.data.columns import is_dask
-from dfconf._formula.partitions import Recipe, group_labels, order_mark
+from dfconf._formula.partitions import Recipe, effect_labels, group_labels, order_mark
 from dfconf._inference.checks import examined_rows
+from dfconf._inference.panel import EffectsSummary
 from dfconf._numerics.least_squares import stack_triangles
 from dfconf._numerics.rows import Rows, Totals
 from dfconf._runtime import batches, on_terminal, progress
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError, InputWarning, warn
+from dfconf.linear.partitioned.effects import Demeaning
 from dfconf.ranks import Group, Signs
 
 _FAN_IN = 8
@@ -51,6 +53,7 @@ class _Share:
     order: int
     total: int
     block_size: int | None
+    demeaning: Demeaning | None = None
 
     def run(
         self, work: Callable[[Rows], Any], part: pd.DataFrame, labels: pd.Index | None
@@ -71,6 +74,8 @@ class _Share:
         elif self.block_size is not None:
             clusters = (self.offset + np.arange(self.count)) // self.block_size
         rows = Rows(exog, endog, weights, clusters, self.offset, self.total)
+        if self.demeaning:
+            rows = self.demeaning.apply(rows, extras)
         return _Outcome(work(rows), len(endog), order_mark(endog) == self.order)
 
 
@@ -86,10 +91,13 @@ class PartitionedRows:
         namespace: Mapping[str, Any],
         extras: Mapping[str, Any],
         block_size: int | None,
+        effects: Sequence[str] = (),
     ) -> None:
         given = {name: value for name, value in extras.items() if value is not None}
         if not all(isinstance(value, str) for value in given.values()):
             raise InputError("With a Dask frame, weights and groups must be names of its columns.")
+        if effects:
+            given = {"groups": effects[0], **given, **{f"|{name}": name for name in effects}}
         if subset is not None:
             if not is_dask(subset) or subset.dtype.kind != "b":
                 raise InputError("With a Dask frame, subset must be a mask such as data.x > 0.")
@@ -97,15 +105,18 @@ class PartitionedRows:
         empty = pd.DataFrame(columns=data.columns, index=pd.Index([], name=data.index.name))
         recipe = Recipe.of(formula, empty, namespace, given, missing)
         used = {*recipe.columns, *given.values()}
-        parts = data[
-            [label for label in data.columns if {str(label), str(label).strip()} & used]
-        ].to_delayed()
+        data = data[[label for label in data.columns if {str(label), str(label).strip()} & used]]
+        if effects:
+            data = data.reset_index() if effects[0] == data.index.name else data
+            data = data.shuffle(next(c for c in data.columns if str(c).strip() == effects[0]))
+        parts = data.to_delayed()
         if recipe.may_learn:
             recipe = recipe.with_moments(_compute(_map(recipe.moments, parts), "Learning"))
         surveys = _compute(_map(recipe.survey, parts), "Counting")
 
         self.design: Design = recipe.design(surveys)
-        assert self.design.encoder is not None
+        if self.design.encoder is None:
+            raise ValueError("a Dask frame is read through a formula")
         self.weighted = "weights" in given
         counts = [survey.used for survey in surveys]
         self.n = sum(counts)
@@ -119,6 +130,33 @@ class PartitionedRows:
             _Share(recipe, coding, offset, survey.used, survey.order, self.n, block_size)
             for offset, survey in zip(offsets, surveys, strict=True)
         ]
+        self.singletons = sum(survey.singletons for survey in surveys)
+        self.summary: EffectsSummary | None = None
+        self.dummies: tuple[PartitionedRows, FloatArray] | None = None
+        if effects:
+            self._absorb({name: effect_labels(surveys, name) for name in effects})
+
+    def _absorb(self, levels: Mapping[str, pd.Index]) -> None:
+        """From now on the rows come without their effects."""
+        demeaning = Demeaning.of(self.design, levels)
+        raw = self.fold(_with_constant, stack_triangles, "Means", 1)
+        triangle = self._demeaned(demeaning).fold(_triangle, stack_triangles, "Effects", 1)
+        counts = {name: len(labels) for name, labels in levels.items()}
+        solved, basis, self.summary = demeaning.solved(
+            triangle, np.linalg.norm(raw[1:, 1:], axis=0), counts
+        )
+        if not solved.columns:
+            raise InputError(f"The effects of {' + '.join(levels)} absorb every term.")
+        if basis.size:
+            self.dummies = self._demeaned(solved), basis
+        self._shares = [
+            replace(s, demeaning=replace(solved, with_dummies=False)) for s in self._shares
+        ]
+
+    def _demeaned(self, demeaning: Demeaning) -> PartitionedRows:
+        rows = copy.copy(self)
+        vars(rows).update(_shares=[replace(s, demeaning=demeaning) for s in self._shares])
+        return rows
 
     @property
     def n_clusters(self) -> int | None:
@@ -164,6 +202,9 @@ class PartitionedRows:
         extras = {"weights": pd.Series(weights)}
         if groups.min() >= 0:
             extras["groups"] = pd.Series(groups)
+        if self.summary:
+            whole = np.zeros((len(exog), len(self.design.names)))
+            whole[:, self.summary.columns], exog = exog, whole
         return replace(self.design, endog=endog, exog=exog, extras=extras)
 
     def totals(self, whitener: FloatArray, group: Group, workers: int | None) -> Totals:
@@ -201,6 +242,14 @@ class PartitionedRows:
 
 def _listed(rows: Rows) -> list[Rows]:
     return [rows]
+
+
+def _triangle(rows: Rows) -> FloatArray:
+    return rows.triangle(1)
+
+
+def _with_constant(rows: Rows) -> FloatArray:
+    return replace(rows, exog=np.column_stack([np.ones(rows.n), rows.exog])).triangle(1)
 
 
 def _first_pass(rows: Rows) -> tuple[FloatArray, FloatArray]:

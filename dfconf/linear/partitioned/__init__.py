@@ -1,0 +1,1 @@
+"""Linear fits on a Dask DataFrame. Only `rows` imports Dask."""
