@@ -16,7 +16,7 @@ from dfconf._base.results import residuals
 from dfconf._base.schemas import SETTINGS
 from dfconf._caching import cached_property
 from dfconf._checks import check_choice
-from dfconf._formula import Design, Held, NewData
+from dfconf._formula import Design, Held, NewData, NewRows
 from dfconf._formula.hypotheses import describe, restrictions
 from dfconf._guarantee import Doubt, Guarantee
 from dfconf._inference.bounds import Bounds
@@ -31,15 +31,27 @@ from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.linear import event_study, report
 from dfconf.linear.bounds import MarginalBounds
-from dfconf.linear.fits import SAVED_FIT, Fit, MarginalFit, SavedFit, checked, restored
+from dfconf.linear.fits import (
+    SAVED_FIT,
+    Fit,
+    IntervalMethod,
+    MarginalFit,
+    SavedFit,
+    checked,
+    restored,
+)
 from dfconf.linear.options import SAVED_OPTIONS, LinearOptions
 from dfconf.linear.ratio import Ratio
+from dfconf.linear.sign_flips import SignFlipFit
 from dfconf.linear.statsmodels_fit import statsmodels_fit
 from dfconf.linear.widened import widened
 from dfconf.ranks import Level, RankSettings
 
 if TYPE_CHECKING:
     from statsmodels.regression.linear_model import RegressionResultsWrapper
+
+# More contrasts than this get no more sign patterns.
+_LARGEST_FAMILY = 50
 
 
 def with_rows(design: Design) -> Design:
@@ -69,9 +81,7 @@ class LinearResults(EffectResults):
     ) -> None:
         fit = restored(stored, model.design, model.options, settings)
         options = fit.flips.options if isinstance(fit, MarginalFit) else model.options
-        excerpt = getattr(source, "excerpt", None)
-        entry = "rlm" if options.loss else "ols"
-        self._fit, self._found = checked(fit, entry, options, excerpt, source)
+        self._fit, self._found = self._checked(fit, options, source)
         self._stored, self._panel = self._fit.saved(), fit.panel
         super().__init__(model, settings, fit.estimate, fit.panel.names)
         self._options = options
@@ -108,7 +118,7 @@ class LinearResults(EffectResults):
     @property
     def methods(self) -> pd.Series:
         """For each coefficient, the method of its interval and what that assumes."""
-        methods = self._fit.methods(self._identity)
+        methods = self._methods(self._identity)
         return pd.Series([f"{m.name} ({m.errors} errors)" for m in methods], list(self._names))
 
     @property
@@ -138,9 +148,10 @@ class LinearResults(EffectResults):
         -------
         Series
         """
-        if new is None:
-            with_rows(self._design)
-        return self._panel.predict(new, self._panel.columns, self._estimate)
+        if self._panel.levels:
+            return self._panel.predict(new, self._panel.columns, self._estimate)
+        rows = self._estimable_rows(new)
+        return rows.series(rows.exog @ self._estimate)
 
     def band(
         self, new: NewData | None = None, alpha: float | None = None, kind: str = "simultaneous"
@@ -155,7 +166,7 @@ class LinearResults(EffectResults):
         DataFrame
         """
         self._refuse_effects("A band would need bounds on the effects, which few rows cannot give")
-        rows = (with_rows(self._design) if new is None else self._design).encode(new)
+        rows = self._estimable_rows(new)
         bounds, level = self._band_bounds(kind), self._level(alpha)
         claim = self._claim(bounds, rows.exog, level.confidence)
         return rows.bounds(bounds.intervals(rows.exog, level), claim)
@@ -240,6 +251,28 @@ class LinearResults(EffectResults):
             ax,
         )
 
+    def _checked(
+        self, fit: Fit, options: LinearOptions, source: RowSource | None
+    ) -> tuple[Fit, list[Doubt]]:
+        entry = "rlm" if options.loss else "ols"
+        return checked(fit, entry, options, getattr(source, "excerpt", None), source)
+
+    def _methods(self, contrasts: FloatArray) -> Sequence[IntervalMethod]:
+        return self._fit.methods(contrasts)
+
+    def _estimable_rows(self, new: NewData | None) -> NewRows:
+        """In the columns that have coefficients. A row in an empty cell counts as incomplete."""
+        rows = (with_rows(self._design) if new is None else self._design).encode(new)
+        if not self._panel.dropped:
+            return rows
+        known, complete = (
+            self._linear_mean.estimable(np.c_[rows.exog, rows.shifts]),
+            rows.complete.copy(),
+        )
+        complete[complete] = known
+        offset = None if rows.offset is None else rows.offset[known]
+        return NewRows(rows.exog[known][:, self._panel.columns], rows.index, complete, None, offset)
+
     @cached_property
     def _bounds(self) -> dict[str, Bounds]:
         return self._fit.bounds
@@ -251,10 +284,14 @@ class LinearResults(EffectResults):
     def _family_bounds(self, count: int) -> Bounds:
         if count == 1 or not isinstance(fit := self._fit, MarginalFit):
             return super()._family_bounds(count)
-        # A smaller α needs more patterns, and may call for another method.
-        settings = replace(self._settings, level=self._settings.level.divided(min(count, 50)))
-        flips = (replace(own, settings=settings) for own in (fit.flips, *fit.wider))
-        return widened(list(map(MarginalBounds, flips)))
+        return widened(
+            [MarginalBounds(self._for_family(f, count)) for f in (fit.flips, *fit.wider)]
+        )
+
+    def _for_family(self, flips: SignFlipFit, count: int) -> SignFlipFit:
+        """A smaller α needs more sign patterns, and may call for another method."""
+        level = self._settings.level.divided(min(count, _LARGEST_FAMILY))
+        return replace(flips, settings=replace(self._settings, level=level))
 
     def _bounds_of(self, kind: str | None) -> Bounds:
         if SPELLINGS.get(str(kind), kind) in ("asymptotic", "hc3") and not self._fit.usual_kinds:
@@ -297,7 +334,7 @@ class LinearResults(EffectResults):
         check_choice("kind", kind, ("marginal", "simultaneous"))
         rows, bounds, usual = self._identity, self._bounds_of(kind), self._fit.usual_kinds[:1]
         pvalues = bounds.pvalues(rows, np.zeros(len(rows)), self.m) if kind == "marginal" else None
-        methods, claim = self._fit.methods(rows), self._claim(bounds, rows, level.confidence)
+        methods, claim = self._methods(rows), self._claim(bounds, rows, level.confidence)
         table = report.with_methods(
             self._coefficient_table([kind, *usual], level, pvalues), methods
         )
