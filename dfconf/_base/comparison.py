@@ -6,16 +6,18 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from dfconf._base.comparison_rows import Extra, estimator, first_stage, instrument_rows, with_extra
 from dfconf._base.foreign import ForeignFit, has_intervals, read_foreign
-from dfconf._checks import check_alpha, check_integer, listing
+from dfconf._checks import check_alpha, check_choice, check_integer, float_array, listing
 from dfconf._formula.absorbed import split_outside
 from dfconf._guarantee import KINDS, Guarantee
-from dfconf._report import Number, Summary, Table, numbers, percent
+from dfconf._report import Number, Summary, Table, numbers, percent, pvalue
+from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 
 Names: TypeAlias = str | re.Pattern[str] | Sequence[str | re.Pattern[str]]
@@ -25,6 +27,17 @@ _MEANINGS = {
     "approximate": "have no proven coverage at any finite sample size",
     "doubtful": "rest on an assumption that the data contradict",
 }
+_PVALUE_MEANINGS = _MEANINGS | {
+    "exact": "reject a true hypothesis with probability α, at any sample size",
+    "guaranteed": "reject a true hypothesis with probability at most α, at any sample size",
+    "approximate": "have no proven level at any finite sample size",
+}
+_TITLES = {
+    "interval": "confidence intervals",
+    "pvalue": "p-values",
+    "both": "intervals and p-values",
+}
+_USUAL_STARS = 0.1, 0.05, 0.01
 
 
 class Fit(Protocol):
@@ -45,11 +58,15 @@ def compare(
     drop: Names | None = None,
     rename: Mapping[str, str] | Callable[[str], str] | None = None,
     digits: int | None = None,
+    show: Literal["interval", "pvalue", "both"] = "interval",
+    stars: bool | Sequence[float] = False,
+    extra: Extra | None = None,
 ) -> Summary:
     """Put several fits side by side, each coefficient above its interval.
 
-    Below them come the fixed effects, clusters, rows and R² of the fits that have them, and a note
-    for each kind of guarantee. Where one fit's intervals differ in kind, a letter marks each.
+    Below them come the estimator, and the instruments, first-stage F, fixed effects, clusters, rows
+    and R² of the fits that have them; then a note for each kind of guarantee. Where one fit's
+    intervals differ in kind, a letter marks each.
 
     Parameters
     ----------
@@ -68,6 +85,14 @@ def compare(
         different fits that get the same label share a row.
     digits : int, optional
         Decimal places. By default four significant digits, or more to tell the ends apart.
+    show : {"interval", "pvalue", "both"}
+        What stands under each estimate. The p-values are each fit's ``pvalues``.
+    stars : bool or sequence of float
+        Give an estimate a star for each of these levels that its p-value does not exceed. True
+        means 0.1, 0.05 and 0.01.
+    extra : dict, optional
+        More rows for the foot: from a label to a value for each fit, or to a dict by heading. A
+        label that the foot already has replaces that row, and None in place of the values drops it.
 
     Returns
     -------
@@ -88,7 +113,10 @@ def compare(
     """
     fits, headings = _listed(results, names)
     digits = None if digits is None else check_integer("digits", digits, 0, 15)
-    columns = [_Column.of(fit, heading, alpha) for fit, heading in zip(fits, headings, strict=True)]
+    check_choice("show", show, _TITLES)
+    thresholds = _thresholds(stars)
+    tested = bool(thresholds) or show != "interval"
+    columns = [_Column.of(*pair, alpha, tested) for pair in zip(fits, headings, strict=True)]
     columns, label_of = _spelt_alike(columns), _renamer(rename)
     shown: dict[str, list[str]] = {}
     for name in _chosen([name for column in columns for name in column.rows], keep, drop):
@@ -97,9 +125,13 @@ def compare(
 
     rows: list[list[object]] = []
     for label in shown:
-        above, below = zip(*(column.cells(label, digits) for column in columns), strict=True)
-        rows += [[label, *above], ["", *below]]
-    footer = [[label, *cells] for label, cells in _facts(columns, label_of, digits) if any(cells)]
+        cells = (column.cells(label, digits, show, thresholds) for column in columns)
+        above, *below = zip(*cells, strict=True)
+        rows += [[label, *above], *(["", *line] for line in below)]
+    facts = {label: cells for label, cells in _facts(columns, label_of, digits, show) if any(cells)}
+    footer = [
+        [label, *cells] for label, cells in with_extra(facts, extra, headings, digits).items()
+    ]
     table = Table(
         rows + footer,
         ["", *headings],
@@ -107,23 +139,36 @@ def compare(
         centred=range(1, len(fits) + 1),
         narrowest=20,
     )
-    return Summary("Estimates with confidence intervals", [table], _notes(columns))
+    notes = _notes(columns, show) + _key(columns, show, thresholds)
+    return Summary(f"Estimates with {_TITLES[show]}", [table], notes)
+
+
+class _Row(NamedTuple):
+    """A coefficient. Its p-value is NaN unless the table needs it."""
+
+    estimate: float
+    lower: float
+    upper: float
+    kind: str
+    pvalue: float
 
 
 @dataclass(frozen=True)
 class _Column:
-    """One fit. ``rows`` has each coefficient's estimate, ends and kind of guarantee."""
+    """One fit. ``source`` is as it was given, and ``fit`` is the same in this package's words."""
 
     fit: Any
     heading: str
-    rows: dict[str, tuple[float, float, float, str]]
+    rows: dict[str, _Row]
     level: float
     guarantee: Guarantee
     effects: list[str]
     dummies: set[str]
+    source: Any
 
     @classmethod
-    def of(cls, fit: Any, heading: str, alpha: float | None) -> _Column:
+    def of(cls, fit: Any, heading: str, alpha: float | None, tested: bool) -> _Column:
+        source = fit
         if np.ndim(getattr(fit, "params", ())) != 1:
             raise InputError(f"The fit {heading} has several equations; compare takes one each.")
         if isinstance(getattr(fit, "guarantee", None), Guarantee):
@@ -138,13 +183,14 @@ class _Column:
         guarantee, params, index = fit.guarantee, fit.params, fit.params.index
         ends = np.asarray(bounds.loc[index] if isinstance(bounds, pd.DataFrame) else bounds)
         kinds = getattr(bounds, "attrs", {}).get("kinds", {})
+        pvalues = _pvalues(source, index, heading) if tested else np.full(len(index), np.nan)
         rows = {
-            str(name): (estimate, low, high, kinds.get(name, guarantee.kind))
-            for name, estimate, (low, high) in zip(index, params, ends, strict=True)
+            str(name): _Row(estimate, low, high, kinds.get(name, guarantee.kind), p)
+            for name, estimate, (low, high), p in zip(index, params, ends, pvalues, strict=True)
         }
         effects = list(getattr(fit, "fixed_effects", None) or ())
         dummies = {term for name in rows if name.endswith("]") for term in _terms(name)}
-        return cls(fit, heading, rows, level, guarantee, effects, dummies)
+        return cls(fit, heading, rows, level, guarantee, effects, dummies, source)
 
     def showing(self, shown: Mapping[str, list[str]]) -> _Column:
         """The same with only these rows, under their new labels."""
@@ -159,21 +205,49 @@ class _Column:
 
     @property
     def kinds(self) -> set[str]:
-        return {kind for *_, kind in self.rows.values()}
+        return {row.kind for row in self.rows.values()}
 
-    def cells(self, label: str, digits: int | None) -> tuple[object, object]:
+    def cells(
+        self, label: str, digits: int | None, show: str, thresholds: Sequence[float]
+    ) -> list[object]:
+        """The estimate, and what stands under it."""
         if label not in self.rows:
-            return "", ""
-        *values, kind = self.rows[label]
-        estimate, low, high = _formatted(values, digits)
-        if hasattr(self.fit, "confidence_set") and not values[1] <= values[2]:
-            return estimate, "empty"
-        return estimate, Number(f"[{low}, {high}]", mark=kind[0] if len(self.kinds) > 1 else "")
+            return [""] * (3 if show == "both" else 2)
+        row = self.rows[label]
+        estimate, low, high = _formatted(row[:3], digits)
+        if thresholds:
+            # Without its value a cell goes to CSV as printed, with its stars.
+            earned = "".join("*" for level in thresholds if row.pvalue <= level)
+            estimate = Number(estimate.text, mark=earned)
+        mark = row.kind[0] if len(self.kinds) > 1 else ""
+        interval: object = Number(f"[{low}, {high}]", mark=mark)
+        if hasattr(self.fit, "confidence_set") and not row.lower <= row.upper:
+            interval = "empty"
+        test = "" if np.isnan(row.pvalue) else Number(f"({pvalue(row.pvalue)})", row.pvalue, mark)
+        below = {"interval": [interval], "pvalue": [test], "both": [interval, test]}
+        return [estimate, *below[show]]
 
     def count(self, attribute: str) -> str:
         """A whole number, if the fit has it."""
         value = getattr(self.fit, attribute, None)
         return "" if value is None else str(int(value))
+
+
+def _pvalues(fit: Any, index: pd.Index, heading: str) -> FloatArray:
+    """pyfixest has a method where the others have an attribute."""
+    found = fit.pvalue() if hasattr(fit, "confint") else getattr(fit, "pvalues", None)
+    if found is None:
+        raise InputError(f"The fit {heading} has no pvalues, so it can only show intervals.")
+    return np.asarray(found.reindex(index) if isinstance(found, pd.Series) else found, float)
+
+
+def _thresholds(stars: bool | Sequence[float]) -> list[float]:
+    if isinstance(stars, bool | np.bool_):
+        return list(_USUAL_STARS) if stars else []
+    levels = np.unique(float_array("stars", stars))[::-1]
+    if not ((levels > 0) & (levels < 1)).all():
+        raise InputError(f"stars must be True, or levels such as (0.05, 0.01); got {stars!r}.")
+    return list(map(float, levels))
 
 
 def _parts(name: str) -> list[str]:
@@ -293,7 +367,7 @@ def _formatted(values: Sequence[float], digits: int | None) -> list[Number]:
 
 
 def _facts(
-    columns: list[_Column], label_of: Callable[[str], str], digits: int | None
+    columns: list[_Column], label_of: Callable[[str], str], digits: int | None, show: str
 ) -> list[tuple[str, list[Any]]]:
     def response(fit: Any) -> str:
         owner = fit if isinstance(fit, ForeignFit) else getattr(fit, "model", None)
@@ -311,9 +385,12 @@ def _facts(
         return "" if m is None else f"{m}, {round(m * (1 - column.level))}"
 
     effects = [set(map(label_of, {*c.effects, *c.dummies})) for c in columns]
+    kinds = ["as marked" if len(c.kinds) > 1 else "".join(c.kinds) for c in columns]
     absorbed = (label_of(name) for c in columns for name in c.effects)
     return [
         ("Dep. Variable", [response(c.fit) for c in columns]),
+        ("Estimator", [estimator(c.source) for c in columns]),
+        *instrument_rows([c.source for c in columns], label_of),
         *(
             (f"{name} effects", ["Yes" if name in own else "No" for own in effects])
             for name in dict.fromkeys(absorbed)
@@ -321,15 +398,29 @@ def _facts(
         ("Clusters", [c.count("n_clusters") for c in columns]),
         ("No. Observations", [c.count("nobs") for c in columns]),
         ("R²", [rsquared(c.fit) for c in columns]),
-        ("Level", [percent(c.level) for c in columns]),
-        ("Intervals", ["as marked" if len(c.kinds) > 1 else "".join(c.kinds) for c in columns]),
+        ("Level", [] if show == "pvalue" else [percent(c.level) for c in columns]),
+        ("P-values" if show == "pvalue" else "Intervals", kinds),
         ("m, q", list(map(ranks, columns))),
         ("Seed", [c.count("seed") * (not getattr(c.fit, "enumerated", False)) for c in columns]),
     ]
 
 
-def _notes(columns: list[_Column]) -> list[str]:
+def _key(columns: list[_Column], show: str, thresholds: Sequence[float]) -> list[str]:
+    """What the brackets, the stars and the first-stage F stand for."""
+    parts = [] if show == "interval" else ["P-values are in parentheses."]
+    if thresholds:
+        levels = (f"{'*' * count} p ≤ {level:g}" for count, level in enumerate(thresholds, 1))
+        parts.append(f"{', '.join(levels)}.")
+    if any(first_stage(column.source) is not None for column in columns):
+        parts.append("The first-stage F is robust to unequal variances and to any clusters.")
+    return [" ".join(parts)] if parts else []
+
+
+def _notes(columns: list[_Column], show: str) -> list[str]:
     notes = []
+    what, meanings = (
+        ("p-values", _PVALUE_MEANINGS) if show == "pvalue" else ("intervals", _MEANINGS)
+    )
     for kind in KINDS:
         having = [column for column in columns if kind in column.kinds]
         terms: dict[str, list[str]] = {}
@@ -343,9 +434,10 @@ def _notes(columns: list[_Column]) -> list[str]:
             each = " ".join(
                 f"Assumed for {', '.join(names)}{text}" for text, names in terms.items()
             )
-            notes.append(f"The {kind} intervals{mark} {_MEANINGS[kind]}. {each}")
+            notes.append(f"The {kind} {what}{mark} {meanings[kind]}. {each}")
     notes += [f"{c.heading} {doubt}" for c in columns for doubt in c.guarantee.doubts]
-    if any(np.isinf(row[1:3]).any() for column in columns for row in column.rows.values()):
+    rows = (row for column in columns for row in column.rows.values())
+    if show != "pvalue" and any(np.isinf([row.lower, row.upper]).any() for row in rows):
         notes.append(
             "An infinite end is one that the data cannot bound; the fit's summary says why."
         )

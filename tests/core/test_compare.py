@@ -251,3 +251,55 @@ def test_an_interaction_has_one_row_in_any_order():
             ["a^b effects", "Yes", "Yes"]
         ]
     assert "treat:post" not in str(dc.compare(*fits))
+
+
+def test_pvalues_and_stars_are_each_fits_own():
+    usual = smf.ols("y ~ age + wage", DATA).fit()
+    table = dc.compare(LONG, usual, keep=["age", "wage"], show="pvalue", stars=True, digits=2)
+    rows = table.tables[0].rows
+    assert [cell.value for cell in rows[3][1:]] == [LONG.pvalues.wage, usual.pvalues.wage]
+    assert [cell.mark for cell in (*rows[0][1:], *rows[2][1:])] == ["***", "***", "", ""]
+    assert "*** p ≤ 0.01" in table.notes[-1] and "guaranteed p-values" in table.notes[0]
+    assert "***," in table.as_csv() and "Level" not in rows_of(table)
+    levels = LONG.pvalues.wage, LONG.pvalues.wage / 2
+    both = dc.compare(LONG, keep="wage", show="both", stars=levels).tables[0].rows
+    assert (both[0][1].mark, both[1][1].text[0], both[2][1].text[0]) == ("*", "[", "(")
+
+
+def test_the_foot_names_the_estimator_and_the_instruments():
+    data = DATA.assign(z=DATA.age + DATA.wage, w=1 + DATA.year)
+    iv = dc.iv("y ~ [age ~ z]", data).fit(m=100)
+    others = dc.rlm("y ~ age", data).fit(m=40), dc.ols("y ~ age", data, weights="w").fit(m=40)
+    rows = rows_of(
+        dc.compare(SHORT, iv, *others, smf.ols("y ~ age", data).fit(), rename={"z": "Z"})
+    )
+    assert rows["Estimator"] == ["OLS", "2SLS", "Huber", "WLS", "OLS"]
+    assert rows["Instruments"] == ["", "Z", "", "", ""]
+    assert rows["First-stage F"][1] == f"{iv.first_stage.robust_f.iloc[0]:.1f}"
+
+
+def test_extra_rows_are_added_replaced_and_dropped():
+    extra = {
+        "Controls": [False, True],
+        "Mean": {"(2)": 1.234},
+        "Estimator": ["a", "b"],
+        "Seed": None,
+    }
+    rows = rows_of(dc.compare(SHORT, LONG, extra=extra, digits=1))
+    assert (rows["Controls"], rows["Mean"]) == (["No", "Yes"], ["", "1.2"])
+    assert rows["Estimator"] == ["a", "b"] and "Seed" not in rows
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"show": "se"}, "show"),
+        ({"stars": [5, 1]}, "stars must be"),
+        ({"extra": {"Controls": "no"}}, "each of the 2 fits"),
+        ({"extra": {"Controls": {"(3)": 1}}}, "the fits are"),
+        ({"extra": {"Sead": None}}, "not among"),
+    ],
+)
+def test_bad_journal_options_are_named(options, message):
+    with pytest.raises(dc.InputError, match=message):
+        dc.compare(SHORT, LONG, **options)

@@ -1,6 +1,8 @@
 import dfconf as dc
 
 CASES = {
+    "anova": (dc.anova, "y ~ g * treated + x", {}),
+    "anova-groups": (dc.anova, "y ~ x + g", {"groups": "unit"}),
     "ols": (dc.ols, "y ~ x + g", {}),
     "ols-effects": (dc.ols, "y ~ x + z | unit + g", {}),
     "rlm": (dc.rlm, "y ~ x", {"groups": "unit"}),

@@ -91,7 +91,7 @@ class AnovaBounds(MarginalBounds):
         return (axes * signs).T, triangle.T * signs
 
     def _projected(self, contrasts: FloatArray) -> list[Ranges] | None:
-        """Small groups allow too few permutations for Bonferroni's level, but may bound a region."""
+        """Small groups may have too few permutations for Bonferroni, yet bound a region."""
         if self.layout.family == 1 or not contrasts.any(axis=1).all():
             return None
         tests = self.tests(contrasts)

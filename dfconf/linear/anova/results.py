@@ -79,7 +79,7 @@ class AnovaResults(OLSResults):
             A row for each term, with ``df`` and ``pvalue``; and the classical ``F`` and
             ``F_pvalue``, which are approximate unless the errors are normal.
         """
-        rows, bounds = self._term_tests, self._marginal
+        rows, bounds = self._table_rows, self._marginal
         table = pd.DataFrame(
             [(row.df, row.pvalue, row.statistic, row.f_pvalue, row.note) for row in rows.values()],
             list(rows),
@@ -117,7 +117,7 @@ class AnovaResults(OLSResults):
         notes = [
             f"The tests of terms are {claim}",
             "They are of Type II. The F tests need normal errors with equal variances, or large n.",
-            *(f"{term}: {row.note}." for term, row in self._term_tests.items() if row.note),
+            *(f"{term}: {row.note}." for term, row in self._table_rows.items() if row.note),
             *self._numbers_note(),
         ]
         return Summary(
@@ -168,7 +168,7 @@ class AnovaResults(OLSResults):
         return found, premise.implies("guaranteed").kind
 
     @cached_property
-    def _term_tests(self) -> dict[str, _TermTest]:
+    def _table_rows(self) -> dict[str, _TermTest]:
         with serial_blas:
             return {term: self._term_test(own) for term, own in self._marginal.layout.hypotheses()}
 
@@ -195,7 +195,7 @@ class AnovaResults(OLSResults):
 
     @property
     def _table_claim(self) -> Guarantee:
-        premise = self._marginal.resting_on([r.test for r in self._term_tests.values() if r.test])
+        premise = self._marginal.resting_on([r.test for r in self._table_rows.values() if r.test])
         formula = self._design.encoder and self._design.encoder.formula
         if formula and max(map(len, formula.terms)) > 1:
             premise = replace(premise, assumes=f"{premise.assumes}; {_MARGINALITY}")
@@ -213,7 +213,7 @@ class AnovaResults(OLSResults):
             return [row.df, pvalue(row.pvalue), *usual, row.method]
 
         return Table(
-            [[term, *cells(row)] for term, row in self._term_tests.items()],
+            [[term, *cells(row)] for term, row in self._table_rows.items()],
             ["", "df", "p-value", "F", "p-value", "method"],
             [
                 [("", 2), ("Finite-sample", 1), ("F test", 2), ("", 1)],
