@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import gammaln
 
 from dfconf._caching import cached_property
 from dfconf._numerics.fixed_effects import crossed
-from dfconf._typing import FloatArray, IntArray
+from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.ranks import Draws
 
 # Up to this many, the logarithm of the count gives the count to the last digit.
@@ -90,12 +90,17 @@ class Assignments:
         """The treatment of each row under one assignment."""
         return self.paths[assignment[self.units], self.periods]
 
-    def expected(self) -> FloatArray:
-        """The treatment of each row, averaged over all assignments."""
+    def among(self, moving: BoolArray) -> Assignments:
+        """The assignments of some units among themselves. Only `listed` and `drawn` apply."""
+        if moving.all():
+            return self
+        return replace(self, observed=self.observed[moving], strata=self.strata[moving])
+
+    def expected(self, columns: FloatArray) -> FloatArray:
+        """Each row's average over all assignments, of ``columns`` given by path and period."""
         starts = np.flatnonzero(np.diff(self.strata, prepend=-1))
-        means = (
-            np.add.reduceat(self.paths[self.observed], starts) / np.bincount(self.strata)[:, None]
-        )
+        means = np.add.reduceat(columns[self.observed], starts)
+        means /= np.bincount(self.strata)[:, None, None]
         return means[self.strata[self.units], self.periods]
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The randomisation interval, in closed form, and the levels that it can have."""
+"""The randomisation interval, without a grid or a search, and the levels that it can have."""
 
 from __future__ import annotations
 
@@ -6,20 +6,25 @@ import math
 
 import numpy as np
 
+from dfconf._caching import cached_property
 from dfconf._checks import check_alpha
+from dfconf._guarantee import Kind
 from dfconf._inference.bounds import Bounds
 from dfconf._inference.kinds import IntervalKind
 from dfconf._typing import BoolArray, FloatArray
-from dfconf.causal.experiment.scores import Scores
+from dfconf.causal.experiment.scores import Reassigner, Scores
 from dfconf.ranks import Draws, Level
 
-_PARALLEL = 1 - 1e-9
+_ROUNDING = 1e-9
 _MOST_REPEATS = 8
 
 
 def twins(scores: Scores) -> BoolArray:
     """The assignments whose statistic is as large as the observed one, whatever the effect."""
-    return np.abs(scores.cosines) > _PARALLEL
+    parallel = np.abs(np.abs(scores.cosines) - 1) < _ROUNDING
+    # With several columns, a cosine of 1 can also be a coincidence.
+    nearest = np.abs(scores.heights[parallel]).min(initial=np.inf)
+    return parallel & (np.abs(scores.heights) <= nearest + 1e-4 * np.abs(scores.heights).max())
 
 
 def step(scores: Scores) -> int:
@@ -45,42 +50,170 @@ def fewest(scores: Scores) -> int:
     return tied if scores.complete or tied > _MOST_REPEATS else 1
 
 
-class RandomisationBounds(Bounds):
-    """Each assignment keeps the effects at which its statistic is at least the observed one.
+class Inversion:
+    """For one contrast: how many assignments are at least as extreme as the observed one.
 
-    These form an interval around the estimate, and an effect is rejected if q or fewer keep it.
+    That count changes only where an assignment's statistic meets the observed one. ``error`` is
+    the observed standard error, and ``rounding`` how far rounding can move the ``estimate``.
+    """
+
+    def __init__(
+        self, scores: Scores, estimate: float, error: float, rounding: float, draws: Draws
+    ) -> None:
+        self.scores, self.estimate, self.error, self.rounding = scores, estimate, error, rounding
+        self.m, self._tied = len(scores.heights), twins(scores)
+        self._below = np.zeros(self.m, dtype=bool)
+        if fewest(scores) < self._tied.sum():
+            self._below = self._tied & draws.tie_breaks(self.m).view(bool)
+        self._swept: dict[int, tuple[FloatArray, FloatArray]] = {}
+
+    def statistics(self, deltas: FloatArray) -> FloatArray:
+        """By assignment, at each estimate less the effect. The observed statistic is δ itself."""
+        scores = self.scores
+        values = scores.heights[:, None] + scores.cosines[:, None] * deltas
+        if scores.variances is None:
+            return values
+        constant, linear, square = scores.variances.T[:, :, None]
+        variances = np.maximum(constant + (linear + square * deltas) * deltas, 1e-300)
+        return np.where(self._tied[:, None], values, values * self.error / np.sqrt(variances))
+
+    def limits(self, level: Level, side: int = 0) -> FloatArray:
+        """The least and the greatest effect that is not rejected."""
+        starts, ends = self._segments(side)
+        q = level.q * self.m // level.m
+        lower = starts[self._counts(starts, side) > q].min(initial=np.inf)
+        upper = ends[self._counts(ends, side) > q].max(initial=-np.inf)
+        if side:
+            return np.array([lower, upper])
+        estimate = 0.0 if abs(self.estimate) <= self.rounding else self.estimate
+        return np.array([min(lower, estimate), max(upper, estimate)])
+
+    def pvalue(self, effect: float, side: int = 0) -> float:
+        if not side and abs(effect - self.estimate) <= self.rounding:
+            return 1.0
+        return min(int(self._counts(np.array([effect]), side)[0]) / self.m, 1.0)
+
+    def _counts(self, effects: FloatArray, side: int) -> FloatArray:
+        starts, ends = self._segments(side)
+        return np.searchsorted(starts, effects, "right") - np.searchsorted(ends, effects, "left")
+
+    @cached_property
+    def _crossings(self) -> tuple[FloatArray, FloatArray]:
+        """Each assignment's δ at which the sizes may be equal, in falling order, and their slack."""
+        scores, error = self.scores, self.error
+        if scores.variances is None:
+            gaps = 1 + np.outer(scores.cosines, [-1, 1])
+            gaps[np.abs(gaps) < _ROUNDING] = _ROUNDING
+            roots, slack = np.outer(scores.heights, [1, -1]) / gaps, self.rounding / np.abs(gaps)
+        elif error <= self.rounding:
+            roots, slack = np.zeros((self.m, 1)), np.full((self.m, 1), self.rounding)
+        else:
+            # The roots of δ² variance(δ) = error² estimate(δ)², with δ in standard errors.
+            a, c = scores.heights / error, scores.cosines
+            constant, linear, square = (scores.variances / error ** np.array([2, 1, 0])).T
+            lower = np.column_stack([linear, constant - c * c, -2 * a * c, -a * a])
+            companions = np.tile(np.eye(4, k=-1), (self.m, 1, 1))
+            companions[:, 0] = -lower / np.maximum(square, 1e-14)[:, None]
+            roots = error * np.linalg.eigvals(companions).real
+            slack = np.full(roots.shape, 10 * self.rounding + _ROUNDING * error)
+        order = np.argsort(-roots, axis=1)
+        return np.take_along_axis(roots, order, 1), np.take_along_axis(slack, order, 1)
+
+    def _segments(self, side: int) -> tuple[FloatArray, FloatArray]:
+        """The sorted starts and ends of the ranges of effects that an assignment does not reject.
+
+        ``side`` is -1 for a lower limit, 1 for an upper one, and 0 for both.
+        """
+        if side not in self._swept:
+            roots, slack = self._crossings
+            beyond = np.abs(roots).max(axis=1, keepdims=True) + self.error + 1e6 * self.rounding
+            padded = np.hstack([3 * beyond, roots, -3 * beyond])
+            between = (padded[:, 1:] + padded[:, :-1]) / 2
+            values = self.statistics(between)
+            keeps = side * (between - values) >= 0 if side else np.abs(values) >= np.abs(between)
+            cuts = np.where(self._tied[:, None], self.estimate, self.estimate - roots)
+            slack = np.where(self._tied[:, None], self.rounding, slack)
+            # A twin ties everywhere; with one side, its mirror image passes it at the estimate.
+            mirrored = self._tied & (self.scores.cosines < 0) & bool(side)
+            nearer_half = side * np.linspace(1, -1, keeps.shape[1]) > 0
+            keeps[self._tied] = True
+            keeps[mirrored | self._below] = nearer_half
+            changes = np.diff(keeps.astype(np.int8), axis=1, prepend=0, append=0)
+            # A tie, as between counts, must not be lost to rounding.
+            cuts, slack = (np.where(np.abs(cuts) <= slack, 0.0, part) for part in (cuts, slack))
+            starts, ends = (
+                np.pad(cuts + sign * slack, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
+                for sign in (-1, 1)
+            )
+            self._swept[side] = np.sort(starts[changes > 0]), np.sort(ends[changes < 0])
+        return self._swept[side]
+
+
+class RandomisationBounds(Bounds):
+    """An effect is rejected if q or fewer assignments are as extreme as the observed one.
+
+    ``first`` are the scores of the first coefficient; the others are computed when asked for.
     """
 
     kind = IntervalKind("Randomisation", "exact")
 
-    def __init__(self, scores: Scores, estimate: float, rounding: float, draws: Draws) -> None:
-        tied = twins(scores)
-        gaps = np.where(tied, 1.0, 1 + np.outer([-1, 1], scores.cosines))
-        ends = estimate + np.outer([-1, 1], scores.heights) / gaps
-        # A tie, as between counts, must not be lost to rounding.
-        slack = rounding / gaps
-        ends, slack = (np.where(np.abs(ends) <= slack, 0.0, part) for part in (ends, slack))
-        lower, upper = (ends - slack).min(axis=0), (ends + slack).max(axis=0)
-        lower[tied], upper[tied] = -np.inf, np.inf
-        # With its sign, a statistic passes the observed one just once, at the first of the ends.
-        same = tied & (scores.cosines > 0)
-        least = np.where(same, -np.inf, np.where(tied, estimate, ends[0] - slack[0]))
-        most = np.where(same, np.inf, np.where(tied, estimate, ends[0] + slack[0]))
-        if fewest(scores) < tied.sum():
-            below = tied & draws.tie_breaks(len(tied)).view(bool)
-            lower[below] = upper[below] = least[below] = most[below] = estimate
-        self.lower, self.upper = np.sort(lower), np.sort(upper)[::-1]
-        self._sided = {-1: np.sort(least), 1: np.sort(most)[::-1]}
+    def __init__(self, reassigner: Reassigner, first: Scores) -> None:
+        self.reassigner, self.fit = reassigner, reassigner.layout.regression
+        self._first = first
+        self._inversions: dict[bytes, Inversion] = {}
+        self._joint_tests: dict[bytes, tuple[float, bool]] = {}
+
+    def inversion(self, contrast: FloatArray) -> tuple[float, Inversion]:
+        """A scale, and the test of the contrast over that scale, which its multiples share."""
+        scale = contrast[np.abs(contrast).argmax()]
+        contrast, fit = contrast / scale + 0.0, self.fit
+        if (key := contrast.tobytes()) not in self._inversions:
+            scores = self.reassigner.scores(contrast) if contrast[1:].any() else self._first
+            weights = contrast @ fit.weights
+            self._inversions[key] = Inversion(
+                scores,
+                float(contrast @ fit.estimate),
+                self.reassigner.standard_error(weights),
+                fit.rounding * float(np.linalg.norm(weights)),
+                self.reassigner.draws,
+            )
+        return scale, self._inversions[key]
 
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
-        return np.sort(contrasts * [self.lower[level.q], self.upper[level.q]], axis=1)
+        ends = [scale * test.limits(level) for scale, test in map(self.inversion, contrasts)]
+        return np.sort(ends, axis=1)
 
     def limits(self, contrasts: FloatArray, level: Level, side: int) -> FloatArray:
-        scales = contrasts[:, 0]
-        return scales * np.where(scales > 0, *(self._sided[s][level.q] for s in (side, -side)))
+        found = []
+        for scale, test in map(self.inversion, contrasts):
+            own = side if scale > 0 else -side
+            found.append(scale * test.limits(level, own)[(own + 1) // 2])
+        return np.array(found)
 
     def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
-        effects = values[:, None] / contrasts
-        return (
-            np.minimum((self.lower <= effects).sum(axis=1), (effects <= self.upper).sum(axis=1)) / m
-        )
+        return self.sided_pvalues(contrasts, values, m, 0)
+
+    def sided_pvalues(
+        self, contrasts: FloatArray, values: FloatArray, m: int, side: int
+    ) -> FloatArray:
+        tests = zip(map(self.inversion, contrasts), values, strict=True)
+        return np.array([t.pvalue(v / s, side if s > 0 else -side) for (s, t), v in tests])
+
+    def promises(self, contrasts: FloatArray) -> list[Kind]:
+        if contrasts.shape[1] == 1:
+            return ["exact"] * len(contrasts)
+        # Each contrast has its own number of assignments, so its level may be above the stated one.
+        tests = map(self.inversion, contrasts)
+        return ["guaranteed" if test.scores.exact else "approximate" for _, test in tests]
+
+    def joint_test(self, contrasts: FloatArray, values: FloatArray) -> tuple[float, Kind]:
+        """The p-value of all the restrictions together, and its kind."""
+        if len(contrasts) == 1:
+            return float(self.pvalues(contrasts, values, 0)[0]), self.promises(contrasts)[0]
+        if (key := contrasts.tobytes() + values.tobytes()) not in self._joint_tests:
+            self._joint_tests[key] = self.reassigner.joint_test(contrasts, values)
+        pvalue, exact = self._joint_tests[key]
+        return pvalue, "guaranteed" if exact else "approximate"
+
+    def joint_pvalue(self, contrasts: FloatArray, values: FloatArray, m: int) -> float:
+        return self.joint_test(contrasts, values)[0]

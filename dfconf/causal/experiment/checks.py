@@ -16,14 +16,14 @@ _SHARP_TEST_STANDS = "The p-value of no effect on any unit still holds."
 
 
 def imbalance(scores: Scores, name: str) -> Doubt | None:
-    """Whether the controls predict the observed assignment better than nearly all others."""
+    """Whether the covariates predict the observed assignment better than nearly all others."""
     as_short = int((scores.lengths <= 1 + 1e-9).sum())
     if as_short > 0.002 * len(scores.lengths) or np.median(scores.lengths) < 1.01:
         return None
     return Doubt(
         "balance",
         f"{name} does not look assigned at random as declared",
-        f"the controls predict it as well in only {as_short:,} of {len(scores.lengths):,} "
+        f"the covariates predict it as well in only {as_short:,} of {len(scores.lengths):,} "
         "assignments",
         "Name the units that were assigned with groups=, their periods with time=, and the blocks "
         "with strata=. Without a random assignment, use dfconf.ols.",
@@ -51,25 +51,30 @@ def other_arm(
                 "balance",
                 f"{label} looks like another arm, whose units could not also get {name}",
                 f"no unit has both, which by the declared design has the probability {chance:.1g}",
-                f"Compare two arms at a time: leave the rows with {label} out with subset=.",
+                "Put all the arms in one column, and name that with treatment=.",
                 "The estimate is still that of least squares.",
             )
     return None
 
 
-def two_valued(endog: FloatArray, name: str) -> Doubt | None:
+def _varying_effect(check: str, cause: str, evidence: str, studentized: bool) -> Doubt:
+    if studentized:
+        left = f"The interval is approximate, for the average effect. {_SHARP_TEST_STANDS}"
+        return Doubt(check, cause, evidence, "", left, "approximate", warns=False)
+    remedy = (
+        "The interval allows for that only if it is studentised, which needs two units in each arm."
+    )
+    return Doubt(check, cause, evidence, remedy, _SHARP_TEST_STANDS)
+
+
+def two_valued(endog: FloatArray, name: str, studentized: bool) -> Doubt | None:
     if len(endog) < 6 or len(np.unique(endog)) != 2:
         return None
-    return Doubt(
-        "binary",
-        "the effect cannot be the same for every unit, unless it is zero",
-        f"{name} takes only two values",
-        "Read the interval as approximate for the average effect, or use dfconf.logit.",
-        _SHARP_TEST_STANDS,
-    )
+    cause = "the effect cannot be the same for every unit, unless it is zero"
+    return _varying_effect("binary", cause, f"{name} takes only two values", studentized)
 
 
-def unequal_spread(assignments: Assignments, resid: FloatArray) -> Doubt | None:
+def unequal_spread(assignments: Assignments, resid: FloatArray, studentized: bool) -> Doubt | None:
     """Brown and Forsythe's comparison of two arms, with its variance under reassignment."""
     if assignments.paths.shape != (2, 1):
         return None
@@ -88,11 +93,6 @@ def unequal_spread(assignments: Assignments, resid: FloatArray) -> Doubt | None:
     less, more = sorted(np.quantile(sizes[arms == side], 0.75) for side in (0, 1))
     if (size @ arm) ** 2 <= 3.3**2 * variance.sum() or high < 1.25 * low or more <= 1.25 * less:
         return None
-    return Doubt(
-        "spread",
-        "the effect is not the same for every unit",
-        f"the residuals' mean size is {low:.3g} in one arm and {high:.3g} in the other",
-        "Try another scale for the response, such as its logarithm, or use dfconf.ols, which "
-        "allows unequal spreads.",
-        _SHARP_TEST_STANDS,
-    )
+    evidence = f"the residuals' mean size is {low:.3g} in one arm and {high:.3g} in the other"
+    cause = "the effect is not the same for every unit"
+    return _varying_effect("spread", cause, evidence, studentized)

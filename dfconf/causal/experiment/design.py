@@ -10,7 +10,6 @@ import pandas as pd
 
 from dfconf._checks import check_size, listing
 from dfconf._formula import Design, codes_of
-from dfconf._formula.absorbed import split_outside
 from dfconf._numerics.fixed_effects import crossed
 from dfconf._typing import FloatArray, IntArray
 from dfconf.causal.experiment.assignments import Assignments
@@ -20,57 +19,11 @@ from dfconf.ranks import Draws
 MAX_PANEL = 50_000_000
 
 
-def treatment_column(design: Design, treatment: str | None) -> int:
-    """Where the treatment stands in the design. No other column may be made from it."""
-    terms = {name: span for name, span in design.terms.items() if span[0] != design.intercept}
-    if treatment is None and len(terms) == 1:
-        (treatment,) = terms
-    if not isinstance(treatment, str):
-        raise InputError(
-            f"Name the column that was assigned, as in treatment='treated'. The terms are "
-            f"{listing(terms, 12) or 'missing'}."
-        )
-    reads = {name: _columns_read(design, name) for name in terms}
-    source = reads.get(treatment, {treatment})
-    using = [name for name in terms if source & reads[name] or name == treatment]
-    if not using:
-        raise InputError(
-            f"treatment={treatment!r} is not in the formula, whose terms are {listing(terms, 12)}."
-        )
-    if len(using) > 1 or (using != [treatment] and reads[using[0]] != source):
-        raise InputError(
-            f"The treatment must enter the formula once and by itself, but {treatment!r} is used "
-            f"in {listing(using)}. For the effect in a subgroup, use subset=. For a difference in "
-            "differences, make a column that is 1 in the treated rows, and write "
-            "y ~ that | unit + period with groups= and time=."
-        )
-    start, stop = terms[using[0]]
-    if stop - start > 1 and len(split_outside(using[0], ":")) > 1:
-        raise InputError(
-            f"{treatment} has several columns ({listing(design.names[start:stop])}). For one that "
-            f"is 1 where all its conditions hold, write I({' * '.join(sorted(source))}) of "
-            "columns of 0 and 1, or of False and True."
-        )
-    if stop - start > 1:
-        raise InputError(
-            f"{treatment} has several columns ({listing(design.names[start:stop])}). Compare two "
-            "arms at a time with subset=, and keep the intercept."
-        )
-    return start
-
-
-def _columns_read(design: Design, term: str) -> set[str]:
-    if design.encoder is None:
-        return {term}
-    return set(design.encoder.columns_of(split_outside(term, ":")))
-
-
 def read_assignments(
-    design: Design, column: int, effects: Sequence[IntArray | FloatArray]
+    design: Design, name: str, dose: FloatArray, covariates: Sequence[IntArray | FloatArray]
 ) -> Assignments:
     """Units are numbered by their labels or their content, so the order of rows does not matter."""
-    name, dose, extras = design.names[column], design.exog[:, column], design.extras
-    zeros = np.zeros(design.nobs, dtype=np.int64)
+    extras, zeros = design.extras, np.zeros(design.nobs, dtype=np.int64)
     strata = codes_of(extras["strata"])[0] if "strata" in extras else zeros
     periods = codes_of(extras["time"])[0] if "time" in extras else zeros
     if "groups" in extras:
@@ -96,8 +49,7 @@ def read_assignments(
     elif "time" in extras:
         raise InputError("time needs groups: the units whose paths of treatment are reassigned.")
     else:
-        controls = np.delete(design.exog, column, axis=1).T
-        order = np.lexsort((design.endog, dose, *controls, *effects, strata))
+        order = np.lexsort((design.endog, dose, *covariates, strata))
         first = np.ones(design.nobs, dtype=bool)
     units = np.empty(design.nobs, dtype=np.int64)
     units[order] = np.cumsum(first) - 1

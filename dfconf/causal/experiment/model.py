@@ -16,13 +16,13 @@ from dfconf._inference.outcomes import Outcomes, Trial
 from dfconf._runtime import thread_count
 from dfconf._typing import FloatArray, RngLike, Self
 from dfconf.causal.experiment.bounds import attained
-from dfconf.causal.experiment.design import treatment_column
 from dfconf.causal.experiment.layout import ExperimentOptions, Layout
 from dfconf.causal.experiment.report import CONFOUNDING, out_of_reach
 from dfconf.causal.experiment.results import ExperimentResults
-from dfconf.causal.experiment.scores import Scores
+from dfconf.causal.experiment.scores import Reassigner
+from dfconf.causal.experiment.treatment import treatment_columns
 from dfconf.exceptions import InputWarning, warn
-from dfconf.ranks import Draws, RankSettings
+from dfconf.ranks import Draws, Level, RankSettings
 from dfconf.ranks.level import MAX_M
 
 _MANY_UNITS = 10_000
@@ -37,7 +37,7 @@ class Experiment(Model[ExperimentOptions]):
     endog : array of shape (n,)
         The response.
     exog : array of shape (n, d)
-        The treatment and the controls. ``treatment=`` names the column that was assigned.
+        The treatment and the covariates. ``treatment=`` names the column that was assigned.
 
     References
     ----------
@@ -62,10 +62,12 @@ class Experiment(Model[ExperimentOptions]):
         strata: PerRow | None = None,
         groups: PerRow | None = None,
         time: PerRow | None = None,
+        studentize: bool = True,
     ) -> None:
         extras = {"strata": strata, "groups": groups, "time": time}
         self.design = Design.from_arrays(endog, exog, missing=missing, extras=extras)
-        self.options = ExperimentOptions(treatment_column(self.design, treatment), Absorbed())
+        columns, variable = treatment_columns(self.design, treatment)
+        self.options = ExperimentOptions(columns, variable, Absorbed(), bool(studentize))
 
     @classmethod
     def from_formula(
@@ -77,32 +79,39 @@ class Experiment(Model[ExperimentOptions]):
         strata: PerRow | None = None,
         groups: PerRow | None = None,
         time: PerRow | None = None,
+        studentize: bool = True,
         subset: Subset = None,
         missing: Missing = "drop",
         eval_env: EvalEnv = None,
     ) -> Experiment:
         """The effect of a treatment, judged against the other assignments that were possible.
 
-        Nothing is assumed of the noise. The p-value of no effect needs only that treatment was
-        assigned at random as declared here. The interval also needs a constant effect.
+        The p-value of no effect needs only that treatment was assigned at random as declared here.
+        The interval is exact if the effect is the same for every unit, and approximate for the
+        average effect otherwise.
 
         Parameters
         ----------
         formula : str
-            Such as ``"y ~ treated + baseline | block"``. The effects after ``|`` are absorbed.
-            Controls must not be affected by the treatment.
+            Such as ``"y ~ arm + baseline | block"``. The effects after ``|`` are absorbed. The
+            treatment may interact with covariates, as in ``"y ~ treated * female"``. Covariates
+            must not be affected by the treatment.
         data : DataFrame
             One row for each observation.
         treatment : str, optional
-            The column that was assigned: two arms, or a numeric dose. It may be left out if the
-            formula has no other term.
+            The column that was assigned: any number of arms, or a numeric dose. It may be left out
+            if the formula has no other term.
         strata : str or array, optional
             The blocks or pairs within which treatment was assigned. To adjust for them too, put
-            them after ``|``.
+            them after ``|``. Strata that differ in their chances of treatment are always adjusted
+            for, and weighted by their size, so that the estimate is the average effect.
         groups : str or array, optional
             The units that were assigned, if they are not single rows.
         time : str or array, optional
             The periods of a panel. Each unit's whole path of treatment is then reassigned.
+        studentize : bool
+            Divide each estimate by its robust standard error, wherever each arm has two units or
+            more. Without that, the interval can be far too short for an effect that varies.
         subset : boolean mask or row labels, optional
             The rows to use.
         missing : {"drop", "raise"}
@@ -121,6 +130,10 @@ class Experiment(Model[ExperimentOptions]):
 
         Rosenbaum (2002) adjusts such tests for covariates, and inverts them for an interval.
 
+        Chung and Romano (2013) and Wu and Ding (2021) studentise them, for average effects.
+
+        Lin (2013) interacts the treatment with the covariates.
+
         Conley and Taber (2011) judge a few treated units by the untreated ones.
 
         Examples
@@ -135,7 +148,8 @@ class Experiment(Model[ExperimentOptions]):
         design, absorbed = design_with_effects(
             formula, data, extras, subset=subset, missing=missing, eval_env=eval_env
         )
-        model = cls.of(design, ExperimentOptions(treatment_column(design, treatment), absorbed))
+        columns, variable = treatment_columns(design, treatment)
+        model = cls.of(design, ExperimentOptions(columns, variable, absorbed, bool(studentize)))
         # A design that cannot be used is refused here, not at the fit.
         model.layout = Layout(design, model.options)
         return model
@@ -153,7 +167,7 @@ class Experiment(Model[ExperimentOptions]):
         rng: RngLike = 0,
         workers: int | None = None,
     ) -> ExperimentResults:
-        """Estimate by least squares, and score the other assignments.
+        """Estimate the effects, and score the other assignments.
 
         Parameters
         ----------
@@ -185,10 +199,10 @@ class Experiment(Model[ExperimentOptions]):
 
     def _fit(self, alpha: float, m: int, draws: Draws, workers: int | None) -> ExperimentResults:
         check_alpha(alpha)
-        scores = Scores.of(self.layout.regression, self.layout.assignments, m, draws, workers)
-        return ExperimentResults(
-            self, RankSettings(attained(scores, alpha), draws), scores, self.layout
-        )
+        width = len(self.options.columns)
+        scores = Reassigner(self.layout, m, draws, workers).scores(np.eye(width)[0])
+        level = attained(scores, alpha) if width == 1 else Level.choose(alpha, m)
+        return ExperimentResults(self, RankSettings(level, draws, workers), scores, m, self.layout)
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
         """The experiment run again: a new assignment, this noise, and the effect ``truth``.
@@ -197,16 +211,18 @@ class Experiment(Model[ExperimentOptions]):
         -------
         Experiment
         """
-        design, column, fit = self.design, self.options.column, self.layout.regression
-        untreated = design.endog - fit.resid - fit.estimate * design.exog[:, column] + noise
+        layout, options, fit = self.layout, self.options, self.layout.regression
+        untreated = self.endog - fit.resid - self.exog[:, options.columns] @ fit.estimate + noise
         while True:
-            assigned = self.layout.assignments.drawn(Draws.from_rng(rng), slice(1, 2))[0]
-            dose = self.layout.assignments.column(assigned)
-            if np.linalg.norm(fit.demean(dose)) > 1e-4 * fit.length:
+            levels = layout.row_levels(
+                layout.assignments.drawn(Draws.from_rng(rng), slice(1, 2))[0]
+            )
+            treated = layout.treatment.at(levels)
+            left = fit.demean(treated) / np.linalg.norm(fit.treated, axis=0)
+            if np.linalg.svd(left, compute_uv=False)[-1] > 1e-4:
                 break
-        exog = design.exog.copy()
-        exog[:, column] = dose
-        return self.of(replace(design, endog=untreated + truth[0] * dose, exog=exog), self.options)
+        design = layout.treatment.reassigned(self.design, options.columns, options.variable, levels)
+        return self.of(replace(design, endog=untreated + treated @ truth), options)
 
     def trial(self, trial: Trial) -> Outcomes:
         """One replication of `dfconf.coverage_study`: reassign, fit, and see what covers.

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dfconf._checks import listing
 from dfconf._report import Axes, percent, plots
 from dfconf._typing import BoolArray, FloatArray
 from dfconf.causal.experiment.assignments import Assignments
+from dfconf.causal.experiment.layout import Layout
 
 CONFOUNDING = (
     "The chance of treatment differs between strata or periods that the formula does not adjust "
@@ -17,7 +19,36 @@ CONFOUNDING = (
     "needlessly wide. Absorb them, as in y ~ treated | stratum or "
     "y ~ treated | unit + period."
 )
+AVERAGE = (
+    "If the effect varies between units, an interval is approximate, for the average effect: the "
+    "statistic is studentised."
+)
+NO_AVERAGE = (
+    "If the effect varies between units, or the treated units vary more than the others, an "
+    "interval can be too short: the statistic is not studentised, which needs two units in each arm."
+)
 MOST_NAMED = 60
+
+
+def estimated_effects(names: Sequence[str]) -> str:
+    """Why some coefficients have no exact test."""
+    return (
+        f"The interval and p-value of {listing(names)} are approximate: the test uses estimates of "
+        "the other effects in place of their true values."
+    )
+
+
+def unequal_chances(layout: Layout) -> list[str]:
+    """What the estimate averages, if the strata differ in their chances of treatment."""
+    if not layout.chances_differ:
+        return []
+    start = "The chances of treatment differ between strata"
+    if layout.inverse_chances is None:
+        return [f"{start}. The estimate is that of least squares, not the average effect."]
+    note = f"{start}, so each is adjusted for and weighted by its size, to give the average effect."
+    if single := int((~layout.inverse_chances.any(axis=0)).sum()):
+        note += f" The {single} with a single arm are not part of that average."
+    return [note]
 
 
 def out_of_reach(m: int, highest: float) -> str:

@@ -14,17 +14,29 @@ from dfconf._base.model import Model
 from dfconf._base.parameters import ParameterResults
 from dfconf._base.schemas import ABSORBED
 from dfconf._caching import cached_property
-from dfconf._checks import check_number
-from dfconf._guarantee import Doubt, Guarantee
+from dfconf._checks import check_number, listing
+from dfconf._formula import codes_of
+from dfconf._formula.labels import position_of
+from dfconf._guarantee import Doubt, Guarantee, Kind, weakest
 from dfconf._inference.bounds import Bounds, ClosedForm
 from dfconf._inference.kinds import KINDS
-from dfconf._report import Axes, Summary, facts_table, number, percent, plots, pvalue
-from dfconf._storage import record
+from dfconf._report import (
+    Axes,
+    Summary,
+    Table,
+    facts_table,
+    interval_table,
+    number,
+    percent,
+    plots,
+    pvalue,
+)
+from dfconf._storage import PLAIN, record
 from dfconf._typing import FloatArray
 from dfconf.causal.experiment import checks, report
 from dfconf.causal.experiment.bounds import RandomisationBounds, attained, fewest, step, twins
 from dfconf.causal.experiment.layout import ExperimentOptions, Layout
-from dfconf.causal.experiment.scores import Scores
+from dfconf.causal.experiment.scores import Reassigner, Scores
 from dfconf.exceptions import InputWarning, warn
 from dfconf.ranks import Draws, Level, RankSettings
 
@@ -32,8 +44,8 @@ from dfconf.ranks import Draws, Level, RankSettings
 class ExperimentResults(ParameterResults):
     """The effect of a treatment, with its randomisation interval and p-value.
 
-    `params` has the treatment alone: nothing was randomised that could vouch for a control's
-    coefficient. `m` counts the assignments that were ranked, and `level` is the one attained. The
+    `params` has the treatment's terms alone, since the covariates were not randomised. With one
+    coefficient, `m` counts the assignments that were ranked, and `level` is the one attained. The
     usual intervals (``kind="hc3"``, ``"cluster"`` or ``"asymptotic"``) are at that level too.
 
     References
@@ -56,11 +68,14 @@ class ExperimentResults(ParameterResults):
     """
 
     saved_kind = "causal/experiment"
-    _saved_options = record(ExperimentOptions, "column", absorbed=ABSORBED)
+    _saved_options = record(
+        ExperimentOptions, "columns variable studentize reweight", absorbed=ABSORBED
+    )
     _saved: ClassVar = {
         # Unlike other fits, this one may have no rank that rejects.
         "settings": record(lambda m, q, seed: RankSettings(Level(m, q), Draws(seed)), "m q seed"),
-        "scores": record(Scores, "heights cosines lengths numbers complete"),
+        "scores": record(Scores, "heights cosines lengths numbers complete variances exact"),
+        "most": PLAIN,
     }
 
     def __init__(
@@ -68,30 +83,35 @@ class ExperimentResults(ParameterResults):
         model: Model[ExperimentOptions],
         settings: RankSettings,
         scores: Scores,
+        most: int,
         layout: Layout | None = None,
     ) -> None:
         self._layout = layout or Layout(model.design, model.options)
-        estimate = np.array([self._layout.regression.estimate])
-        super().__init__(model, settings, estimate, [self._layout.name])
-        self._scores, self._assignments = scores, self._layout.assignments
+        super().__init__(model, settings, self._layout.regression.estimate, self._layout.names)
+        self._scores, self._most, self._assignments = scores, most, self._layout.assignments
 
     @property
     def enumerated(self) -> bool:
         """Whether every possible assignment was used, so that the seed plays no part."""
-        return self._scores.complete
+        return self._assignments.count <= self._most
+
+    @property
+    def studentized(self) -> bool:
+        """Whether each coefficient's statistic is divided by its robust standard error."""
+        return all(scores.variances is not None for scores in self._all_scores)
 
     @property
     def highest_level(self) -> float:
-        """The highest level at which the interval is finite."""
-        return 1 - fewest(self._scores) / self.m
+        """The highest level at which the intervals are finite."""
+        return min(1 - fewest(scores) / len(scores.heights) for scores in self._all_scores)
 
     @property
     def pvalues(self) -> pd.Series:
-        """The p-value of no effect on any unit. It needs only the random assignment."""
-        found = super().pvalues
-        doubts = tuple(doubt for doubt in self.doubts if doubt.check == "balance")
-        claim = replace(self._assumption, assumes=self._randomness, doubts=doubts)
-        found.attrs = {"guarantee": str(claim), "kinds": {self._names[0]: claim.kind}}
+        """The p-values of no effect on any unit. They need only the random assignment."""
+        found, promises = super().pvalues, self._randomisation.promises(self._identity)
+        kinds = [self._sharp_premise.implies(promise).kind for promise in promises]
+        claim = self._sharp_premise.implies(weakest(kinds))
+        found.attrs = {"guarantee": str(claim), "kinds": dict(zip(self._names, kinds, strict=True))}
         return found
 
     @property
@@ -133,24 +153,21 @@ class ExperimentResults(ParameterResults):
         -------
         Summary
         """
-        level = self._settings.level if alpha is None else attained(self._scores, alpha)
-        pvalues, notes = self.pvalues, list(map(str, self.doubts))
+        level, pvalues, notes = self._attained(alpha), self.pvalues, list(map(str, self.doubts))
         if not level.q:
             notes.append(report.out_of_reach(self.m, self.highest_level))
             if self.highest_level:
                 level = Level(self.m, fewest(self._scores))
                 notes[-1] += " The table shows that level."
-        claim = self._claim(self._bounds_of(None), self._identity, level.confidence)
-        notes += [
-            f"The randomisation interval is {claim} Nothing is assumed of the noise.",
-            f"The p-value of no effect on any unit is {pvalues.attrs['kinds'][self._names[0]]}. It "
-            "needs only the random assignment, not a constant effect.",
-            *self._notes(),
-        ]
-        table = self._coefficient_table(self._shown_kinds, level, pvalues.to_numpy())
-        return Summary("Randomisation Inference", [facts_table(*self._head(level)), table], notes)
+        tables = [self._coefficient_table(self._shown_kinds, level, pvalues.to_numpy())]
+        if self._layout.has_arms and self._layout.treatment.table.shape[1] > 1:
+            tables += self._average_effects(level)
+        notes += [*self._guarantee_notes(level), *self._notes()]
+        return Summary("Randomisation Inference", [facts_table(*self._head(level)), *tables], notes)
 
-    def plot_assignments(self, effect: float = 0.0, *, ax: Axes | None = None) -> Axes:
+    def plot_assignments(
+        self, effect: float = 0.0, *, name: str | None = None, ax: Axes | None = None
+    ) -> Axes:
         """What each assignment would have shown if the true effect were ``effect``.
 
         The p-value is the share of them that lie at least as far from zero as the observed one.
@@ -160,6 +177,8 @@ class ExperimentResults(ParameterResults):
         ----------
         effect : float
             The constant effect to test.
+        name : str, optional
+            The coefficient; by default the first.
         ax : Axes, optional
 
         Returns
@@ -168,32 +187,34 @@ class ExperimentResults(ParameterResults):
             Along x is each assignment's estimate less ``effect``, rescaled to the precision of the
             observed assignment.
         """
-        effect, scores = check_number("effect", effect), self._scores
-        observed = self._estimate[0] - effect
-        values = scores.heights + scores.cosines * observed
-        chance = self._randomisation.pvalues(self._identity, np.array([effect]), self.m)[0]
-        kind = self._premise.kind if effect else self.pvalues.attrs["kinds"][self._names[0]]
+        effect, place = check_number("effect", effect), position_of(name or 0, self._names)
+        test = self._randomisation.inversion(self._identity[place])[1]
+        observed, scores, chance = test.estimate - effect, test.scores, test.pvalue(effect)
+        values = test.statistics(np.array([observed]))[:, 0]
+        kinds = (self.conf_int() if effect else self.pvalues).attrs["kinds"]
+        kind = kinds[self._names[place]]
         claim = f"an effect of {effect:g}" if effect else "no effect"
-        which = "All" if self.enumerated else "A sample of"
-        names = self._treated_units()
+        which = "All" if scores.complete else "A sample of"
+        names = self._treated_units(scores)
         label = f"estimated effect on {self._design.response}"
         ax = plots.axes(
             ax,
             f"{label}, less {effect:g}" if effect else label,
             "assignments" if names is None else "",
-            f"{which} {self.m:,} assignments, under {claim}: p = {pvalue(chance)} ({kind})",
+            f"{which} {test.m:,} assignments, under {claim}: p = {pvalue(chance)} ({kind})",
         )
-        extreme = np.abs(values) >= abs(observed) - self._rounding
+        extreme = np.abs(values) >= abs(observed) * (1 - 1e-9) - test.rounding
         report.draw_assignments(ax, values, extreme | twins(scores), observed, names)
         return plots.legend(ax, **{**plots.BELOW, "ncols": 3})
 
-    def _treated_units(self) -> list[str] | None:
+    def _treated_units(self, scores: Scores) -> list[str] | None:
         """Each assignment's odd unit out, if it has just one and they are few enough to name."""
         assignments, counts = self._assignments, np.bincount(self._assignments.observed)
         few = self.enumerated and assignments.count <= report.MOST_NAMED
-        if not (few and self.n_clusters and len(counts) == 2 and counts.min() == 1):
+        whole = len(scores.heights) == assignments.count or len(self._names) == 1
+        if not (few and whole and self.n_clusters and len(counts) == 2 and counts.min() == 1):
             return None
-        listed = assignments.listed(slice(0, int(assignments.count)))[self._scores.numbers]
+        listed = assignments.listed(slice(0, int(assignments.count)))[scores.numbers]
         odd = min((0, 1), key=lambda path: (counts[path], -np.abs(assignments.paths[path]).sum()))
         rows = np.unique(assignments.units, return_index=True)[1][(listed == odd).argmax(axis=1)]
         return list(map(str, self._design.extras["groups"].iloc[rows]))
@@ -214,18 +235,31 @@ class ExperimentResults(ParameterResults):
         # Ties count against rejecting, so with them the level is only a lower bound.
         totals = np.bincount(self._assignments.units, self._design.endog)
         tied = len(np.unique(totals)) < len(totals) or fewest(self._scores) > step(self._scores)
-        assumes = f"{self._randomness}, and the same effect on every row"
-        return Guarantee("guaranteed" if tied else "exact", None, assumes)
+        if len(self._names) == 1 and self._options.variable is None:
+            effect = "the same effect on every row"
+        elif self._layout.has_arms:
+            effect = "the same effect on all the units that a coefficient compares"
+        else:
+            effect = "no variation in the effect beyond what the formula allows"
+        return Guarantee(
+            "guaranteed" if tied else "exact", None, f"{self._randomness}, and {effect}"
+        )
 
     @property
-    def _rounding(self) -> float:
-        return self._layout.regression.rounding / self._layout.regression.length
+    def _sharp_premise(self) -> Guarantee:
+        """What a test of no effect on any unit rests on."""
+        doubts = tuple(doubt for doubt in self.doubts if doubt.check == "balance")
+        return replace(self._assumption, assumes=self._randomness, doubts=doubts)
 
     @cached_property
     def _randomisation(self) -> RandomisationBounds:
-        return RandomisationBounds(
-            self._scores, self._estimate[0], self._rounding, self._settings.draws
-        )
+        settings = self._settings
+        reassigner = Reassigner(self._layout, self._most, settings.draws, settings.workers)
+        return RandomisationBounds(reassigner, self._scores)
+
+    @property
+    def _all_scores(self) -> list[Scores]:
+        return [self._randomisation.inversion(row)[1].scores for row in self._identity]
 
     @cached_property
     def _bounds(self) -> dict[str, Bounds]:
@@ -236,48 +270,103 @@ class ExperimentResults(ParameterResults):
             if self._layout.regression.is_one_way
             else []
         )
-        usual = {k: ClosedForm(KINDS[k], partial(self._usual, k)) for k in (*robust, "asymptotic")}
+        intervals, units = self._layout.regression.usual_intervals, self._assignments.units
+        usual = {
+            kind: ClosedForm(KINDS[kind], partial(intervals, kind, units))
+            for kind in (*robust, "asymptotic")
+        }
         return {"randomisation": self._randomisation, **usual}
 
     @property
     def _shown_kinds(self) -> Sequence[str]:
         return list(self._bounds)[:2]
 
-    def _usual(self, kind: str, contrasts: FloatArray, level: Level) -> FloatArray:
-        fit, units = self._layout.regression, self._assignments.units
-        half = fit.half_width(kind, level.alpha, units) if level.q else np.inf
-        return np.sort(contrasts * (self._estimate + np.array([-half, half])), axis=1)
+    def _terms(self) -> dict[str, tuple[int, int]]:
+        columns = list(self._options.columns)
+        return {
+            term: (columns.index(start), columns.index(start) + stop - start)
+            for term, (start, stop) in self._design.terms.items()
+            if start in columns
+        }
+
+    def _coefficient_root(self) -> FloatArray:
+        return np.linalg.qr(self._layout.regression.weights.T, mode="r").T
+
+    def _joint_test(self, matrix: FloatArray, targets: FloatArray) -> tuple[float, Kind]:
+        return self._randomisation.joint_test(matrix, targets)
+
+    def _attained(self, alpha: float | None) -> Level:
+        if alpha is None or len(self._names) > 1:
+            return self._settings.level.at(alpha)
+        return attained(self._scores, alpha)
 
     def _level(self, alpha: float | None) -> Level:
-        if alpha is None:
-            return self._settings.level
-        if not (level := attained(self._scores, alpha)).q:
+        if not (level := self._attained(alpha)).q and alpha is not None:
             warn(report.out_of_reach(self.m, self.highest_level), InputWarning)
         return level
 
     def _find_doubts(self) -> Iterable[Doubt | None]:
-        name, controls = self._names[0], self._layout.controls
-        yield checks.other_arm(self._assignments, controls, name) or checks.imbalance(
-            self._scores, name
+        layout, design, studentized = self._layout, self._design, self._scores.variances is not None
+        yield checks.other_arm(self._assignments, layout.controls, layout.name) or checks.imbalance(
+            self._scores, layout.name
         )
         yield checks.two_valued(
-            self._design.observed, self._design.response
-        ) or checks.unequal_spread(self._assignments, self._layout.regression.resid)
+            design.observed, design.response, studentized
+        ) or checks.unequal_spread(self._assignments, layout.regression.resid, studentized)
+
+    def _average_effects(self, level: Level) -> list[Table]:
+        """Each arm against the first, averaged over the covariates: Lin's (2013) estimate."""
+        treatment, name = self._layout.treatment, self._layout.name
+        contrasts = (np.bincount(treatment.patterns) / self.nobs) @ treatment.differences[1:]
+        if not (contrasts.any(axis=1).all() and treatment.differences[1:].any(axis=2).all()):
+            return []
+        first, *arms = codes_of(self._design.data[name])[1]
+        columns = [self._column(kind, contrasts, level) for kind in self._shown_kinds]
+        pvalues = self._randomisation.pvalues(contrasts, np.zeros(len(arms)), self.m)
+        labels = [f"Average, {arm} - {first}" for arm in arms]
+        return [interval_table(labels, contrasts @ self._estimate, columns, pvalues)]
+
+    def _guarantee_notes(self, level: Level) -> list[str]:
+        bounds, rows = self._randomisation, self._identity
+        holds = np.array(bounds.promises(rows)) != "approximate"
+        claim = self._claim(bounds, rows[holds] if holds.any() else rows, level.confidence)
+        subject = "The randomisation interval is"
+        if len(rows) > 1:
+            subject = "Each randomisation interval is"
+        if holds.any() and not holds.all():
+            subject = f"For {listing(np.array(self._names)[holds].tolist())}, the interval is"
+        notes = [f"{subject} {claim}", report.AVERAGE if self.studentized else report.NO_AVERAGE]
+        if not holds.all():
+            notes.append(report.estimated_effects(np.array(self._names)[~holds].tolist()))
+        chance, promise = bounds.joint_test(rows, np.zeros(len(rows)))
+        shown = f" is {pvalue(chance)}, and" if len(rows) > 1 else ""
+        notes.append(
+            f"The p-value of no effect of {self._layout.name} on any unit{shown} is "
+            f"{self._sharp_premise.implies(promise).kind}. It needs only the random assignment, "
+            "not a constant effect."
+        )
+        if level.confidence > self.highest_level + 1e-12 and len(rows) > 1:
+            notes.append(
+                "An interval is infinite where too few assignments are possible. All are finite up "
+                f"to the level {percent(self.highest_level)}."
+            )
+        return notes
 
     def _head(self, level: Level) -> tuple[dict[str, object], dict[str, object]]:
         assignments, left = self._assignments, self._data_facts()
         units = f"{len(assignments.observed):,} {'groups' if self.n_clusters else 'rows'}"
         untreated = np.count_nonzero(assignments.paths, axis=1)[assignments.observed] == 0
-        if untreated.any():
+        if self._layout.has_arms and len(assignments.paths) > 2:
+            units += f", {len(assignments.paths)} arms"
+        elif untreated.any() and self._options.variable is None:
             units += f", {(~untreated).sum():,} treated"
         left["Assigned units"] = units
         if self.fixed_effects:
             left["Fixed effects"] = ", ".join(f"{k} ({n})" for k, n in self.fixed_effects.items())
         right: dict[str, object] = {
-            "Level (1 - q/m)": percent(level.confidence),
+            "Level": percent(level.confidence),
             "Possible assignments": report.count_in_words(assignments),
-            "Ranked (m)": f"{self.m:,}",
-            "Rejecting ranks (q)": level.q,
+            "Assignments used": "all" if self.enumerated else f"{self.m:,}",
         }
         if not self.enumerated:
             right["Seed"] = self.seed
@@ -293,9 +382,11 @@ class ExperimentResults(ParameterResults):
         notes = [f"{usual.name} intervals are approximate: they need {usual.needs}."]
         if self.n_clusters and np.bincount(assignments.observed).max() > self.n_clusters - 6:
             notes[-1] += " With so few units in an arm they can be far too short."
-        if self.enumerated and (explained := int(assignments.count) - self.m):
+        notes += report.unequal_chances(self._layout)
+        single = len(self._names) == 1
+        if single and self.enumerated and (explained := int(assignments.count) - self.m):
             notes.append(
-                f"The controls explain {explained} of the assignments, which are left out."
+                f"The covariates explain {explained} of the assignments, which are left out."
             )
         if assignments.filled:
             notes.append(

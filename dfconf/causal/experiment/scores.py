@@ -1,110 +1,66 @@
-"""The regression of an experiment, and the statistic of every assignment."""
+"""The estimate and its robust variance under every assignment."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from dfconf._checks import check_size
-from dfconf._numerics.fixed_effects import FixedEffects, crossed, degrees_taken, is_nested
+from dfconf._numerics.fixed_effects import FixedEffects, crossed, is_nested
 from dfconf._runtime import batches, ordered_map
 from dfconf._typing import FloatArray, IntArray
-from dfconf.causal.experiment.assignments import Assignments
+from dfconf.causal.experiment.layout import Layout
+from dfconf.causal.experiment.nulls import SharpNull
+from dfconf.causal.experiment.regression import is_identified
 from dfconf.ranks import Draws
 
 MAX_WORK = 20_000_000_000
-_BATCH_CELLS = 500_000
-# A column with less than this share of its length left is explained by the others.
-_COLLINEAR = 1e-9
-# The same for a squared length that was found by subtraction.
-_EXPLAINED = 1e-10
+_BATCH_CELLS = 60_000
 
 
-class TreatmentRegression:
-    """Least squares for the treatment's coefficient, with the controls and effects removed.
+class Refits(NamedTuple):
+    """Regressions of some responses on the treatment of each assignment.
 
-    An intercept comes as an effect with one level. ``slopes`` are as in `FixedEffects`.
+    Attributes
+    ----------
+    numbers
+        The place of each assignment in the list of all, or among the draws.
+    estimates
+        By assignment, contrast and response.
+    plain
+        The contrasts' covariance matrices, if the errors had the variance 1.
+    robust
+        Their sandwich covariances by unit: by assignment, response, contrast, response, contrast.
     """
 
-    def __init__(
-        self,
-        endog: FloatArray,
-        dose: FloatArray,
-        controls: FloatArray,
-        effects: Sequence[IntArray],
-        slopes: Sequence[FloatArray | None],
-    ) -> None:
-        self.effects, self.slopes = list(effects), list(slopes)
-        self.has_constant = any(slope is None for slope in slopes)
-        # Leverages, and the scores of assignments, then have a closed form.
-        self.is_one_way = len(effects) == self.has_constant
-        self._projection = FixedEffects(effects, None, slopes) if effects else None
-        columns = np.column_stack([endog, dose, controls])
-        if self.has_constant:
-            columns -= columns[0].copy()
-        lengths = np.linalg.norm(columns, axis=0)
-        if self._projection:
-            columns = self._projection.demean(columns)
-        kept = np.linalg.norm(columns[:, 2:], axis=0) > _COLLINEAR * lengths[2:]
-        scaled = columns[:, 2:][:, kept] / lengths[2:][kept]
-        basis, sizes, _ = np.linalg.svd(scaled, full_matrices=False)
-        self.basis = basis[:, sizes > _COLLINEAR]
-        response, self.dose = (columns[:, :2] - self.basis @ (self.basis.T @ columns[:, :2])).T
-        self.length = float(np.linalg.norm(self.dose))
-        self.identified = self.length**2 > _EXPLAINED * lengths[1] ** 2
-        self.estimate = self.dose @ response / self.length**2 if self.identified else np.nan
-        self.resid = response - self.estimate * self.dose
-        # How far rounding, of the data or of this arithmetic, can move a statistic.
-        self.rounding = float(1e-12 * lengths[0] + 2 * np.spacing(np.abs(endog).max()))
-
-    def demean(self, column: FloatArray) -> FloatArray:
-        """The residual of another column on the controls and effects."""
-        left = self._projection.demean(column[:, None])[:, 0] if self._projection else column
-        return left - self.basis @ (self.basis.T @ left)
-
-    def half_width(self, kind: str, alpha: float, clusters: IntArray) -> float:
-        """Of the usual interval: "asymptotic", "hc3" (with one effect at most) or "cluster"."""
-        n, weights = len(self.dose), self.dose / self.length**2
-        levels = degrees_taken(self.effects, self.slopes, clusters if kind == "cluster" else None)
-        df = n - 1 - self.basis.shape[1] - levels
-        if df < 1:
-            return np.inf
-        if kind == "hc3":
-            leverage = np.square(self.basis).sum(axis=1) + weights * self.dose
-            leverage += sum(1 / np.bincount(codes)[codes] for codes in self.effects)
-            free = leverage < 1 - 1e-10
-            if (np.abs(self.dose[~free]) > 1e-6 * self.length).any():
-                return np.inf
-            scores = (weights * self.resid)[free] / (1 - leverage[free])
-            return float(-special.ndtri(alpha / 2) * np.linalg.norm(scores))
-        if kind == "cluster":
-            scores = np.bincount(clusters, weights * self.resid)
-            variance = scores @ scores * len(scores) / (len(scores) - 1) * (n - 1) / df
-            df = len(scores) - 1
-        else:
-            variance = self.resid @ self.resid / df / self.length**2
-        return float(-special.stdtrit(df, alpha / 2) * np.sqrt(variance))
+    numbers: IntArray
+    estimates: FloatArray
+    plain: FloatArray
+    robust: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Each assignment's treatment column, residualised and scaled to length 1, by its products.
+    """The statistic of each assignment, as a function of δ: the estimate less the effect tested.
 
     Attributes
     ----------
     heights, cosines
-        The products with the residuals and with the observed treatment's own residual, in units
-        where assignment i has the statistic ``heights[i] + cosines[i] * (estimate - effect)``.
-        So the observed assignment has the height 0 and the cosine 1.
+        Assignment i has the estimate ``heights[i] + cosines[i] * δ``, once that is scaled to the
+        precision of the observed one. So the observed assignment has the height 0 and the cosine 1.
     lengths
-        The length before scaling, relative to the observed one.
+        The factor of that scaling.
     numbers
         The place of each in the list of all assignments, or among the draws.
     complete
-        Whether these are all the assignments that the controls leave anything of.
+        Whether these are all the assignments that the covariates leave anything of.
+    variances
+        If the statistic is studentised, the coefficients of 1, δ and δ² in each robust variance.
+    exact
+        Whether the statistic is free of the effects that the hypothesis leaves open.
     """
 
     heights: FloatArray
@@ -112,72 +68,162 @@ class Scores:
     lengths: FloatArray
     numbers: IntArray
     complete: bool
-
-    @classmethod
-    def of(
-        cls,
-        fit: TreatmentRegression,
-        assignments: Assignments,
-        m: int,
-        draws: Draws,
-        workers: int | None,
-    ) -> Scores:
-        complete = assignments.count <= m
-        total, cells = int(min(assignments.count, m)), _Cells(fit, assignments)
-        check_size("Assignments × rows", total * len(cells.sizes), MAX_WORK, "Lower m.")
-
-        def score(span: slice) -> FloatArray:
-            return cells.products(
-                assignments.listed(span) if complete else assignments.drawn(draws, span)
-            )
-
-        spans = batches(total, max(_BATCH_CELLS // len(cells.sizes), 64 * complete))
-        heights, overlaps, squares = np.vstack(
-            list(ordered_map(score, spans, workers, "Reassigning"))
-        ).T
-        # An assignment that the controls explain could not have been analysed, so the test is
-        # conditional on not having drawn one.
-        numbers = np.flatnonzero(squares)
-        lengths = np.sqrt(squares[numbers]) / fit.length
-        scales = lengths * fit.length**2
-        return cls(
-            heights[numbers] / scales, overlaps[numbers] / scales, lengths, numbers, complete
-        )
+    variances: FloatArray | None = None
+    exact: bool = True
 
 
-class _Cells:
-    """The rows, merged where they share their unit, their period and all their effects."""
+class Reassigner:
+    """Refits under all assignments, or under the observed one and m - 1 random ones.
 
-    def __init__(self, fit: TreatmentRegression, assignments: Assignments) -> None:
+    Rows are merged into cells where they share their unit, period, pattern and all their effects.
+    """
+
+    def __init__(self, layout: Layout, m: int, draws: Draws, workers: int | None) -> None:
+        self.layout, self.m, self.draws, self.workers = layout, m, draws, workers
+        fit, assignments, treatment = layout.regression, layout.assignments, layout.treatment
         cells = assignments.units
         values = [np.unique(s, return_inverse=True)[1] for s in fit.slopes if s is not None]
-        for factor in (assignments.periods, *fit.effects, *values):
+        for factor in (assignments.periods, treatment.patterns, *fit.effects, *values):
             cells = cells if is_nested(cells, factor) else crossed(cells, factor)
-        _, first, cells = np.unique(cells, return_index=True, return_inverse=True)
-        self.sizes = np.bincount(cells).astype(float)
+        _, first, self.cells = np.unique(cells, return_index=True, return_inverse=True)
+        self.sizes = np.bincount(self.cells).astype(float)
         self.units, self.periods = assignments.units[first], assignments.periods[first]
-        self.paths = assignments.paths - fit.has_constant * assignments.paths.mean()
-        columns = (fit.resid, fit.dose, *fit.basis.T)
-        self.sums = np.column_stack([np.bincount(cells, column) for column in columns])
-        codes = [levels[first] for levels in fit.effects]
-        slopes = [None if slope is None else slope[first] for slope in fit.slopes]
-        self.effects = None if fit.is_one_way else FixedEffects(codes, self.sizes, slopes)
-        # One effect needs only the sum over each level, which is several times quicker.
-        self.levels = sparse.csr_matrix((0, len(first)))
-        if codes and fit.is_one_way:
-            weights = self.sizes / np.sqrt(np.bincount(codes[0], self.sizes))[codes[0]]
-            self.levels = sparse.csr_matrix((weights, (codes[0], np.arange(len(first)))))
+        self.patterns, self.strata = treatment.patterns[first], assignments.strata[self.units]
+        self.table = treatment.table - fit.has_constant * treatment.table.mean(axis=(0, 1))
+        self.by_unit = None
+        if len(first) > len(assignments.observed):
+            self.by_unit = sparse.csr_matrix((np.ones(len(first)), (self.units, range(len(first)))))
+        codes, basis = [levels[first] for levels in fit.effects], fit.basis
+        self.effects = None
+        if fit.is_one_way and codes and not codes[0].any():
+            basis = np.column_stack([basis, np.full(len(basis), len(basis) ** -0.5)])
+        elif codes:
+            slopes = [None if slope is None else slope[first] for slope in fit.slopes]
+            self.effects = FixedEffects(codes, self.sizes, slopes)
+        self.basis = self._sums(basis)
 
-    def products(self, assigned: IntArray) -> FloatArray:
-        """For each assignment, its products with both residuals, and its own squared length."""
-        if self.paths.shape[1] == 1 and len(self.units) == assigned.shape[1]:
-            doses = self.paths[:, 0][assigned]
-        else:
-            doses = self.paths[assigned[:, self.units], self.periods]
-        products, whole = doses @ self.sums, np.square(doses) @ self.sizes
-        if self.effects:
-            squares = self.sizes @ np.square(self.effects.demean(doses.T))
-        else:
-            squares = whole - np.square(self.levels @ doses.T).sum(axis=0)
-        squares -= np.square(products[:, 2:]).sum(axis=1)
-        return np.column_stack([products[:, :2], squares * (squares > _EXPLAINED * whole)])
+    def scores(self, contrast: FloatArray) -> Scores:
+        """Of one linear combination of the coefficients."""
+        null, fit = SharpNull.of(self.layout, contrast[None]), self.layout.regression
+        refits, exact = self._under(null, null.contrasts @ fit.estimate, null.directions)
+        lengths = np.linalg.norm(contrast @ fit.weights) / np.sqrt(refits.plain[:, 0, 0])
+        heights, cosines = refits.estimates[:, 0, :2].T * lengths
+        variances = None
+        if refits.robust.size:
+            robust = refits.robust[:, :, 0, :, 0] * lengths[:, None, None] ** 2
+            variances = np.column_stack([robust[:, 0, 0], 2 * robust[:, 0, 1], robust[:, 1, 1]])
+        complete = self.layout.assignments.among(null.moving).count <= self.m
+        return Scores(heights, cosines, lengths, refits.numbers, complete, variances, exact)
+
+    def standard_error(self, weights: FloatArray) -> float:
+        """The observed assignment's, for the estimate with these weights on the rows."""
+        means, residuals = self._sums(np.column_stack([weights, self.layout.regression.resid])).T
+        return float(np.linalg.norm(np.bincount(self.units, means / self.sizes * residuals)))
+
+    def joint_test(self, contrasts: FloatArray, values: FloatArray) -> tuple[float, bool]:
+        """The p-value of Wald's statistic for several restrictions, and whether it is exact."""
+        null, fit = SharpNull.of(self.layout, contrasts), self.layout.regression
+        errors = np.linalg.norm(contrasts @ fit.weights, axis=1)
+        refits, exact = self._under(null, values, null.directions[:, :0], observed=True)
+        estimates, covariances = refits.estimates[:, :, 0] / errors, refits.plain
+        estimates[np.abs(estimates) <= fit.rounding] = 0.0
+        if refits.robust.size and np.abs(estimates).max() > 0:
+            # An arm without any spread must not make the matrix singular.
+            floor = 1e-6 * np.square(self._responses(null, values)).mean()
+            covariances = refits.robust[:, 0, :, 0] + floor * covariances
+        solved = np.linalg.solve(covariances / np.outer(errors, errors), estimates[:, :, None])
+        statistics = (estimates * solved[:, :, 0]).sum(axis=1)
+        return float(np.mean(statistics[1:] >= statistics[0] * (1 - 1e-8))), exact
+
+    def _responses(self, null: SharpNull, values: FloatArray) -> FloatArray:
+        """The residualised outcomes without treatment, if the hypothesis holds."""
+        fit = self.layout.regression
+        return fit.resid + fit.treated @ (fit.estimate - null.base - null.directions @ values)
+
+    def _under(
+        self, null: SharpNull, values: FloatArray, directions: FloatArray, observed: bool = False
+    ) -> tuple[Refits, bool]:
+        """The refits of those outcomes and of the ``directions``; ``observed`` puts that first."""
+        fit, assignments = self.layout.regression, self.layout.assignments
+        responses = [self._responses(null, values), fit.treated @ directions]
+        if null.estimated:
+            # An arbitrary change of the open effects shows whether they matter.
+            probe = np.sin(np.arange(1, len(fit.estimate) + 1)) * np.linalg.norm(
+                fit.weights, axis=1
+            )
+            responses.append(fit.treated @ (probe - null.directions @ (null.contrasts @ probe)))
+        sums, studentize = self._sums(np.column_stack(responses)), null.can_studentize(self.layout)
+        moving = assignments.among(null.moving)
+        complete, total = moving.count <= self.m, int(min(moving.count, self.m))
+        work = len(self.sizes) * len(fit.estimate)
+        check_size("Assignments × rows × treatment columns", total * work, MAX_WORK, "Lower m.")
+
+        def refit(span: slice) -> Refits:
+            assigned = np.tile(assignments.observed, (span.stop - span.start, 1))
+            if span.start >= 0:
+                found = moving.listed(span) if complete else moving.drawn(self.draws, span)
+                assigned[:, null.moving] = found
+            return self._refit(assigned, span.start, null.contrasts, sums, studentize)
+
+        spans = list(batches(total, max(_BATCH_CELLS // work, 64 * complete)))
+        spans = [slice(-1, 0), *spans] if observed else spans
+        parts = zip(*ordered_map(refit, spans, self.workers, "Reassigning"), strict=True)
+        refits = Refits(*map(np.concatenate, parts))
+        if not null.estimated:
+            return refits, True
+        leaks = np.square(refits.estimates[:, :, -1])
+        if studentize:
+            leaks = leaks + np.einsum("aii->ai", refits.robust[:, -1, :, -1])
+        return refits, bool((leaks < 1e-14 * np.einsum("aii->ai", refits.plain)).all())
+
+    def _refit(
+        self,
+        assigned: IntArray,
+        start: int,
+        contrasts: FloatArray,
+        responses: FloatArray,
+        studentize: bool,
+    ) -> Refits:
+        """Arrays run by assignment, column and cell. ``responses`` are sums over each cell."""
+        paths = assigned if self.by_unit is None else assigned[:, self.units]
+        levels = self.layout.levels[paths, self.periods]
+        treated = np.ascontiguousarray(self.table[levels, self.patterns].swapaxes(1, 2))
+        left, totals = self._residuals(treated), treated * self.sizes
+        grams = left @ totals.swapaxes(1, 2)
+        # An assignment that the covariates explain could not have been analysed, so the test is
+        # conditional on not having drawn one.
+        usable = is_identified(grams, np.einsum("akc,akc->ak", totals, treated))
+        partners, products = left, grams
+        if self.layout.inverse_chances is not None:
+            instruments = self.layout.instruments(levels, self.patterns, self.strata).swapaxes(1, 2)
+            treated, partners = instruments, self._residuals(instruments)
+            products = partners @ totals.swapaxes(1, 2)
+            grams = partners @ (instruments * self.sizes).swapaxes(1, 2)
+        inverse = np.linalg.inv(np.where(usable[:, None, None], products, np.eye(len(grams[0]))))
+        estimates, loadings = inverse @ (treated @ responses), contrasts @ inverse
+        robust = np.empty((len(assigned), 0))
+        if studentize:
+            residuals = responses.T - _combine(estimates.swapaxes(1, 2), left * self.sizes)
+            scores = residuals[:, :, None] * _combine(loadings, partners)[:, None]
+            shape, scores = scores.shape[:3], scores.reshape(-1, len(self.sizes))
+            scores = scores if self.by_unit is None else (self.by_unit @ scores.T).T
+            scores = scores.reshape(len(assigned), shape[1] * shape[2], -1)
+            robust = (scores @ scores.swapaxes(1, 2)).reshape(*shape, *shape[1:])
+        plain = loadings @ grams @ loadings.swapaxes(1, 2)
+        kept = np.flatnonzero(usable)
+        return Refits(start + kept, (contrasts @ estimates)[kept], plain[kept], robust[kept])
+
+    def _residuals(self, columns: FloatArray) -> FloatArray:
+        """The mean in each cell, once the covariates and effects are removed."""
+        flat = columns.reshape(-1, len(self.sizes))
+        left = self.effects.demean(flat.T).T if self.effects else flat
+        return (left - np.dot(flat @ self.basis, self.basis.T / self.sizes)).reshape(columns.shape)
+
+    def _sums(self, columns: FloatArray) -> FloatArray:
+        sums = [np.bincount(self.cells, column) for column in columns.T]
+        return np.reshape(sums, (-1, len(self.sizes))).T
+
+
+def _combine(weights: FloatArray, columns: FloatArray) -> FloatArray:
+    """``weights @ columns``, which NumPy is slow at when there is one column."""
+    return weights * columns if columns.shape[1] == 1 else weights @ columns
