@@ -34,14 +34,17 @@ def panel_fit(data=PANEL, formula="y ~ d | unit + year"):
         ("y ~ ever | unit", PANEL, {"groups": "unit"}, "explain ever completely"),
         ("y ~ d + ever + post", PANEL, PATHS, "ever follows from which units"),
         ("y ~ d | ever + year", PANEL, PATHS, "ever follows from which units"),
-        ("y ~ ever * post", PANEL, {**PATHS, "treatment": "ever:post"}, "once and by itself"),
+        (
+            "y ~ ever * post",
+            PANEL,
+            {**PATHS, "treatment": "ever:post"},
+            "Name the one that was assigned",
+        ),
         ("y ~ C(ever):C(post) | unit", PANEL, {"groups": "unit"}, "all its conditions hold"),
         ("y ~ d + x", ROWS, {}, "Name the column"),
         ("y ~ x", ROWS, {"treatment": "d"}, "not in the formula"),
-        ("y ~ d * x", ROWS, {"treatment": "d"}, "once and by itself"),
-        ("y ~ d:x", ROWS, {"treatment": "d"}, "once and by itself"),
-        ("y ~ d + I(x * d)", ROWS, {"treatment": "d"}, "once and by itself"),
-        ("y ~ arm", ROWS, {}, "two arms at a time"),
+        ("y ~ d * C(x)", ROWS, {"treatment": "d"}, "Each subgroup needs"),
+        ("y ~ x * post", PANEL, {"treatment": "x"}, "a few arms"),
         ("y ~ d", ROWS.assign(d=1), {}, "same for all units"),
     ],
 )
@@ -84,11 +87,17 @@ def test_a_level_out_of_reach_names_the_one_within(tmp_path):
         assert np.isinf(panel_fit().conf_int(0.01)).all(axis=None)
 
 
-def test_unequal_chances_need_their_strata_in_the_formula():
-    data = ROWS.assign(d=[1, 0, 0, 0, 0, 0, 1, 1, 1, 1, 0, 0])
+def test_periods_with_unequal_chances_must_be_in_the_formula():
     with pytest.warns(dc.InputWarning, match="estimate is biased"):
-        dc.experiment("y ~ d", data, strata="block").fit()
-    assert "biased" not in text_of(dc.experiment("y ~ d | block", data, strata="block").fit())
+        panel_fit(PANEL.assign(d=PANEL.post * (UNIT < 12)), "y ~ d | unit")
+
+
+def test_only_the_treatment_has_effects():
+    res = dc.experiment("y ~ d * region + x", PANEL.assign(d=YEAR % 2), treatment="d").fit(m=100)
+    for name in ("x", "region"):
+        with pytest.raises(dc.InputError, match="not the treatment"):
+            res.slopes(name)
+    assert "Average, 1 - 0" in text_of(res) and "'d:region' are approximate" in text_of(res)
 
 
 def test_gaps_in_a_panel_are_filled_and_reported():

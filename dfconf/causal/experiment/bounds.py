@@ -99,7 +99,7 @@ class Inversion:
 
     @cached_property
     def _crossings(self) -> tuple[FloatArray, FloatArray]:
-        """Each assignment's δ at which the sizes may be equal, in falling order, and their slack."""
+        """Each assignment's δ at which the sizes may be equal, falling, and their slack."""
         scores, error = self.scores, self.error
         if scores.variances is None:
             gaps = 1 + np.outer(scores.cosines, [-1, 1])
@@ -165,8 +165,8 @@ class RandomisationBounds(Bounds):
 
     def inversion(self, contrast: FloatArray) -> tuple[float, Inversion]:
         """A scale, and the test of the contrast over that scale, which its multiples share."""
-        scale = contrast[np.abs(contrast).argmax()]
-        contrast, fit = contrast / scale + 0.0, self.fit
+        scale, fit = contrast[np.abs(contrast).argmax()], self.fit
+        contrast = contrast / scale + 0.0 if scale else np.eye(len(contrast))[0]
         if (key := contrast.tobytes()) not in self._inversions:
             scores = self.reassigner.scores(contrast) if contrast[1:].any() else self._first
             weights = contrast @ fit.weights
@@ -180,8 +180,8 @@ class RandomisationBounds(Bounds):
         return scale, self._inversions[key]
 
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
-        ends = [scale * test.limits(level) for scale, test in map(self.inversion, contrasts)]
-        return np.sort(ends, axis=1)
+        tests = map(self.inversion, contrasts)
+        return np.sort([s * test.limits(level) if s else np.zeros(2) for s, test in tests], axis=1)
 
     def limits(self, contrasts: FloatArray, level: Level, side: int) -> FloatArray:
         found = []
@@ -196,8 +196,11 @@ class RandomisationBounds(Bounds):
     def sided_pvalues(
         self, contrasts: FloatArray, values: FloatArray, m: int, side: int
     ) -> FloatArray:
-        tests = zip(map(self.inversion, contrasts), values, strict=True)
-        return np.array([t.pvalue(v / s, side if s > 0 else -side) for (s, t), v in tests])
+        found = []
+        for (scale, test), value in zip(map(self.inversion, contrasts), values, strict=True):
+            own = side if scale > 0 else -side
+            found.append(test.pvalue(value / scale, own) if scale else float(value == 0))
+        return np.array(found)
 
     def promises(self, contrasts: FloatArray) -> list[Kind]:
         if contrasts.shape[1] == 1:

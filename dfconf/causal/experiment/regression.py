@@ -55,7 +55,7 @@ class TreatmentRegression:
         kept = np.linalg.norm(columns[:, own:], axis=0) > _COLLINEAR * lengths[own:]
         scaled = columns[:, own:][:, kept] / lengths[own:][kept]
         basis, sizes, _ = np.linalg.svd(scaled, full_matrices=False)
-        self.basis = basis[:, sizes > _COLLINEAR]
+        self.basis, self._covariates = basis[:, sizes > _COLLINEAR], columns[:, own:] * kept
         columns = columns[:, :own] - self.basis @ (self.basis.T @ columns[:, :own])
         response, self.treated = columns[:, 0], columns[:, 1:]
         if not is_identified(self.treated.T @ self.treated, lengths[1:own] ** 2):
@@ -74,15 +74,34 @@ class TreatmentRegression:
         left = self._projection.demean(left) if self._projection else left
         return (left - self.basis @ (self.basis.T @ left)).reshape(columns.shape)
 
+    def mean_weights(self, exog: FloatArray, rows: FloatArray) -> FloatArray:
+        """The weights on the response that give its fitted mean at other ``rows``.
+
+        Both arrays hold the treatment's columns and then the covariates. Effects are averaged.
+        """
+        width, rows = len(self.estimate), rows - self.has_constant * exog.mean(axis=0)
+        lengths = np.linalg.norm(self._covariates, axis=0) + 1e-300
+        inverse = np.linalg.pinv(self._covariates / lengths, _COLLINEAR)
+        weights = (rows[:, width:] * self._covariates.any(axis=0) / lengths) @ inverse
+        weights += (rows[:, :width] - weights @ exog[:, :width]) @ self.weights
+        return weights + self.has_constant / len(exog)
+
     def usual_intervals(
         self, kind: str, clusters: IntArray, contrasts: FloatArray, level: Level
     ) -> FloatArray:
         """Of the kind "asymptotic", "hc3" (with one effect at most) or "cluster"."""
-        (n, width), weights = self.treated.shape, contrasts @ self.weights
+        margins = self.margins(kind, clusters, contrasts @ self.weights, level)
+        return (contrasts @ self.estimate)[:, None] + margins
+
+    def margins(
+        self, kind: str, clusters: IntArray, weights: FloatArray, level: Level
+    ) -> FloatArray:
+        """The same less the estimates, for any ``weights`` on the response."""
+        n, width = self.treated.shape
         levels = degrees_taken(self.effects, self.slopes, clusters if kind == "cluster" else None)
         df: float = n - width - self.basis.shape[1] - levels
         if df < 1 or not level.q:
-            return np.tile([-np.inf, np.inf], (len(contrasts), 1))
+            return np.tile([-np.inf, np.inf], (len(weights), 1))
         sizes = np.linalg.norm(weights, axis=1)
         if kind == "hc3":
             leverage = np.square(np.hstack([self.basis, np.linalg.qr(self.treated)[0]])).sum(axis=1)
@@ -97,4 +116,4 @@ class TreatmentRegression:
             df = count - 1
         else:
             errors = sizes * np.sqrt(self.resid @ self.resid / df)
-        return wald_intervals(contrasts @ self.estimate, errors, level, df)
+        return wald_intervals(np.zeros(len(errors)), errors, level, df)

@@ -15,9 +15,9 @@ from dfconf.causal.experiment.layout import Layout
 
 CONFOUNDING = (
     "The chance of treatment differs between strata or periods that the formula does not adjust "
-    "for, or it has no intercept. The test holds, but the estimate is biased and the interval "
-    "needlessly wide. Absorb them, as in y ~ treated | stratum or "
-    "y ~ treated | unit + period."
+    "for; or it has no intercept, or no term for a covariate in an interaction. The test holds, "
+    "but the estimate is biased and the interval needlessly wide. Add what is missing, as in "
+    "y ~ treated | unit + period or y ~ treated * x."
 )
 AVERAGE = (
     "If the effect varies between units, an interval is approximate, for the average effect: the "
@@ -25,7 +25,7 @@ AVERAGE = (
 )
 NO_AVERAGE = (
     "If the effect varies between units, or the treated units vary more than the others, an "
-    "interval can be too short: the statistic is not studentised, which needs two units in each arm."
+    "interval can be too short: the statistic is not studentised, which needs two units an arm."
 )
 MOST_NAMED = 60
 

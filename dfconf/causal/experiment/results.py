@@ -10,16 +10,17 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from dfconf._base.marginal import EffectResults
 from dfconf._base.model import Model
-from dfconf._base.parameters import ParameterResults
 from dfconf._base.schemas import ABSORBED
 from dfconf._caching import cached_property
-from dfconf._checks import check_number, listing
-from dfconf._formula import codes_of
+from dfconf._checks import check_choice, check_number, listing
+from dfconf._formula import Held, codes_of
 from dfconf._formula.labels import position_of
 from dfconf._guarantee import Doubt, Guarantee, Kind, weakest
 from dfconf._inference.bounds import Bounds, ClosedForm
 from dfconf._inference.kinds import KINDS
+from dfconf._inference.marginal import By, LinearMean, marginal_means
 from dfconf._report import (
     Axes,
     Summary,
@@ -37,11 +38,12 @@ from dfconf.causal.experiment import checks, report
 from dfconf.causal.experiment.bounds import RandomisationBounds, attained, fewest, step, twins
 from dfconf.causal.experiment.layout import ExperimentOptions, Layout
 from dfconf.causal.experiment.scores import Reassigner, Scores
+from dfconf.causal.experiment.treatment import TreatmentMean
 from dfconf.exceptions import InputWarning, warn
 from dfconf.ranks import Draws, Level, RankSettings
 
 
-class ExperimentResults(ParameterResults):
+class ExperimentResults(EffectResults):
     """The effect of a treatment, with its randomisation interval and p-value.
 
     `params` has the treatment's terms alone, since the covariates were not randomised. With one
@@ -165,6 +167,44 @@ class ExperimentResults(ParameterResults):
         notes += [*self._guarantee_notes(level), *self._notes()]
         return Summary("Randomisation Inference", [facts_table(*self._head(level)), *tables], notes)
 
+    def means(
+        self,
+        factor: str,
+        by: By = None,
+        *,
+        at: Held = None,
+        alpha: float | None = None,
+        kind: str | None = None,
+    ) -> pd.DataFrame:
+        """The adjusted mean at each level of a factor, with an approximate interval.
+
+        Reassignment says nothing of a mean, only of differences: use `pairwise` for those.
+        Absorbed effects are averaged over the rows.
+
+        Parameters
+        ----------
+        factor, by, at, alpha
+            As for `dfconf.ols`.
+        kind : str, optional
+            One of the usual intervals in `compare`; by default the robust one.
+
+        Returns
+        -------
+        DataFrame
+            With ``estimate``, ``lower`` and ``upper``.
+        """
+        design, fit, usual = self._design, self._layout.regression, list(self._bounds)[1:]
+        kind, level = check_choice("kind", kind or usual[0], usual), self._level(alpha)
+        found = marginal_means(LinearMean(design, range(len(design.names))), factor, by, at)
+        order = [*self._options.columns, *map(design.names.index, self._layout.controls)]
+        weights = fit.mean_weights(design.exog[:, order], found.matrix[:, order])
+        limits = fit.margins(kind, self._assignments.units, weights, level)
+        limits += (weights @ design.endog)[:, None]
+        table = replace(found, matrix=weights).table(design.endog, limits)
+        claim = KINDS[kind].claim(self._premise, level.confidence)
+        table.attrs = {"guarantee": str(claim), "kinds": dict.fromkeys(table.index, claim.kind)}
+        return table
+
     def plot_assignments(
         self, effect: float = 0.0, *, name: str | None = None, ax: Axes | None = None
     ) -> Axes:
@@ -187,7 +227,8 @@ class ExperimentResults(ParameterResults):
             Along x is each assignment's estimate less ``effect``, rescaled to the precision of the
             observed assignment.
         """
-        effect, place = check_number("effect", effect), position_of(name or 0, self._names)
+        effect = check_number("effect", effect)
+        place = 0 if name is None else position_of(name, self._names)
         test = self._randomisation.inversion(self._identity[place])[1]
         observed, scores, chance = test.estimate - effect, test.scores, test.pvalue(effect)
         values = test.statistics(np.array([observed]))[:, 0]
@@ -280,6 +321,12 @@ class ExperimentResults(ParameterResults):
     @property
     def _shown_kinds(self) -> Sequence[str]:
         return list(self._bounds)[:2]
+
+    @property
+    def _linear_mean(self) -> LinearMean:
+        columns = self._options.columns
+        others = [j for j in range(len(self._design.names)) if j not in columns]
+        return TreatmentMean(self._design, columns, unused=others)
 
     def _terms(self) -> dict[str, tuple[int, int]]:
         columns = list(self._options.columns)

@@ -9,6 +9,7 @@ import numpy as np
 from dfconf._checks import check_size, listing
 from dfconf._formula import Design, codes_of
 from dfconf._formula.absorbed import split_outside
+from dfconf._inference.marginal import LinearMean
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
 
@@ -53,6 +54,25 @@ def _variables_read(design: Design, term: str) -> set[str]:
     if design.encoder is None:
         return {term}
     return set(design.encoder.columns_of(split_outside(term, ":")))
+
+
+class TreatmentMean(LinearMean):
+    """The mean response, of which only differences between treatments have intervals."""
+
+    def varied(self, name: str) -> str:
+        column, terms = super().varied(name), self.design.terms
+        reads = [
+            _variables_read(self.design, term) for term in terms if terms[term][0] in self.columns
+        ]
+        named = (term for term in terms if terms[term][0] != self.design.intercept)
+        using = [term for term in named if column in _variables_read(self.design, term)]
+        if any(column not in own for own in reads) or len(using) != len(reads):
+            raise InputError(
+                f"{name} is not the treatment, so its effect has no randomisation interval. For "
+                f"the treatment's effect at each of its levels, pass by={name!r}. Otherwise use "
+                "dfconf.ols."
+            )
+        return column
 
 
 @dataclass(frozen=True, eq=False)
