@@ -37,7 +37,7 @@ def quantile_run(quantile, rng):
 
 
 def curve_run(name, rng):
-    """Ours, Student's and HC3's intervals, less the truth. The errors' sd is a tenth of the mean."""
+    """Ours, Student's and HC3's intervals, less the truth. The errors' sd is 10% of the mean."""
     code, truth, x = CURVES[name]
     y = eval(code, {"np": np, "x": x, **truth}) * (1 + 0.1 * rng.normal(size=len(x)))
     res = dc.nls(f"y ~ {code}", {"x": x, "y": y}, start=truth).fit(rng=rng, workers=1)

@@ -12,6 +12,8 @@ NOISE = {
     "normal": lambda rng, n: rng.normal(size=n),
     "lognormal": lambda rng, n: rng.lognormal(size=n),
     "Cauchy": lambda rng, n: rng.standard_cauchy(n),
+    "normal; sd 4 if treated": lambda rng, n: rng.normal(size=n) * np.where(np.arange(n) < 7, 4, 1),
+    "normal; sd 2 if treated": lambda rng, n: rng.normal(size=n) * (1 + (np.arange(n) < 20)),
 }
 
 
@@ -28,6 +30,8 @@ def panel(rng, starts):
 
 
 CASES = [
+    ("100 rows, 7 treated", "normal; sd 4 if treated", lambda rng: trial(rng, 100, 7)),
+    ("100 rows, 20 treated", "normal; sd 2 if treated", lambda rng: trial(rng, 100, 20)),
     ("40 rows, 20 treated", "normal", lambda rng: trial(rng, 40, 20)),
     ("40 rows, 20 treated", "Cauchy", lambda rng: trial(rng, 40, 20)),
     ("100 rows, 8 treated", "lognormal", lambda rng: trial(rng, 100, 8)),

@@ -142,9 +142,9 @@ class QuantileHalves(Bounds):
         # An outlier counts only by its sign, so it need not strain the solver.
         scaled = (self.residuals / (self.unit or 1.0)).clip(-1e4, 1e4)
         fits = SubsetFits(self.basis, scaled, self.quantile)
-        words = self.settings.draws.sign_words(
-            1 + (m if n <= _FEW_ROWS else m // 2), 0, -(-n // 64)
-        )
+        # A pattern has two halves. Fewer serve where they cost more, or only widen an interval.
+        patterns = m // 4 if self.count < n else m if n <= _FEW_ROWS else m // 2
+        words = self.settings.draws.sign_words(1 + max(patterns, min(m, 50)), 0, -(-n // 64))
         units = np.arange(n) * self.count // n if self.count < n else slice(None)
         # A half that lacks a direction of the regressors lacks it in these rows too.
         sample = np.argsort(-np.square(self.basis).sum(axis=1))[: 50 * d]

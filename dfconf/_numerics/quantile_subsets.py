@@ -58,9 +58,9 @@ class SubsetFits:
         target = (1 - self.quantile) * across.sum(axis=2) - pull
         a, start = np.full(y.shape, 1 - self.quantile), np.abs(y).mean() / 4 + TOLERANCE
         below, above = np.maximum(-y, 0) + start, np.maximum(y, 0) + start
-        fits, ridge = np.zeros(pull.shape), np.eye(pull.shape[1])
+        b, fits, ridge = 1 - a, np.zeros(pull.shape), np.eye(pull.shape[1])
         for _ in range(_MOST_STEPS):
-            b, missed = 1 - a, (across @ a[:, :, None])[:, :, 0] - target
+            missed = (across @ a[:, :, None])[:, :, 0] - target
             gap = np.einsum("hn,hn->h", a, below) + np.einsum("hn,hn->h", b, above)
             solved = (gap < TOLERANCE) & (np.abs(missed).max(axis=1) < 1e-6)
             lost = np.abs(fits).max(axis=1) > 1e3 * len(self.basis) if pull.any() else False
@@ -87,6 +87,7 @@ class SubsetFits:
                     aim_b = (centre + change * to_above) * over_b - above
             primal, dual = primal * moving, dual * moving
             a += primal * change
+            b -= primal * change
             below += dual * to_below
             above += dual * to_above
             fits += dual * step[:, :, 0]

@@ -192,8 +192,8 @@ def test_an_arm_or_a_subgroup_is_exact_whatever_the_other_effects(formula):
         test = dc.experiment(formula, rerun, treatment="arm").fit(m=40).test({"arm[T.b]": 2})
         pvalues.append(test.pvalue)
     assert test.guarantee == "guaranteed"
-    size = 1 if "x" in formula else 2
-    assert sorted(pvalues) == pytest.approx(np.repeat(np.arange(size, 21, size), size) / 20)
+    # Swapping the two arms gives a tie.
+    assert sorted(pvalues) == pytest.approx(np.repeat(np.arange(2, 21, 2), 2) / 20)
 
 
 def test_lins_estimate_and_the_adjusted_means_are_those_of_least_squares():

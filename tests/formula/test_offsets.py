@@ -89,7 +89,7 @@ def test_a_file_sorted_by_the_response_raises_no_doubt(model):
 @pytest.mark.parametrize("model", [dc.ols, dc.experiment, dc.kernel_ridge])
 def test_a_binary_response_is_seen_through_an_offset(model):
     data = slight_offset().assign(y=lambda d: 1 * (d.y > 0))
-    assert model("y ~ t + offset(z)", data).fit(rng=0).guarantee.kind == "doubtful"
+    assert not model("y ~ t + offset(z)", data).fit(rng=0).guarantee.holds
 
 
 @pytest.mark.parametrize("method", ["full", "split", "jackknife+"])

@@ -70,7 +70,7 @@ def test_groups_are_covered_even_with_ties(n, assert_coverage):
     lower, upper, joint = np.transpose(ends)
     assert_coverage((lower <= 3) & (upper >= 3), 0.8, exact=False)
     assert_coverage(joint > 0, 0.8, exact=False)
-    assert np.mean(lower > 0) > 0.4
+    assert np.mean(lower > 0) > min(n / 40, 0.9)
 
 
 def test_half_samples_cover_under_skew_and_unequal_spread():

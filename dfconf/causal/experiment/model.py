@@ -177,7 +177,8 @@ class Experiment(Model[ExperimentOptions]):
             the highest level that the design allows.
         m : int, optional
             All assignments are used if they are at most m. Otherwise the observed one is ranked
-            among m - 1 random ones. The default is 10,000, or 2,000 beyond 10,000 assigned units.
+            among m - 1 random ones. The default is 10,000; 4,000 with several coefficients; and
+            2,000 beyond 10,000 assigned units.
         rng : int or Generator
             The seed of the random assignments.
         workers : int, optional
@@ -189,7 +190,8 @@ class Experiment(Model[ExperimentOptions]):
         """
         thread_count(workers)
         if m is None:
-            m = 10_000 if len(self.layout.assignments.observed) <= _MANY_UNITS else 2_000
+            m = 10_000 if len(self.options.columns) == 1 else 4_000
+            m = m if len(self.layout.assignments.observed) <= _MANY_UNITS else 2_000
         results = self._fit(alpha, check_integer("m", m, 2, MAX_M), Draws.from_rng(rng), workers)
         if self.layout.confounding > _CONFOUNDED:
             warn(CONFOUNDING, InputWarning)
