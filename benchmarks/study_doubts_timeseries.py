@@ -36,11 +36,11 @@ def arx(u, w):
 
 
 def output_error(u, w):
-    return dc.BoxJenkins(plant(u, w), u, nf=1)
+    return dc.BoxJenkins(plant(u, w), u, nf=1, initial="zero")
 
 
 def box_jenkins(u, w):
-    return dc.BoxJenkins(plant(u, w, ([1, 0.5], [1, -0.6])), u, nc=1, nd=1, nf=1)
+    return dc.BoxJenkins(plant(u, w, ([1, 0.5], [1, -0.6])), u, nc=1, nd=1, nf=1, initial="zero")
 
 
 def garch(innovations, order=(1, 1), weights=(0.1, 0.3, 0.6)):
@@ -63,7 +63,7 @@ def coloured(rng, n):
 
 def operating_point(rng, n):
     u = 10 + rng.normal(size=n + 200)
-    return dc.BoxJenkins(plant(u, rng.normal(size=len(u)))[200:], u[200:], nf=1)
+    return dc.BoxJenkins(plant(u, rng.normal(size=len(u)))[200:], u[200:], nf=1, initial="zero")
 
 
 def closed_loop(rng, n):
@@ -74,6 +74,11 @@ def closed_loop(rng, n):
 
 def autoregressive(rng, n, pole):
     return lfilter([1], [1, -pole], rng.normal(size=n))
+
+
+def dead_time(rng, n):
+    u, w = rng.normal(size=(2, n))
+    return dc.ARX(plant(np.roll(u, 7), w, ([0.5], [1, -0.8])), u)
 
 
 def binary(rng, n):
@@ -87,6 +92,10 @@ BROKEN = {
     "serial": (
         "FIR with AR(0.9) noise, n=100",
         lambda rng: fir(rng.normal(size=100), autoregressive(rng, 100, 0.9)),
+    ),
+    "orders": (
+        "ARX with nk=1 on a dead time of 8, n=200",
+        lambda rng: dead_time(rng, 200),
     ),
     "skew": (
         "ARX with lognormal noise, n=400",
@@ -113,7 +122,7 @@ def fired(model):
 
 def valid_models(rng, name, n):
     """Each model with its checks. GARCH needs i.i.d. innovations, and has no input."""
-    common = ["feedback", "serial", "skew", "discrete"]
+    common = ["feedback", "orders", "serial", "skew", "discrete"]
     for make in (fir, arx, output_error, box_jenkins):
         u = coloured(rng, n) if name == "coloured input" else rng.normal(size=n)
         if name == "ties":

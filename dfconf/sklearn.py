@@ -320,7 +320,7 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
         *,
         alpha: float = 0.1,
         conformity_score: Literal["lac", "aps", "randomized_aps"] = "lac",
-        by_class: bool = False,
+        by_class: bool = True,
         calibration_size: float | None = None,
         prefit: bool = False,
         random_state: RngLike = 0,
@@ -416,7 +416,7 @@ class ConformalClassifier(ClassifierMixin, _Conformalized):
         alpha: float | None = None,
         *,
         strata: ArrayLike | None = None,
-        nonempty: bool = False,
+        nonempty: bool = True,
     ) -> pd.DataFrame:
         """The set of classes for each row. With ``nonempty``, at least the likeliest one.
 

@@ -13,8 +13,9 @@ from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError, InputWarning, warn
 
 _OPT_OUT = "If the rows really are consecutive steps, pass check_time=False."
-# The New York exchange stayed shut for four weekdays in September 2001.
-_LONGEST_CLOSURE = 4
+# Shanghai and Tokyo have shut for six weekdays in a row, and for under a tenth of them in a year.
+_LONGEST_CLOSURE = 6
+_HOLIDAY_SHARE = 0.1
 
 
 def check_clock(frame: pd.DataFrame, holidays: bool) -> None:
@@ -85,10 +86,11 @@ def _check(times: pd.Index, what: str, sorter: str, holidays: bool) -> None:
     gaps = steps > 1.5 * steps.min()
     if weekdays and holidays and gaps.any():
         gaps = steps > 1 + _LONGEST_CLOSURE
-        if not gaps.any():
+        absent = int((steps - 1).sum())
+        if not gaps.any() and absent > 2 * _LONGEST_CLOSURE + _HOLIDAY_SHARE * len(times):
             warn(
-                f"{what} lacks {int((steps - 1).sum()):,} weekday(s), which are taken for market "
-                f"holidays: {between((steps > 1).argmax())}, for one. {_OPT_OUT}",
+                f"{what} lacks {absent:,} weekdays, too many for market holidays: "
+                f"{between((steps > 1).argmax())}, for one. {_OPT_OUT}",
                 InputWarning,
             )
     if gaps.any():

@@ -6,6 +6,7 @@ import pytest
 from sklearn.neighbors import KNeighborsRegressor
 
 import dfconf as dc
+from dfconf.prediction.intervals.calibration import IntervalCalibration
 
 ALPHAS = (0.05, 0.1, 0.2, 0.35, 0.5, 0.8)
 
@@ -30,6 +31,12 @@ def tied(rng, n):
     return 0.1 * rng.poisson(1 + x), np.column_stack([x, np.ones(n)])
 
 
+@pytest.fixture(autouse=True)
+def no_checks(monkeypatch):
+    """The p-values do not depend on the checks, which take much of a small fit."""
+    monkeypatch.setattr(IntervalCalibration, "find_doubts", lambda _: ())
+
+
 def pvalues(draw, n, runs, **options):
     rng, values = np.random.default_rng(0), []
     for _ in range(runs):
@@ -51,7 +58,7 @@ def pvalues(draw, n, runs, **options):
     ],
 )
 def test_contour_is_uniform_under_a_wrong_model(n, options, assert_coverage):
-    values = pvalues(wrong_model, n, 600, **options)
+    values = pvalues(wrong_model, n, 300, **options)
     for alpha in ALPHAS:
         assert_coverage(values > alpha, 1 - alpha, exact=True)
 

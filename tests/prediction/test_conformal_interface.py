@@ -153,8 +153,8 @@ def test_scikit_learn_is_not_imported():
     ("options", "message"),
     [
         ({"method": "jackknife"}, "method must be one of"),
-        ({"estimator": Ridge()}, 'method="full", the default'),
-        ({"score": "normalised"}, "closed form only"),
+        ({"estimator": Ridge(), "method": "full"}, 'method="full" is only'),
+        ({"score": "normalised", "method": "full"}, "closed form only"),
         ({"method": "jackknife+", "score": "quantile"}, "closed form only"),
         ({"method": "split", "estimator": Ridge}, r"write Ridge\(\)"),
         ({"method": "split", "estimator": StandardScaler()}, "has no predict"),
@@ -170,7 +170,7 @@ def test_scikit_learn_is_not_imported():
         ({"method": "cv+", "folds": 81}, "at most the 80 rows"),
         ({"method": "cv+", "folds": 2.5}, "an integer"),
         ({"method": "cv+", "folds": [0] * 80}, "only one label"),
-        ({"folds": 5}, "folds is only used"),
+        ({"folds": 5, "method": "full"}, "folds is only used"),
         ({"lam": -1}, "at least 0"),
         ({"kernel": np.multiply}, "needs lam > 0"),
         ({"kernel": lambda A, B: A @ B.T, "lam": 1e-20}, "Raise lam"),
@@ -308,3 +308,12 @@ def test_own_code_is_taken_again_at_load(tmp_path):
         assert_frame_equal(loaded.predict_interval(), results.predict_interval())
     with pytest.warns(dc.InputWarning, match="did not repeat the saved scores"):
         dc.load(tmp_path / "fit", eval_env={"estimator": fitted.fit([[0], [1]], [0, 2])})
+
+
+@pytest.mark.parametrize(("n", "calibrating"), [(400, 100), (60, 20), (30, 15)])
+def test_an_estimator_splits_with_most_rows_for_training(n, calibrating):
+    data = dict(zip("xy", np.random.default_rng(0).normal(size=(2, n)), strict=True))
+    res = dc.conformal("y ~ x", data, estimator=Ridge()).fit()
+    assert (res.method, len(res.scores)) == ("split", calibrating)
+    assert len(dc.conformal("y ~ x", data, method="split").fit().scores) == n // 2
+    assert dc.conformal("y ~ x", data, estimator=Ridge(), folds=5).fit().method == "cv+"

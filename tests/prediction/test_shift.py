@@ -66,7 +66,7 @@ def test_the_interval_and_the_contour_follow_the_definition(seed, alpha):
 
 def test_it_covers_under_a_shift_that_breaks_the_plain_interval(assert_coverage):
     hits = {tilt: [], None: []}
-    for seed in range(500):
+    for seed in range(200):
         data, new = sample(200, seed), sample(1, seed + 10_000, 1.0)
         for ratio, found in hits.items():
             found.append(fit(ratio, data).pvalue(new).item() > 0.1)

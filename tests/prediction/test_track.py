@@ -1,11 +1,13 @@
 """Streams: the definition, the long-run bound, and what an interval may depend on."""
 
 import math
+import warnings
 from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -208,3 +210,17 @@ def test_each_stratum_has_its_own_order():
     res = dc.conformal("y ~ x", data, strata="part").fit()
     stream = data.assign(when=np.tile(pd.date_range("2020", periods=50), 2))
     assert len(res.track(stream)) == 100
+
+
+def test_a_fit_on_a_lag_is_tracked_without_a_warning():
+    y = sm.datasets.sunspots.load_pandas().data.SUNACTIVITY
+    data = pd.DataFrame({"y": y, "last": y.shift(), "before": y.shift(2)})
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        res = dc.conformal("y ~ last + before", data[:100]).fit()
+        assert res.guarantee.kind == "approximate"
+        # One lag is too few, so the residuals follow each other. Tracking does not mind.
+        res = dc.conformal("y ~ last", data[:100]).fit()
+        assert res.track(data[100:]).guarantee.holds
+    with pytest.warns(dc.DoubtWarning, match="follow each other"):
+        res.predict_interval(data[100:101])

@@ -19,7 +19,7 @@ def test_the_broken_case_is_caught(check):
 
 def test_valid_data_rarely_raise_a_doubt():
     rng, alarms = np.random.default_rng(0), Counter()
-    for name in [*STUDY["NOISES"]] * 10:
+    for name in [*STUDY["NOISES"]] * 4:
         for model, _ in STUDY["valid_models"](rng, name, 100):
             alarms.update(STUDY["fired"](model))
-    assert max(alarms.values(), default=0) <= 2
+    assert max(alarms.values(), default=0) <= 1

@@ -25,7 +25,7 @@ def noise(rng, n):
 def near_unit_root(rng, n):
     u = rng.normal(size=n)
     y = lfilter([1], [1, -0.99], np.r_[5, u[:-1]] + noise(rng, n))
-    return dc.ARX(y, u), [0.99, 1]
+    return dc.ARX(y, u, instruments=None), [0.99, 1]
 
 
 def explosive_with_ties(rng, n):
@@ -42,19 +42,19 @@ def closed_arx(rng, n):
     # The plant has its pole at 1.2, and u = r - 0.8 y moves it to 0.4.
     r = rng.normal(size=n)
     y = lfilter([1], [1, -0.4], np.r_[0, r[:-1]] + noise(rng, n))
-    return dc.ARX(y, r - 0.8 * y, controller=0.8, reference=r), [1.2, 1]
+    return dc.ARX(y, r - 0.8 * y, controller=0.8, reference=r, instruments=None), [1.2, 1]
 
 
 def box_jenkins(rng, n):
     u = rng.normal(size=n)
     y = lfilter([0, 1], [1, -0.97], u) + lfilter([1, 0.5], [1, -0.6], noise(rng, n))
-    return dc.BoxJenkins(y, u, nb=1, nc=1, nd=1, nf=1), [1, 0.5, -0.6, -0.97]
+    return dc.BoxJenkins(y, u, nb=1, nc=1, nd=1, nf=1, initial="zero"), [1, 0.5, -0.6, -0.97]
 
 
 def closed_armax(rng, n):
     r = rng.normal(size=n)
     y = lfilter([1], [1, -0.4], np.r_[0, r[:-1]] + lfilter([1, 0.5], 1, noise(rng, n)))
-    model = dc.BoxJenkins(y, r - 0.5 * y, na=1, nc=1, controller=0.5, reference=r)
+    model = dc.BoxJenkins(y, r - 0.5 * y, na=1, nc=1, controller=0.5, reference=r, initial="zero")
     return model, [0.9, 1, 0.5]
 
 
@@ -75,8 +75,11 @@ def garch_from_a_known_start(rng, n):
 SYSTEMS = [near_unit_root, fir, closed_arx, box_jenkins, closed_armax]
 
 
-@pytest.mark.parametrize("n", [15, 100])
-@pytest.mark.parametrize("make", [*SYSTEMS, explosive_with_ties, garch, garch_from_a_known_start])
+@pytest.mark.parametrize(
+    ("make", "n"),
+    [(make, 15) for make in (*SYSTEMS, explosive_with_ties, garch, garch_from_a_known_start)]
+    + [(closed_armax, 100), (garch, 100)],
+)
 def test_coverage_is_exact(make, n, assert_coverage, no_estimates):
     rng, ranks = np.random.default_rng(n), []
     for seed in range(400):

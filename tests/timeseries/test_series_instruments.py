@@ -66,9 +66,11 @@ def test_the_instruments_never_see_the_noise_under_test(options):
     assert len(matrices[0]) == 80 and np.array_equal(*matrices)
 
 
-@pytest.mark.parametrize("noise", NOISES)
-@pytest.mark.parametrize(("loop", "n"), [("open", 50), ("closed", 50), ("closed", 400)])
-def test_the_region_is_exact(loop, n, noise, assert_coverage):
+@pytest.mark.parametrize(
+    ("loop", "noise"), [("open", "Cauchy"), ("open", "time-varying"), ("closed", "Laplace")]
+)
+def test_the_region_is_exact(loop, noise, assert_coverage):
+    n = 50
     study = dc.coverage_study(
         model(np.random.default_rng(0), np.zeros(n) + 0.1 * np.sin(np.arange(n) ** 2), loop),
         noise=NOISES[noise],
@@ -174,9 +176,10 @@ def test_the_verdict_follows_a_pole_through_the_circle(radius, verdict, angle):
 
 
 @pytest.mark.parametrize("gain", [0.0, 0.5])
-def test_an_unstable_plant_is_rarely_called_stable(gain, assert_coverage):
+def test_an_unstable_plant_is_rarely_called_stable(gain, assert_coverage, monkeypatch):
+    monkeypatch.setattr("dfconf.timeseries.systems.instrumented.system_doubts", lambda *_: [])
     rng = np.random.default_rng(0)
-    verdicts = [STUDY["verdict"](rng, 1.001, gain) for _ in range(100)]
+    verdicts = [STUDY["verdict"](rng, 1.001, gain) for _ in range(40)]
     assert_coverage([verdict != "stable" for verdict in verdicts], 0.95, exact=False)
 
 

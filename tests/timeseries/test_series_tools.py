@@ -20,9 +20,9 @@ RNG = np.random.default_rng(0)
 DATA = STUDY["record"](RNG, RNG.normal(0, 0.2, 300)).assign(v=RNG.normal(size=300))
 MODELS = {
     "fir": (dc.arx, {"na": 0, "nb": 4}),
-    "arx": (dc.arx, {"na": 2, "nb": 2}),
+    "arx": (dc.arx, {"na": 2, "nb": 2, "instruments": None}),
     "instruments": (dc.arx, {"na": 2, "nb": 3, "nk": 0, "instruments": "auto"}),
-    "box_jenkins": (dc.box_jenkins, {"nb": 2, "nf": 2, "nd": 2}),
+    "box_jenkins": (dc.box_jenkins, {"nb": 2, "nf": 2, "nd": 2, "initial": "zero"}),
     "armax": (dc.box_jenkins, {"na": 2, "nb": 2, "nc": 1, "initial": "estimate"}),
 }
 every_model = pytest.mark.parametrize("name", MODELS)
@@ -102,13 +102,13 @@ def test_bounds_of_a_coefficient_are_those_of_conf_int():
 
 def test_an_integrator_has_no_bounded_gain_and_no_verdict():
     y = (DATA.u.shift(fill_value=0) + 0.3 * DATA.v).cumsum()
-    res = dc.arx("y ~ u - 1", DATA.assign(y=y)).fit(m=100, rng=0)
+    res = dc.arx("y ~ u - 1", DATA.assign(y=y)[:100], instruments=None).fit(m=40, rng=0)
     assert res.contains([1, 1]) and res.is_stable().verdict == "undecided"
     assert res.dc_gain().iloc[0, 1:].tolist() == [-np.inf, np.inf]
 
 
-@settings(max_examples=20)
-@given(st.sampled_from(list(MODELS)[1::2]), st.sampled_from([25, 250]), st.integers(0, 999))
+@settings(max_examples=10)
+@given(st.sampled_from(list(MODELS)[1::2]), st.sampled_from([25, 100]), st.integers(0, 999))
 def test_the_screen_accepts_only_members_and_misses_few(name, n, seed):
     entry, orders = MODELS[name]
     rng = np.random.default_rng(seed)

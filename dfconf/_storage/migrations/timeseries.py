@@ -4,4 +4,12 @@ from dfconf._typing import State
 
 
 def from_format_2(kind: str, state: State) -> State:
-    return state
+    """GARCH had searched intervals and no allowance for heavy tails. Instruments were asked for."""
+    if not kind.startswith("timeseries/"):
+        return state
+    options = dict(state["options"])
+    if "volatility" in options:
+        options["volatility"] = options["volatility"] | {"allowance": 0.0, "profile": False}
+    elif options["instruments"]:
+        options["instruments"] = options["instruments"] | {"by_default": False}
+    return state | {"options": options}

@@ -47,6 +47,7 @@ class ClassCalibration(Calibration[ClassOptions]):
         self.exog, self.labels = self.inputs(), self.endog.astype(np.int64)
         # Those of every class, from which the summary finds the size of the sets.
         probabilities, own = self.probabilities(self.exog), np.arange(len(self.labels))
+        self.likeliest = probabilities.argmax(axis=1)
         self.all_scores = class_scores(probabilities, options.score)
         self.scores = self.all_scores[own, self.labels]
         if options.score == "randomized_aps":

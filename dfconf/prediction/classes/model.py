@@ -66,7 +66,8 @@ class ConformalClasses(EstimatorModel[ClassOptions]):
         missing: Missing = "raise",
         estimator: Classifier | None = None,
         score: Literal["lac", "aps", "randomized_aps"] = "lac",
-        by_class: bool = False,
+        by_class: bool = True,
+        nonempty: bool = True,
         strata: PerRow | None = None,
         calibration_size: float | None = None,
         prefit: bool = False,
@@ -76,7 +77,7 @@ class ConformalClasses(EstimatorModel[ClassOptions]):
         options = ClassOptions(
             estimator=estimator, score=score, by_class=by_class, group_column=column_name(strata),
             calibration_size=calibration_size, prefit=prefit, encode=encode,
-            ridge=logistic_penalty(ridge, estimator),
+            ridge=logistic_penalty(ridge, estimator), nonempty=nonempty,
         ).checked()  # fmt: skip
         extras = {"groups": strata}
         design = design_of_arrays(endog, exog, missing, extras, raw=not encode, labels=True)
@@ -96,7 +97,8 @@ class ConformalClasses(EstimatorModel[ClassOptions]):
         eval_env: EvalEnv = None,
         estimator: Classifier | None = None,
         score: Literal["lac", "aps", "randomized_aps"] = "lac",
-        by_class: bool = False,
+        by_class: bool = True,
+        nonempty: bool = True,
         strata: PerRow | None = None,
         calibration_size: float | None = None,
         prefit: bool = False,
@@ -119,7 +121,11 @@ class ConformalClasses(EstimatorModel[ClassOptions]):
             The last takes a random share of the class's own probability off each calibration score,
             and keeps the class that crosses the threshold. It is MAPIE's ``"aps"``.
         by_class : bool
-            Calibrate within each class, so that each is covered, however rare it is.
+            Calibrate within each class, so that each is covered, however rare it is. A class with
+            fewer than 1/α − 1 calibration rows is then in every set. If False the sets are
+            smaller, but they cover only on average over the classes, and may miss a rare one.
+        nonempty : bool
+            Give an empty set the likeliest class. That can only raise the coverage.
         strata : str or array, optional
             Calibrate within each stratum, so that the guarantee holds in each.
         calibration_size : float, default 0.5
@@ -158,7 +164,7 @@ class ConformalClasses(EstimatorModel[ClassOptions]):
         options = ClassOptions(
             estimator=estimator, score=score, by_class=by_class, group_column=column_name(strata),
             calibration_size=calibration_size, prefit=prefit, encode=encode,
-            ridge=logistic_penalty(ridge, estimator),
+            ridge=logistic_penalty(ridge, estimator), nonempty=nonempty,
         ).checked()  # fmt: skip
         design = design_of_formula(
             as_frame(data), raw=not encode, labels=True, formula=formula, subset=subset,

@@ -21,7 +21,8 @@ SCORES = ("lac", "aps", "randomized_aps")
 class ClassOptions(CalibrationOptions):
     """The options of `conformal_classes`."""
 
-    by_class: bool = False
+    by_class: bool = True
+    nonempty: bool = True
     ridge: float
 
     def checked(self) -> ClassOptions:
@@ -39,6 +40,7 @@ class ClassOptions(CalibrationOptions):
             options,
             score=check_choice("score", self.score, SCORES),
             by_class=check_flag("by_class", self.by_class),
+            nonempty=check_flag("nonempty", self.nonempty),
             estimator=checked_classifier(self.estimator, self.prefit),
         )
 
@@ -63,6 +65,6 @@ def _restored(saved_estimator: Any, **parts: Any) -> ClassOptions:
 
 SAVED_CLASS_OPTIONS = record(
     _restored,
-    "score by_class calibration_size prefit encode ridge group_column categories labels",
+    "score by_class nonempty calibration_size prefit encode ridge group_column categories labels",
     **{"estimator=saved_estimator": saved_estimator("estimator")},
 )

@@ -30,9 +30,12 @@ def shortage(fit: ClassCalibration, codes: IntArray, alpha: Fraction) -> str:
     if fit.groups.labels is not None:
         where = f" of the strata {listing(fit.groups.labels[used[short.any(axis=1)]])}"
     each = " in each" if where or fit.options.by_class else ""
+    remedy = ""
+    if fit.options.by_class:
+        remedy = " by_class=False pools the classes, and covers them only on average."
     return (
         f"{which} in every set{where}: alpha={float(alpha):g} needs at least {needed:,} "
-        f"calibration rows{each}, and the fewest is {sizes.min():,}."
+        f"calibration rows{each}, and the fewest is {sizes.min():,}.{remedy}"
     )
 
 
@@ -64,6 +67,8 @@ def summary(fit: ClassCalibration, coverage: Coverage, alpha: Fraction) -> Summa
     if not options.prefit or options.score == "randomized_aps":
         right["Seed"] = fit.seed
     members = fit.ranks.sets(fit.all_scores, fit.groups.codes, alpha)
+    if options.nonempty:
+        members[np.arange(len(members)), fit.likeliest] |= ~members.any(axis=1)
     sizes, hits = members.sum(axis=1), members[np.arange(len(fit.labels)), fit.labels]
     shares = [sizes.sum(), np.sum(sizes == 0), np.sum(sizes == 1), np.sum(sizes > 1)]
     overall = Table(

@@ -113,7 +113,7 @@ class ConformalClassesResults(CalibratedResults[ClassCalibration]):
         alpha: float = 0.1,
         *,
         strata: PerRow | None = None,
-        nonempty: bool = False,
+        nonempty: bool | None = None,
     ) -> pd.DataFrame:
         """The classes whose contour is above ``alpha``, for each new row.
 
@@ -122,8 +122,8 @@ class ConformalClassesResults(CalibratedResults[ClassCalibration]):
         new : DataFrame, dict or array
         alpha : float
         strata : str or array, optional
-        nonempty : bool
-            Give an empty set the likeliest class. That can only raise the coverage.
+        nonempty : bool, optional
+            Give an empty set the likeliest class. By default as in the model, which does.
 
         Returns
         -------
@@ -138,7 +138,8 @@ class ConformalClassesResults(CalibratedResults[ClassCalibration]):
             class_scores(probabilities, self._options.score), codes, level
         )
         empty = np.flatnonzero(~members.any(axis=1) & (codes >= 0))
-        if check_flag("nonempty", nonempty):
+        nonempty = self._options.nonempty if nonempty is None else check_flag("nonempty", nonempty)
+        if nonempty:
             members[empty, probabilities[empty].argmax(axis=1)] = True
         if rows.complete.all() and (codes >= 0).all():
             frame = self._frame(rows, members)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
@@ -107,7 +108,9 @@ class IntervalCalibration(Calibration[ConformalOptions]):
         residuals = Residuals(
             observed, numbers_of(exog), self.method.signed_scores(exog, endog, picks)
         )
-        return exchangeability_doubts(self.design, residuals, self.method.scores[picks])
+        found = exchangeability_doubts(self.design, residuals, self.method.scores[picks])
+        doubts = list(filter(None, found))
+        return _for_a_series(doubts) if doubts and doubts[0].check == "lag" else doubts
 
     @cached_property
     def classical(self) -> ClassicalInterval | None:
@@ -170,6 +173,16 @@ class IntervalCalibration(Calibration[ConformalOptions]):
                     ends = ends_at(Band(*band), weighted.scores)
                     yield row, ends, partial(weighted.share, ratios=ratio)
                     advance(1)
+
+
+def _for_a_series(doubts: list[Doubt]) -> list[Doubt]:
+    """A fit on a lagged response is usually made for `track`, which assumes nothing of the rows.
+
+    So the fit does not warn. Any doubt beside the lag is raised when a plain interval is asked for.
+    """
+    lag, *others = (replace(doubt, warns=False) for doubt in doubts)
+    left = "One step ahead, the level is approximate if the series is stationary."
+    return [replace(lag, left=left, label="approximate"), *others]
 
 
 def _cv_excess(n: int, folds: int) -> float:

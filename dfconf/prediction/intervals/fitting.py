@@ -28,6 +28,16 @@ MAX_REFITS = 10_000
 # Every fold of a built-in model keeps its own matrix.
 MAX_KEPT_CELLS = 5e8
 DEFAULT_FOLDS = 10
+# Enough calibration rows for a finite 95% interval.
+_FEWEST_SCORES = 20
+
+
+def calibration_share(design: Design) -> float:
+    """A quarter of the rows; or up to a half, so that the smallest stratum has enough scores."""
+    rows = design.nobs
+    if "groups" in design.extras:
+        rows = int(np.bincount(codes_of(design.extras["groups"])[0]).min())
+    return float(np.clip(_FEWEST_SCORES / max(rows, 1), 0.25, 0.5))
 
 
 def check_design(design: Design, options: ConformalOptions) -> None:

@@ -109,6 +109,18 @@ SAVED_OPTIONS = record(
 )
 
 
+def chosen_method(
+    method: str, estimator: object, score: str, folds: object, *for_split: object
+) -> str:
+    """``"auto"`` is full conformal, unless an option is given that only another method takes."""
+    if not isinstance(method, str) or method != "auto":
+        return method
+    if folds is not None:
+        return "cv+"
+    splits = score != "absolute" or any(given is not None for given in (estimator, *for_split))
+    return "split" if splits else "full"
+
+
 def penalty(ridge: float | None, lam: float | None) -> float:
     """``lam``, which goes with half the sum of squares where ``ridge`` goes with all of it."""
     if ridge is None:
@@ -173,7 +185,7 @@ def _refuse_unsupported(options: ConformalOptions) -> None:
     method, score, estimator = options.method, options.score, options.estimator
     if method == "full" and estimator is not None:
         raise InputError(
-            'method="full", the default, is only for the built-in least squares, ridge and kernel '
+            'method="full" is only for the built-in least squares, ridge and kernel '
             f"ridge: an estimator would need a refit for every value of y. {_REFITTING}"
         )
     if method in ("full", "jackknife+") and estimator is None and score != "absolute":

@@ -18,8 +18,14 @@ from dfconf.exceptions import InputError
 from dfconf.kernels.base import KernelLike
 from dfconf.prediction.estimators.designs import design_of_arrays, design_of_formula
 from dfconf.prediction.estimators.wrappers import Estimator
-from dfconf.prediction.intervals.fitting import assign_folds, check_design
-from dfconf.prediction.intervals.options import ConformalOptions, are_labels, fold_count, penalty
+from dfconf.prediction.intervals.fitting import assign_folds, calibration_share, check_design
+from dfconf.prediction.intervals.options import (
+    ConformalOptions,
+    are_labels,
+    chosen_method,
+    fold_count,
+    penalty,
+)
 from dfconf.prediction.model import EstimatorModel
 from dfconf.prediction.options import column_name
 from dfconf.prediction.regression.results import ConformalResults
@@ -61,7 +67,7 @@ class Conformal(EstimatorModel[ConformalOptions]):
         exog: ArrayLike,
         *,
         missing: Missing = "raise",
-        method: Literal["full", "split", "jackknife+", "cv+"] = "full",
+        method: Literal["auto", "full", "split", "jackknife+", "cv+"] = "auto",
         estimator: Estimator | tuple[Estimator, Estimator] | None = None,
         kernel: KernelLike | None = None,
         ridge: float | None = None,
@@ -77,14 +83,15 @@ class Conformal(EstimatorModel[ConformalOptions]):
         encode: bool = True,
         likelihood_ratio: Callable[[pd.DataFrame], ArrayLike] | None = None,
     ) -> None:
+        chosen = chosen_method(method, estimator, score, folds, calibration_size, likelihood_ratio)
         options = ConformalOptions(
-            method=method, estimator=estimator, kernel=kernel, lam=penalty(ridge, lam), score=score,
+            method=chosen, estimator=estimator, kernel=kernel, lam=penalty(ridge, lam), score=score,
             group_column=column_name(strata), folds=fold_count(folds), prefit=prefit, encode=encode,
             calibration_size=calibration_size, scale_estimator=scale_estimator, quantiles=quantiles,
         ).checked()  # fmt: skip
         extras = _per_row(strata, folds, weights)
         design = design_of_arrays(endog, exog, missing, extras, raw=not encode, labels=False)
-        self.design, self.options = _prepared(design, options, likelihood_ratio, None)
+        self.design, self.options = _prepared(design, options, method, likelihood_ratio, None)
 
     @classmethod
     def from_formula(
@@ -95,7 +102,7 @@ class Conformal(EstimatorModel[ConformalOptions]):
         subset: Subset = None,
         missing: Missing = "drop",
         eval_env: EvalEnv = None,
-        method: Literal["full", "split", "jackknife+", "cv+"] = "full",
+        method: Literal["auto", "full", "split", "jackknife+", "cv+"] = "auto",
         estimator: Estimator | tuple[Estimator, Estimator] | None = None,
         kernel: KernelLike | None = None,
         ridge: float | None = None,
@@ -117,8 +124,10 @@ class Conformal(EstimatorModel[ConformalOptions]):
         ----------
         formula, data, subset, missing, eval_env
             As in `dfconf.sps`.
-        method : {"full", "split", "jackknife+", "cv+"}
-            The first two cover with probability at least 1 - α, the others about 1 - 2α or more.
+        method : {"auto", "full", "split", "jackknife+", "cv+"}
+            Full and split conformal cover with probability at least 1 - α, the others about
+            1 - 2α or more. The default is ``"full"``; or ``"cv+"`` with ``folds``; or ``"split"``
+            with an estimator or any other option that needs a split.
         estimator : object with ``fit(X, y)`` and ``predict(X)``, optional
             In place of least squares; not for ``"full"``. A copy gets the formula's columns
             without the intercept. For quantile scores, a pair (lower, upper).
@@ -134,8 +143,9 @@ class Conformal(EstimatorModel[ConformalOptions]):
             Calibrate within each stratum, so that the guarantee holds in each.
         folds : int, str or array, default 10
             For ``"cv+"``: the number of folds, or the fold of each row.
-        calibration_size : float, default 0.5
-            For ``"split"``: the share of the rows that calibrates.
+        calibration_size : float, optional
+            The share of the rows that calibrates. It is a half with ``method="split"``. Where
+            ``"auto"`` splits it is a quarter, or up to a half if that gives fewer than 20 rows.
         prefit : bool
             For ``"split"``: the estimator was fitted on other rows, and all of these calibrate.
         scale_estimator : object, optional
@@ -180,8 +190,9 @@ class Conformal(EstimatorModel[ConformalOptions]):
         >>> contour.upper(11, 13), round(contour.upper(20, np.inf), 3)
         (1.0, 0.077)
         """
+        chosen = chosen_method(method, estimator, score, folds, calibration_size, likelihood_ratio)
         options = ConformalOptions(
-            method=method, estimator=estimator, kernel=kernel, lam=penalty(ridge, lam), score=score,
+            method=chosen, estimator=estimator, kernel=kernel, lam=penalty(ridge, lam), score=score,
             group_column=column_name(strata), folds=fold_count(folds), prefit=prefit, encode=encode,
             calibration_size=calibration_size, scale_estimator=scale_estimator, quantiles=quantiles,
         ).checked()  # fmt: skip
@@ -197,7 +208,7 @@ class Conformal(EstimatorModel[ConformalOptions]):
                 frame, raw=True, labels=False,
                 formula=formula, subset=subset, missing=missing, eval_env=eval_env, extras=extras,
             )  # fmt: skip
-        return cls.of(*_prepared(design, options, likelihood_ratio, frame))
+        return cls.of(*_prepared(design, options, method, likelihood_ratio, frame))
 
     def fit(self, *, rng: RngLike = 0, workers: int | None = None) -> ConformalResults:
         """Fit the model and score the rows. The level is chosen later, at each prediction.
@@ -239,6 +250,7 @@ def _per_row(
 def _prepared(
     design: Design,
     options: ConformalOptions,
+    method: str,
     likelihood_ratio: Callable[[pd.DataFrame], ArrayLike] | None,
     data: pd.DataFrame | None,
 ) -> tuple[Design, ConformalOptions]:
@@ -250,5 +262,8 @@ def _prepared(
             raise InputError('likelihood_ratio is only used with method="split".')
         design, shift = Shift.attached(likelihood_ratio, design, data)
         options = replace(options, likelihood_ratio=shift)
+    if method == "auto" and options.method == "split" and not options.prefit:
+        size = options.calibration_size or calibration_share(design)
+        options = replace(options, calibration_size=size)
     check_design(design, options)
     return design, options.for_design(design)

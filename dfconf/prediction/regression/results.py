@@ -15,7 +15,7 @@ from dfconf._checks import check_alpha, check_choice
 from dfconf._formula import Held, NewData, PerRow, Theta
 from dfconf._report import Axes, Summary
 from dfconf._typing import FloatArray, IntArray
-from dfconf.exceptions import InputError, InputWarning, warn
+from dfconf.exceptions import DoubtWarning, InputError, InputWarning, warn
 from dfconf.possibility import Contour
 from dfconf.prediction.groups import require_one_row
 from dfconf.prediction.guarantee import NAMES
@@ -156,6 +156,8 @@ class ConformalResults(CalibratedResults[IntervalCalibration]):
         frame.attrs["note"] = report.infinite_ends(self._calibration, limits, batch.codes, level)
         if frame.attrs["note"]:
             warn(frame.attrs["note"], InputWarning)
+        if deferred := [d for d in self.doubts if d.label == "doubtful" and not d.warns]:
+            warn(" ".join(map(str, deferred)), DoubtWarning)
         return frame
 
     def contour(self, row: NewData, *, strata: PerRow | None = None) -> Contour:

@@ -69,10 +69,24 @@ class FittedPlant:
         return stretch.series(self._simulated(stretch, initial, allow_unstable))
 
     def forecast(self, steps: int, new: NewData | None) -> pd.Series:
-        steps, system = check_integer("steps", steps, 1, MAX_STEPS), self.system
-        structure, (y, inputs) = system.structure, system.data
-        needed = [max(steps - delay, 0) for delay in structure.nk]
-        future, index = system.series.future(new, steps, needed)
+        future, index = self.future_inputs(check_integer("steps", steps, 1, MAX_STEPS), new)
+        return pd.Series(self.ahead(future), index=index, name=self.system.series.design.response)
+
+    def future_inputs(self, steps: int, new: NewData | None) -> tuple[FloatArray, pd.Index]:
+        needed = [max(steps - delay, 0) for delay in self.system.structure.nk]
+        return self.system.series.future(new, steps, needed)
+
+    def one_step_errors(self) -> FloatArray:
+        return self._errors(self.system.series.stretch(None))
+
+    def noise_weights(self, steps: int) -> FloatArray:
+        """The response of the output to one unit of noise."""
+        _, A, _, C, D, _ = self._parts
+        return filtered(C, product(A, D), np.eye(1, steps))[0]
+
+    def ahead(self, future: FloatArray) -> FloatArray:
+        """The expected outputs after the record, under these inputs."""
+        structure, (y, inputs), steps = self.system.structure, self.system.data, len(future)
         predictions = structure.predictions(self.estimate, self.offset, y, inputs)
         errors: FloatArray = np.zeros(len(y) + steps)
         errors[len(y) - len(predictions) : len(y)] = y[-len(predictions) :] - predictions
@@ -83,8 +97,7 @@ class FittedPlant:
         for top, u in zip(B, np.vstack([inputs, future]).T, strict=True):
             drive = drive + filtered(product(D, top), ONE, u)
         drive -= filtered(left, ONE, np.append(y, np.zeros(steps)))
-        values = filtered(ONE, left, drive[:, len(y) :])[0]
-        return pd.Series(values, index=index, name=system.series.design.response)
+        return filtered(ONE, left, drive[:, len(y) :])[0]
 
     def fit_percent(self, new: NewData | None, horizon: int | None) -> float:
         stretch = self._record(new, response=True)
@@ -95,9 +108,7 @@ class FittedPlant:
         else:
             ahead, errors = check_integer("horizon", horizon), self._errors(stretch)
             check_integer("horizon", ahead, 1, max(len(errors) - 1, 1))
-            _, A, _, C, D, _ = self._parts
-            weights = filtered(C, product(A, D), np.eye(1, ahead))
-            errors = filtered(weights, ONE, errors)[0, ahead - 1 :]
+            errors = filtered(self.noise_weights(ahead)[None], ONE, errors)[0, ahead - 1 :]
         y = stretch.endog[-len(errors) :]
         if not np.ptp(y):
             raise InputError("The output is constant in these rows, so there is nothing to fit.")

@@ -30,8 +30,8 @@ class SystemOptions:
     nd: int = 0
     nf: int = 0
     conditional: bool = True
-    initial: Literal["zero", "estimate"] = "zero"
-    instruments: Literal["auto"] | Sequence[PerRow] | None = None
+    initial: Literal["auto", "zero", "estimate"] = "zero"
+    instruments: Literal["auto", "if_valid"] | Sequence[PerRow] | None = None
     controller: Filter | None = None
     feedforward: Filter | None = None
     reference: PerRow | None = None
@@ -39,7 +39,7 @@ class SystemOptions:
     def __post_init__(self) -> None:
         for name in ("na", "nc", "nd", "nf"):
             check_integer(name, getattr(self, name), 0, MAX_LAG)
-        check_choice("initial", self.initial, ("zero", "estimate"))
+        check_choice("initial", self.initial, ("auto", "zero", "estimate"))
 
     @property
     def extras(self) -> dict[str, PerRow | None]:

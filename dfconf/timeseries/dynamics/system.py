@@ -12,7 +12,7 @@ from dfconf._formula.coding import MAX_CELLS
 from dfconf._storage import record
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
-from dfconf.timeseries.dynamics.instruments import Instruments
+from dfconf.timeseries.dynamics.instruments import Instruments, can_instrument
 from dfconf.timeseries.dynamics.loop import Transfer, check_loop
 from dfconf.timeseries.dynamics.options import MAX_LAG, MAX_PARAMETERS, SystemOptions
 from dfconf.timeseries.dynamics.polynomials import ONE, filtered, product, total
@@ -60,6 +60,11 @@ class System:
         )
         series.check_inputs()
         wanted, closed = options.instruments is not None, options.reference is not None
+        by_default = isinstance(options.instruments, str) and options.instruments == "if_valid"
+        if by_default:
+            useful = (structure.na or closed) and structure.size <= MAX_PARAMETERS
+            signals = design.exog[:, series.inputs]
+            wanted = bool(useful) and can_instrument(design, structure, signals, closed)
         loop = forward = None
         # Instruments need the reference alone, and not the law.
         if (
@@ -69,6 +74,8 @@ class System:
         ):
             loop, forward = _loop(series, structure.nk, options)
         instruments = Instruments.of(design, structure, closed, forward) if wanted else None
+        if instruments:
+            instruments = replace(instruments, by_default=by_default)
         system = cls(series, structure, loop, instruments)
         if not system.is_fir:
             check_size(
@@ -151,7 +158,9 @@ SAVED_SYSTEM = record(
     series=SAVED_SERIES,
     structure=record(Structure, "constant na nb nk nc nd nf conditional free_start"),
     loop=_SAVED_TRANSFER,
-    instruments=record(Instruments, "automatic for_inputs pilot", forward=_SAVED_TRANSFER),
+    instruments=record(
+        Instruments, "automatic for_inputs pilot by_default", forward=_SAVED_TRANSFER
+    ),
 )
 
 

@@ -30,7 +30,7 @@ class GARCH(RankModel[GARCHOptions, GARCHResults]):
     endog : array or Series
         The returns, oldest first.
     missing : {"raise", "drop"}
-    order, initial, statistic, scale, time, check_time
+    order, initial, statistic, scale, intervals, time, check_time
         As in `garch`.
 
     References
@@ -58,14 +58,15 @@ class GARCH(RankModel[GARCHOptions, GARCHResults]):
         missing: Missing = "raise",
         order: tuple[int, int] = (1, 1),
         initial: float | tuple[float, float] | None = None,
-        statistic: Literal["score", "robust"] = "score",
+        statistic: Literal["robust", "score"] = "robust",
         scale: Literal["free", "variance"] = "free",
+        intervals: Literal["profile", "search"] = "profile",
         time: str | None = None,
         check_time: bool = True,
     ) -> None:
         series = Series.from_arrays(endog, None, time, check_time, missing, holidays=True)
         self.design = series.design
-        self.options = GARCHOptions.of(series, order, initial, statistic, scale)
+        self.options = GARCHOptions.of(series, order, initial, statistic, scale, intervals)
 
     @classmethod
     def from_formula(
@@ -78,8 +79,9 @@ class GARCH(RankModel[GARCHOptions, GARCHResults]):
         eval_env: EvalEnv = None,
         order: tuple[int, int] = (1, 1),
         initial: float | tuple[float, float] | None = None,
-        statistic: Literal["score", "robust"] = "score",
+        statistic: Literal["robust", "score"] = "robust",
         scale: Literal["free", "variance"] = "free",
+        intervals: Literal["profile", "search"] = "profile",
         time: str | None = None,
         check_time: bool = True,
     ) -> GARCH:
@@ -90,20 +92,24 @@ class GARCH(RankModel[GARCHOptions, GARCHResults]):
         formula : str
             The returns, whose mean is taken as zero: ``"r"``, or ``"100 * log(price).diff()"``.
         data, subset, missing, eval_env, time, check_time
-            As in `arx`. Weekdays may lack market holidays, with a warning.
+            As in `arx`. Weekdays may lack market holidays.
         order : (int, int)
             The numbers of alphas and of betas.
         initial : float or (float, float), optional
             The known x² and σ² before the first row. The region is exact only with them. By
             default each candidate starts from its long-run variance, and the estimate from a
             fading mean of the first squares.
-        statistic : {"score", "robust"}
-            The Gaussian score, or that of Student's t₅, which is bounded. Both are exact for any
-            law, and the second has far more power under heavy tails.
+        statistic : {"robust", "score"}
+            What the joint region ranks: the bounded score of Student's t₅, or the Gaussian score.
+            Both are exact for any law, and the first has far more power under heavy tails.
         scale : {"free", "variance"}
             Permuting cannot see the common scale of omega and the alphas. ``"variance"`` fixes it
             by testing that the innovations have variance 1. That bounds omega and the alphas, but
             the region is then approximate.
+        intervals : {"profile", "search"}
+            What ``conf_int`` and the summary give. The first are for one parameter at a time,
+            from the profile of Student's t₅ quasi-likelihood. The second are the extent of the
+            joint region, and far wider. Both are approximate.
 
         Returns
         -------
@@ -115,6 +121,8 @@ class GARCH(RankModel[GARCHOptions, GARCHResults]):
         Bollerslev (1986): the GARCH model.
 
         Csáji (2016): its confidence region by permuted scores.
+
+        Fan et al. (2014): quasi-likelihood with heavy tails, and its scale.
 
         Examples
         --------
@@ -141,7 +149,9 @@ class GARCH(RankModel[GARCHOptions, GARCHResults]):
                 f'write "{returns} ~ 0". To subtract the sample mean first, write '
                 f'"center({returns})"; the region is then approximate.'
             )
-        return cls.of(series.design, GARCHOptions.of(series, order, initial, statistic, scale))
+        return cls.of(
+            series.design, GARCHOptions.of(series, order, initial, statistic, scale, intervals)
+        )
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
         """The same model on the returns that these parameters and these innovations give.

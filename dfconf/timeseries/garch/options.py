@@ -30,6 +30,7 @@ class GARCHOptions:
         initial: float | tuple[float, float] | None,
         statistic: str,
         scale: str,
+        intervals: str,
     ) -> GARCHOptions:
         design = series.design
         if np.shape(order) != (2,):
@@ -51,13 +52,15 @@ class GARCHOptions:
             )
         robust = check_choice("statistic", statistic, ("score", "robust")) == "robust"
         scaled = check_choice("scale", scale, ("free", "variance")) == "variance"
-        return cls(series, Volatility(p, q, _checked_initial(initial), robust, scaled))
+        profile = check_choice("intervals", intervals, ("profile", "search")) == "profile"
+        start = _checked_initial(initial)
+        return cls(series, Volatility(p, q, start, robust, scaled, profile=profile))
 
 
 SAVED_OPTIONS = record(
     GARCHOptions,
     series=SAVED_SERIES,
-    volatility=record(Volatility, "p q initial robust unit_variance"),
+    volatility=record(Volatility, "p q initial robust unit_variance allowance profile"),
 )
 
 

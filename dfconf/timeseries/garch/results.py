@@ -19,12 +19,13 @@ from dfconf._inference.bounds import Bounds, InUnits
 from dfconf._inference.ellipsoid import Ellipsoid
 from dfconf._inference.regions.search_bounds import CovarianceFactor
 from dfconf._inference.regions.searched import SearchedRegion
-from dfconf._report import Summary
+from dfconf._report import Summary, Table
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputWarning, warn
 from dfconf.ranks import RankSettings
 from dfconf.timeseries.garch.checks import garch_doubts
 from dfconf.timeseries.garch.options import SAVED_OPTIONS, GARCHOptions
+from dfconf.timeseries.garch.profile import ProfileBounds
 from dfconf.timeseries.garch.volatility import SCALE_SHARE, ScorePermutation, Volatility
 from dfconf.timeseries.sampling import MAX_STEPS, continued
 
@@ -36,7 +37,7 @@ class ValueAtRisk(float):
 
 
 class GARCHResults(RegionResults):
-    """A GARCH fit with its region, searched bounds, and Wald's beside them.
+    """A GARCH fit with its joint region, an interval for each parameter, and Wald's beside them.
 
     The ``fit`` of `garch` returns it.
 
@@ -154,13 +155,31 @@ class GARCHResults(RegionResults):
         return loss
 
     def summary(self, alpha: float | None = None) -> Summary:
-        """The searched bounds beside the usual ones, and what is exact under which assumption.
+        """The intervals beside the usual ones, and what is exact under which assumption.
 
         Returns
         -------
         Summary
         """
-        return self._searched_summary(self._region, alpha)
+        if not self._volatility.profile:
+            return self._searched_summary(self._region, alpha)
+        level = self._level(alpha)
+        region = self._premise.implies("exact", level.confidence)
+        sets = [["Joint region, by contains()", region.label]]
+        tables = [
+            self._coefficient_table(self._shown_kinds, level),
+            Table(sets, ["Confidence set", "guarantee"], left=(0, 1)),
+        ]
+        notes = [
+            "Each profile interval holds by itself, in a long series whose innovations have a "
+            "variance. Wald's intervals also need a fourth moment, and are too short without it.",
+            region.assumption,
+        ]
+        return self._summary(level, tables, notes)
+
+    @property
+    def _shown_kinds(self) -> list[str]:
+        return [next(iter(self._bounds)), "asymptotic"]
 
     @cached_property
     def _region(self) -> SearchedRegion:
@@ -179,23 +198,23 @@ class GARCHResults(RegionResults):
 
     def _notes(self) -> list[str]:
         scale = (
-            "Scaling omega and the alphas together only rescales the innovations, which permuting "
-            "cannot see. So the region informs on the betas and on the ratio of the alphas to "
-            'omega, but not on their common scale: scale="variance" bounds that, approximately. '
-            "Passing initial= often narrows the betas."
+            "The joint region permutes the innovations, so it cannot see the common scale of omega "
+            'and the alphas. scale="variance" bounds that, approximately.'
         )
         if self._volatility.unit_variance:
             scale = (
                 f"{SCALE_SHARE:.0%} of the error probability goes to an approximate test that the "
                 "innovations have variance 1, which sets the common scale of omega and the alphas."
             )
-        tails = 'Under heavy tails, statistic="robust" has more power. Choose it before you look.'
-        if self._volatility.robust:
-            tails = (
-                "The estimate maximises the Gaussian likelihood, which a few large returns can "
-                "pull out of the robust region."
-            )
-        return [scale, tails]
+        if not self._volatility.robust:
+            return [scale, 'Under heavy tails, statistic="robust" has more power.']
+        if self.contains(self._estimate):
+            return [scale]
+        outside = (
+            "The estimate maximises the Gaussian likelihood, and lies outside the joint region. A "
+            "few large returns can do that."
+        )
+        return [scale, outside]
 
     @property
     def _assumption(self) -> Guarantee:
@@ -217,7 +236,7 @@ class GARCHResults(RegionResults):
         if centered:
             assumes += ". The sample mean is taken for the true one"
         if self._volatility.unit_variance:
-            assumes += ". For the scale: many rows, and innovations with a fourth moment"
+            assumes += ". For the scale: many rows, and innovations with a variance"
         exact = self._volatility.initial and not centered and not self._volatility.unit_variance
         kind: Kind = "exact" if exact else "approximate"
         return Guarantee(kind, None, assumes)
@@ -243,11 +262,17 @@ class GARCHResults(RegionResults):
         squares = (self._design.endog / np.sqrt(unit)) ** 2
         return _region_of(volatility, squares, self._estimate / self._units, self._settings)
 
-    @property
+    @cached_property
     def _bounds(self) -> dict[str, Bounds]:
-        if self._rescaled is self._region:
-            return self._region.bounds
-        return {kind: InUnits(b, self._units) for kind, b in self._rescaled.bounds.items()}
+        bounds = self._rescaled.bounds
+        if self._rescaled is not self._region:
+            bounds = {kind: InUnits(b, self._units) for kind, b in bounds.items()}
+        if not self._volatility.profile:
+            return bounds
+        return {
+            "marginal": ProfileBounds(self._volatility, self._squares, self._estimate),
+            **bounds,
+        }
 
     def asymptotic_ellipsoid(
         self, alpha: float | None = None, kind: str | None = None

@@ -24,6 +24,10 @@ _MOST_PERSISTENT = 1 - 1e-7
 _MEDIANS = 9.5
 # The part of α that tests the variance of the innovations.
 SCALE_SHARE = 0.2
+# A heavy-tailed sample usually lacks its share of huge squares, so its mean is too low. The true
+# mean may exceed it by this many largest squares over n, for each standard error. It was set by
+# simulation under Student's t₃.
+TAIL_ALLOWANCE = 2.5
 _STARTS = [(a, both) for a in (0.03, 0.1, 0.25) for both in (0.3, 0.7, 0.9, 0.98)]
 
 
@@ -32,7 +36,8 @@ class Volatility:
     """``initial`` is x² and σ² before the sample, if they are known.
 
     A ``robust`` test bounds the score of each innovation. With ``unit_variance`` the test also
-    asks that their squares have the mean 1.
+    asks that their squares have the mean 1, with this ``allowance`` for a heavy tail. With
+    ``profile``, the default intervals are not those of the search.
     """
 
     p: int
@@ -40,6 +45,8 @@ class Volatility:
     initial: tuple[float, float] | None
     robust: bool = False
     unit_variance: bool = False
+    allowance: float = TAIL_ALLOWANCE
+    profile: bool = True
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -185,15 +192,24 @@ class ScorePermutation:
         finite = (variances.max(axis=1) < 1e100) & (means < 1e100)
         found = found[finite]
         if model.unit_variance:
-            found = _with_scale(found, innovations[finite], len(earlier))
+            found = _with_scale(found, innovations[finite], len(earlier), model.allowance)
         ranks[rows[finite]] = found
         return ranks
 
 
-def _with_scale(ranks: IntArray, squares: FloatArray, m: int) -> IntArray:
+def mean_square_errors(
+    squares: FloatArray, z: float, allowance: float
+) -> tuple[FloatArray, FloatArray]:
+    """How far the true mean may lie below and above each row's, as a share of it."""
+    shares, n = squares / squares.mean(axis=1, keepdims=True), squares.shape[1]
+    errors = shares.std(axis=1) / np.sqrt(n) + 1e-300
+    return z * errors, z * (errors + allowance * shares.max(axis=1) / n)
+
+
+def _with_scale(ranks: IntArray, squares: FloatArray, m: int, allowance: float) -> IntArray:
     """Ranks that also reject, by Bonferroni, where the ``squares`` do not have the mean 1."""
     means = squares.mean(axis=1)
-    errors = (squares / means[:, None]).std(axis=1) / np.sqrt(squares.shape[1]) + 1e-300
+    errors = np.where(means > 1, *mean_square_errors(squares, 1.0, allowance))
     counts = np.minimum(
         (m + 1 - ranks) / (1 - SCALE_SHARE),
         2 * m * ndtr(-np.abs(np.log(means)) / errors) / SCALE_SHARE,

@@ -20,14 +20,25 @@ from dfconf.timeseries.dynamics.polynomials import unexplained
 from dfconf.timeseries.dynamics.structure import Structure
 from dfconf.timeseries.dynamics.system import System
 from dfconf.timeseries.systems.estimation import minimised, starting_points
+from dfconf.timeseries.systems.whiteness_checks import ROWS, later_dependence, missed_input
 
-_START_ROWS, _ROWS, _FEWEST_ROWS = 400, 1000, 20
+_START_ROWS, _FEWEST_ROWS = 400, 20
 _FALSE_ALARMS = 0.002
 _LEADS, _MOST_INPUTS, _INPUT_MEMORY = 3, 4, 4
 # Twice a log-likelihood ratio, for errors with Cauchy's tails. It was set by simulation.
 _CLEAR_GAIN = 20.0
+# Estimating a start that was at rest costs little, so the default needs less evidence.
+_SOME_GAIN = 8.0
 _NO_LEVEL = "The estimate is the best linear predictor, but the level is not assured."
 _BIASED = "The sets may be too narrow; with lagged outputs or feedback, the estimate is biased too."
+_FEEDBACK = (
+    "If the orders are right, the loop has a delay and the noise is white, the estimate is still "
+    "consistent, and the classical intervals hold with many rows."
+)
+_FEEDBACK_WITH_INSTRUMENTS = (
+    "Instruments made from such an input bias the estimate. Least squares, with instruments=None, "
+    "stays consistent if the noise is white."
+)
 _FOR_DISCRETE = (
     "Add the output up over longer periods, until its noise is about symmetric. Permuting is no "
     "remedy, and dfconf.classification is one only if the past outputs have no effect."
@@ -40,21 +51,30 @@ def system_doubts(system: System, estimate: FloatArray) -> list[Doubt | None]:
     with serial_blas, np.errstate(over="ignore", invalid="ignore"):
         if start := unrested_start(system, estimate):
             return [start]
-        y, inputs = system.head(structure.start + _ROWS)
+        y, inputs = system.head(structure.start + ROWS)
         errors, gradient = structure.linearised(estimate, y, inputs)
         # Without noise, the errors are rounding.
         if not np.isfinite(gradient).all() or np.abs(errors).max() <= 1e-9 * np.abs(y).max():
             return []
         residuals = Residuals(y[structure.start :], gradient, errors)
-        remedy = "Raise the orders, or give the noise its own filter with box_jenkins(nc=, nd=)."
-        dependent = dependent_errors(errors, gradient, remedy, _BIASED)
+        dependent = _coloured_errors(errors, gradient)
         if dependent and not _outlasts_refit(structure, estimate, y, inputs, errors):
             dependent = None
         # Errors that follow each other are too few in effect to show their shape.
         shape = two_valued(residuals, _NO_LEVEL) if dependent else _lopsided(residuals)
         if shape and shape.check != "skew":
             shape = replace(shape, remedy=_FOR_DISCRETE, left=_NO_LEVEL)
-        return [feedback(system, errors, gradient), dependent, shape]
+        orders = missed_input(system, errors, gradient, gradient, structure.start, bool(dependent))
+        return [feedback(system, errors, gradient), orders, dependent, shape]
+
+
+def _coloured_errors(errors: FloatArray, gradient: FloatArray) -> Doubt | None:
+    remedy = "Raise the orders, or give the noise its own filter with box_jenkins(nc=, nd=)."
+    if doubt := dependent_errors(errors, gradient, remedy, _BIASED):
+        return doubt
+    evidence = later_dependence(errors, gradient)
+    cause = "the residuals follow each other"
+    return Doubt("serial", cause, evidence, remedy, _BIASED) if evidence else None
 
 
 def dependent_errors(
@@ -88,7 +108,7 @@ def _outlasts_refit(
         return True
     starts = _starts(structure, estimate, y, inputs)
     robust = minimised(structure, y, inputs, starts, scale / 2, steps=25).x
-    return bool(dependent_errors(*structure.linearised(robust, y, inputs), "", ""))
+    return bool(_coloured_errors(*structure.linearised(robust, y, inputs)))
 
 
 def _starts(
@@ -107,7 +127,24 @@ def _lopsided(residuals: Residuals) -> Doubt | None:
     return asymmetry(residuals, remedy, left)
 
 
-def unrested_start(system: System, estimate: FloatArray) -> Doubt | None:
+def starts_at_rest(system: System) -> bool:
+    """Whether the first rows agree with a start from rest, or are too few to estimate another."""
+    resting, (y, inputs) = system.structure, system.head(_START_ROWS)
+    free = replace(resting, free_start=True)
+    if not free.start + free.nuisances or len(y) <= free.start + free.size + free.nuisances:
+        return True
+    # An output that begins far from zero is at an operating point.
+    if np.abs(y[:2]).min() > 3 * y.std():
+        return False
+    with serial_blas, np.errstate(over="ignore", invalid="ignore"):
+        starts = _starts(resting, np.zeros(resting.size), y, inputs)
+        estimate = minimised(resting, y, inputs, starts[1:] or starts, steps=40).x
+        return unrested_start(system, estimate, _SOME_GAIN) is None
+
+
+def unrested_start(
+    system: System, estimate: FloatArray, clear_gain: float = _CLEAR_GAIN
+) -> Doubt | None:
     """Whether a free start explains the first rows far better than any start from rest."""
     resting = system.structure
     if resting.conditional or resting.free_start:
@@ -137,7 +174,7 @@ def unrested_start(system: System, estimate: FloatArray) -> Doubt | None:
     # Errors that follow each other make any extra parameter look useful.
     signs = np.sign(freed)
     persistence = np.clip(np.mean(signs[1:] * signs[:-1]), 0, 0.7)
-    needed = _CLEAR_GAIN * (1 + persistence) / (1 - persistence)
+    needed = clear_gain * (1 + persistence) / (1 - persistence)
 
     def gain(theta: FloatArray) -> float:
         gains = loss(resting.linearised(theta, y, inputs)[0][free.start :]) - loss(freed)
@@ -204,6 +241,5 @@ def feedback(system: System, errors: FloatArray, gradient: FloatArray) -> Doubt 
         "If a known linear law sets the input, pass controller= and reference=. For arx, "
         'reference= with instruments="auto" will do without the law.'
         + (" If instead the input acts without delay, pass nk=0." if lead == 0 else ""),
-        "If the orders are right, the loop has a delay and the noise is white, the estimate is "
-        "still consistent, and the classical intervals hold with many rows.",
+        _FEEDBACK_WITH_INSTRUMENTS if system.instruments else _FEEDBACK,
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ from dfconf.timeseries.dynamics.loop import Filter
 from dfconf.timeseries.dynamics.options import SystemOptions
 from dfconf.timeseries.dynamics.system import System
 from dfconf.timeseries.series import Series
+from dfconf.timeseries.systems.checks import starts_at_rest
 from dfconf.timeseries.systems.estimation import estimate
 from dfconf.timeseries.systems.fir import FIRResults, fit_fir
 from dfconf.timeseries.systems.instrumented import InstrumentedResults, fit_instrumented
@@ -90,7 +92,7 @@ class ARX(_SystemModel[FIRResults | InstrumentedResults | SystemResults]):
         na: int = 1,
         nb: int | Sequence[int] = 1,
         nk: int | Sequence[int] = 1,
-        instruments: Literal["auto"] | Sequence[PerRow] | None = None,
+        instruments: Literal["if_valid", "auto"] | Sequence[PerRow] | None = "if_valid",
         controller: Filter | None = None,
         feedforward: Filter | None = None,
         reference: PerRow | None = None,
@@ -116,7 +118,7 @@ class ARX(_SystemModel[FIRResults | InstrumentedResults | SystemResults]):
         na: int = 1,
         nb: int | Sequence[int] = 1,
         nk: int | Sequence[int] = 1,
-        instruments: Literal["auto"] | Sequence[PerRow] | None = None,
+        instruments: Literal["if_valid", "auto"] | Sequence[PerRow] | None = "if_valid",
         controller: Filter | None = None,
         feedforward: Filter | None = None,
         reference: PerRow | None = None,
@@ -136,8 +138,13 @@ class ARX(_SystemModel[FIRResults | InstrumentedResults | SystemResults]):
             The number of output lags.
         nb, nk : int, or one for each input
             The number of an input's lags, and the first of them.
-        instruments : "auto" or list of columns, optional
-            They give guaranteed bounds in closed form. ``"auto"`` fits a pilot model on the first
+        instruments : {"if_valid", "auto", None} or list of columns
+            They give guaranteed bounds in closed form, and an estimate that noise on the output's
+            sensor does not bias. The default is ``"auto"`` with one sign for each short run of
+            rows, which allows for coloured errors. It needs 50 rows, ten for each parameter, and
+            inputs (in closed loop, a reference) that keep moving. Otherwise it is None: least
+            squares, with bounds by search.
+            ``"auto"`` fits a pilot model on the first
             fifth of the rows, and tests the rest with that model's noise-free response to the
             inputs, or in closed loop to the ``reference``; the controller may then be unknown.
             Columns must be independent of the noise, and are used as they stand: ``na`` of them
@@ -173,7 +180,7 @@ class ARX(_SystemModel[FIRResults | InstrumentedResults | SystemResults]):
         >>> import dfconf as dc
         >>> u, w = np.random.default_rng(0).normal(size=(2, 200))
         >>> y = lfilter([0, 1], [1, -0.8], u) + lfilter([0.2], [1, -0.8], w)
-        >>> res = dc.arx("y ~ u - 1", {"y": y, "u": u}, instruments="auto").fit(rng=0)
+        >>> res = dc.arx("y ~ u - 1", {"y": y, "u": u}).fit(rng=0)
         >>> res.contains([0.8, 1.0]), res.contains([0.6, 1.0])
         (True, False)
         >>> res.is_stable().verdict
@@ -241,7 +248,7 @@ class BoxJenkins(_SystemModel[SystemResults]):
         nf: int = 0,
         nk: int | Sequence[int] = 1,
         na: int = 0,
-        initial: Literal["zero", "estimate"] = "zero",
+        initial: Literal["auto", "zero", "estimate"] = "auto",
         controller: Filter | None = None,
         feedforward: Filter | None = None,
         reference: PerRow | None = None,
@@ -253,7 +260,7 @@ class BoxJenkins(_SystemModel[SystemResults]):
             controller=controller, feedforward=feedforward, reference=reference,
         )  # fmt: skip
         series = Series.from_arrays(endog, exog, time, check_time, missing, extras=options.extras)
-        self.design, self.options = series.design, System.of(series, options)
+        self.design, self.options = series.design, _started(series, options)
 
     @classmethod
     def from_formula(
@@ -270,7 +277,7 @@ class BoxJenkins(_SystemModel[SystemResults]):
         nf: int = 0,
         nk: int | Sequence[int] = 1,
         na: int = 0,
-        initial: Literal["zero", "estimate"] = "zero",
+        initial: Literal["auto", "zero", "estimate"] = "auto",
         controller: Filter | None = None,
         feedforward: Filter | None = None,
         reference: PerRow | None = None,
@@ -289,10 +296,11 @@ class BoxJenkins(_SystemModel[SystemResults]):
             The orders of A and B, and the delay, as in `arx`.
         nc, nd, nf : int
             The order of ``C = 1 + c[1] q⁻¹ + ...``, and of D and F likewise. The inputs share F.
-        initial : {"zero", "estimate"}
-            For a record that starts at an operating point, pass ``"estimate"``. The initial state
-            is then estimated, with an offset if there is no intercept, and the region is
-            approximate.
+        initial : {"auto", "zero", "estimate"}
+            ``"zero"`` says that every signal is at rest before the first row, and the region is
+            then exact. ``"estimate"`` fits the initial state, with an offset if there is no
+            intercept, and the region is approximate. The default estimates it unless the first
+            rows agree with a start from rest.
         controller, feedforward, reference
             The known law of a closed loop, as in `arx`.
 
@@ -326,10 +334,18 @@ class BoxJenkins(_SystemModel[SystemResults]):
             formula, data, time, check_time, subset, missing, eval_env,
             extras=options.extras, check=options.check_columns,
         )  # fmt: skip
-        return cls.of(series.design, System.of(series, options))
+        return cls.of(series.design, _started(series, options))
 
     def _fit(self, settings: RankSettings) -> SystemResults:
         return self._fit_prediction_errors(settings)
+
+
+def _started(series: Series, options: SystemOptions) -> System:
+    """The system, with ``initial="auto"`` decided."""
+    system = System.of(series, options)
+    if options.initial == "auto" and not starts_at_rest(system):
+        return System.of(series, replace(options, initial="estimate"))
+    return system
 
 
 arx = ARX.from_formula

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal
@@ -16,15 +17,20 @@ from dfconf._formula.coding import MAX_CELLS
 from dfconf._numerics.least_squares import triangle_of
 from dfconf._report import Shown, Summary, Table, number
 from dfconf._runtime import progress, serial_blas
+from dfconf._typing import State
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.timeseries.dynamics.polynomials import lagged, unexplained
 from dfconf.timeseries.series import Series, series_frame
+from dfconf.timeseries.systems.reduction import reduced
 
 MAX_CANDIDATES = 100_000
 MAX_ORDER = 200
 _SHOWN = 8
+_FIRST = {"na": range(5), "nb": range(1, 5), "nk": range(3)}
+_LONGEST_DELAY, _HIGHEST_ORDER, _GROWTH = 100, 16, 2
 # na, and then (nb, nk) for each input.
 Candidate = tuple[int, tuple[tuple[int, int], ...]]
+Ranges = dict[str, list[int]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,13 +41,15 @@ class OrderSelection(Shown):
     ----------
     table : DataFrame
         Each candidate with ``na``, ``nb``, ``nk``, its number of ``parameters``, the ``rmse`` of
-        its prediction errors, ``aic`` and ``bic``. The best is first.
+        its prediction errors, ``aic`` and ``bic``. The choice is first, and then the best.
     best : dict
         Its ``na``, ``nb`` and ``nk``, as `arx` takes them.
     held_out : DataFrame
         The later rows of the data, which had no part in the choice.
     nobs : int
         The number of prediction errors that each candidate was judged by.
+    note : str
+        Why the choice is not the criterion's own, if it is not.
 
     References
     ----------
@@ -65,6 +73,7 @@ class OrderSelection(Shown):
     best: dict[str, Any]
     held_out: pd.DataFrame
     nobs: int
+    note: str = ""
 
     def summary(self) -> Summary:
         """The best few candidates.
@@ -82,16 +91,17 @@ class OrderSelection(Shown):
             f"the {len(self.held_out)} rows of held_out: on the rows that chose the orders, the "
             "region has no guarantee. It still assumes that the choice is right."
         )
-        return Summary("Orders of an ARX model", [Table(rows, list(self.table.columns))], [note])
+        notes = list(filter(None, [note, self.note]))
+        return Summary("Orders of an ARX model", [Table(rows, list(self.table.columns))], notes)
 
 
 def select_orders(
     formula: str,
     data: Data,
     *,
-    na: int | Iterable[int] = range(5),
-    nb: int | Iterable[int] = range(1, 5),
-    nk: int | Iterable[int] = range(3),
+    na: int | Iterable[int] | None = None,
+    nb: int | Iterable[int] | None = None,
+    nk: int | Iterable[int] | None = None,
     share: float = 0.5,
     criterion: Literal["bic", "aic"] = "bic",
     subset: Subset = None,
@@ -102,12 +112,17 @@ def select_orders(
 ) -> OrderSelection:
     """Compare ARX models on the first rows of a record, and hand back the rest for the fit.
 
+    Noise on the sensor makes a criterion favour high orders, which instruments cannot bound. Unless
+    ``na`` and ``nb`` are given, lower orders are then taken that simulate the output as well.
+
     Parameters
     ----------
     formula, data, subset, missing, eval_env, time, check_time
         As in `arx`.
-    na, nb, nk : int, or several
-        The values to try. Several inputs first share nb and nk; then each in turn tries its own.
+    na, nb, nk : int or several, optional
+        The values to try. By default the delay is sought up to a quarter of the rows that choose
+        (at most 100), and each range grows until the best value is off its edge.
+        Several inputs first share nb and nk; then each in turn tries its own.
         In closed loop leave 0 out of ``nk``, or the controller is taken for the plant.
     share : float
         The part of the rows that makes the choice.
@@ -137,14 +152,69 @@ def select_orders(
     share, frame = check_number("share", share, 0, 1, strict=True), series_frame(data)
     series = Series.from_formula(formula, frame, time, check_time, subset, missing, eval_env)
     series.check_inputs()
-    tried = {"na": _orders("na", na, 0), "nb": _orders("nb", nb, 1), "nk": _orders("nk", nk, 0)}
+    given = {"na": na, "nb": nb, "nk": nk}
+    tried = {
+        name: _orders(name, _FIRST[name] if values is None else values, _FIRST[name][0])
+        for name, values in given.items()
+    }
+    free = [name for name, values in given.items() if values is None]
+    stop, note = round(share * series.design.nobs), ""
+    with serial_blas:
+        scores, rows = _widened_search(series, stop, tried, free, criterion)
+        best = scores[0]
+        if {"na", "nb"} <= set(free) and (place := reduced(series, stop, scores, criterion)):
+            scores.insert(0, scores.pop(place))
+            note = (
+                f"{criterion.upper()} prefers na={best['na']}, nb={best['nb']}, nk={best['nk']}, "
+                "but other orders suit noise on the sensor, or let instruments bound the plant."
+            )
+    for name in () if note else _on_edge(best, tried):
+        if len(tried[name]) > 2 and name != "nk":
+            warn(f"The best {name} is the largest that was tried. Try higher ones.", InputWarning)
+    chosen = {name: scores[0][name] for name in tried}
+    held_out = frame.iloc[series.design.positions[stop:]].copy()
+    return OrderSelection(pd.DataFrame(scores), chosen, held_out, rows, note)
+
+
+def _widened_search(
+    series: Series, stop: int, tried: Ranges, free: list[str], criterion: str
+) -> tuple[list[State], int]:
+    """`_search`, after the ``free`` ranges in ``tried`` have grown as far as needed or possible."""
+    found = _search(series, stop, tried, criterion)
+    longest = min(stop // 4, _LONGEST_DELAY)
+    with suppress(InputError):
+        if "nk" in free and series.inputs and longest > tried["nk"][-1]:
+            # Short of a dead time every delay fits alike, so the edge would not point to it.
+            scan = {"na": tried["na"][-1:], "nb": tried["nb"][:2], "nk": list(range(longest + 1))}
+            delay = np.max(_search(series, stop, scan, criterion)[0][0]["nk"])
+            if delay >= tried["nk"][-1]:
+                wider = tried | {"nk": list(range(delay + _GROWTH + 1))}
+                found = _search(series, stop, wider, criterion)
+                tried |= wider
+        limits = {"na": _HIGHEST_ORDER, "nb": _HIGHEST_ORDER, "nk": longest}
+        while edges := [
+            name
+            for name in _on_edge(found[0][0], tried)
+            if name in free and tried[name][-1] < limits[name]
+        ]:
+            wider = tried | {n: list(range(tried[n][0], tried[n][-1] + _GROWTH + 1)) for n in edges}
+            found = _search(series, stop, wider, criterion)
+            tried |= wider
+    return found
+
+
+def _on_edge(score: State, tried: Ranges) -> list[str]:
+    return [name for name, values in tried.items() if np.max(score[name]) == values[-1]]
+
+
+def _search(series: Series, stop: int, tried: Ranges, criterion: str) -> tuple[list[State], int]:
+    """The candidates' scores, the best first, and the number of rows that they predict."""
     shapes, count = list(product(tried["nb"], tried["nk"])), len(series.inputs)
     size = len(tried["na"]) * len(shapes) * max(count, 1)
     check_size("The number of candidates", size, MAX_CANDIDATES, "Try fewer orders.")
-    stop = round(share * series.design.nobs)
-    scores: dict[Candidate, dict[str, Any]] = {}
-    with serial_blas, progress(None, "Comparing") as advance:
-        scorer = _OrderScorer(series, stop, tried["na"][-1], tried["nb"][-1], tried["nk"][-1])
+    scorer = _OrderScorer(series, stop, tried["na"][-1], tried["nb"][-1], tried["nk"][-1])
+    scores: dict[Candidate, State] = {}
+    with progress(None, "Comparing") as advance:
 
         def best_with(candidates: Iterable[Candidate]) -> Candidate:
             for candidate in candidates:
@@ -159,13 +229,7 @@ def select_orders(
             for j in range(count):
                 varied = [(*best[1][:j], shape, *best[1][j + 1 :]) for shape in shapes]
                 best = best_with(product(tried["na"], varied))
-    chosen = {name: scores[best][name] for name in tried}
-    for name, values in tried.items():
-        if len(values) > 2 and np.max(chosen[name]) == values[-1] and name != "nk":
-            warn(f"The best {name} is the largest that was tried. Try higher ones.", InputWarning)
-    table = pd.DataFrame(scores.values()).sort_values(criterion, kind="stable", ignore_index=True)
-    held_out = frame.iloc[series.design.positions[stop:]].copy()
-    return OrderSelection(table, chosen, held_out, scorer.rows)
+    return sorted(scores.values(), key=lambda score: score[criterion]), scorer.rows
 
 
 def _orders(name: str, given: int | Iterable[int], low: int) -> list[int]:

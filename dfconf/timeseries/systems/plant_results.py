@@ -12,18 +12,23 @@ from numpy.typing import ArrayLike
 from dfconf._base.model import Model
 from dfconf._base.regions import RegionResults
 from dfconf._base.results import residuals
+from dfconf._checks import check_alpha
 from dfconf._formula import NewData
 from dfconf._guarantee import Doubt
 from dfconf._report import Axes
 from dfconf._typing import FloatArray
 from dfconf.ranks import Level, RankSettings
-from dfconf.timeseries.control import responses, stability
+from dfconf.timeseries.control import forecasts, responses, stability
 from dfconf.timeseries.control.records import FittedPlant
 from dfconf.timeseries.control.region import PlantSet
 from dfconf.timeseries.control.stability import Stability
 from dfconf.timeseries.dynamics.system import SAVED_SYSTEM, System
 from dfconf.timeseries.systems.checks import system_doubts
-from dfconf.timeseries.systems.regions import FIRRegion, SearchedSystemRegion
+from dfconf.timeseries.systems.regions import (
+    FIRRegion,
+    SearchedSystemRegion,
+    least_squares_covariance,
+)
 
 if TYPE_CHECKING:
     from scipy.signal import dlti
@@ -129,6 +134,29 @@ class PlantResults(RegionResults):
             Point forecasts, on the index of ``new`` or else on the record's, continued.
         """
         return self._plant.forecast(steps, new)
+
+    def forecast_interval(
+        self, steps: int = 1, new: NewData | None = None, alpha: float = 0.05
+    ) -> pd.DataFrame:
+        """`forecast`, with an approximate interval for the output in each row.
+
+        The radius is a quantile of the errors that forecasts of the same horizon make within the
+        record, so no law is assumed for the noise. The error of the estimate is added to it.
+
+        Parameters
+        ----------
+        steps, new
+            As in `forecast`.
+        alpha : float
+            The error probability at each step.
+
+        Returns
+        -------
+        DataFrame
+            ``estimate``, ``lower`` and ``upper``, with the label in ``attrs["guarantee"]``.
+        """
+        error, root = check_alpha(alpha), self._covariance_root()
+        return forecasts.forecast_interval(self._plant, root, steps, new, error, self.doubts)
 
     def fit_percent(self, new: NewData | None = None, *, horizon: int | None = None) -> float:
         """``100 (1 - ‖y - ŷ‖ / ‖y - mean‖)``: 100 is perfect, and 0 is as good as the mean.
@@ -440,6 +468,10 @@ class PlantResults(RegionResults):
         Axes
         """
         return stability.plot_poles(self._plants(alpha), input, ax)
+
+    def _covariance_root(self) -> FloatArray:
+        """A square root of the estimate's asymptotic covariance."""
+        return least_squares_covariance(self._system, self._estimate).root
 
     def _plants(self, alpha: float | None) -> PlantSet:
         """Each level's set is kept, so that its search runs once."""

@@ -30,6 +30,13 @@ def _ellipsoids_of(sums: PerturbedSums, settings: RankSettings) -> PerturbationE
     return PerturbationEllipsoids(Spectrum.of(sums, settings.workers), settings.workers)
 
 
+def least_squares_covariance(system: System, estimate: FloatArray) -> CovarianceFactor:
+    structure = system.structure
+    errors, gradient = structure.linearised(estimate, *system.data)
+    spare = len(errors) - structure.size - structure.nuisances
+    return CovarianceFactor.of(gradient, float(errors @ errors / spare) ** 0.5)
+
+
 def _no_extremes(estimate: FloatArray) -> tuple[FloatArray, FloatArray]:
     nothing = np.empty((0, len(estimate)))
     return nothing, nothing
@@ -127,10 +134,7 @@ class SimulatedRegion(SearchedSystemRegion):
         return self._resimulation
 
     def _least_squares_covariance(self) -> CovarianceFactor:
-        structure = self._system.structure
-        errors, gradient = structure.linearised(self.estimate, *self._system.data)
-        spare = len(errors) - structure.size - structure.nuisances
-        return CovarianceFactor.of(gradient, float(errors @ errors / spare) ** 0.5)
+        return least_squares_covariance(self._system, self.estimate)
 
 
 class InstrumentedRegion(SearchedSystemRegion):
@@ -166,8 +170,8 @@ class InstrumentedRegion(SearchedSystemRegion):
             f"{self.ellipsoids.unbounded} of the {level.m - 1} copies they follow the regressors "
             f"no better than chance does, and this level allows {level.q - 1}. That comes of a "
             "short record, an input that is small or has few frequencies, orders that are too "
-            "high, or an unstable plant in open loop. Without instruments, the region also learns "
-            "from the noise."
+            "high, or an unstable plant in open loop. With instruments=None the region also "
+            "learns from the noise, which must then be white."
         )
 
     @cached_property

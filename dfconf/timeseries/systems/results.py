@@ -31,7 +31,7 @@ class SystemResults(PlantResults):
     >>> import dfconf as dc
     >>> u, w = np.random.default_rng(0).normal(size=(2, 200))
     >>> y = lfilter([0, 1], [1, -0.8], u) + lfilter([0.2], [1, -0.8], w)
-    >>> res = dc.arx("y ~ u - 1", {"y": y, "u": u}).fit(m=100, rng=0)
+    >>> res = dc.arx("y ~ u - 1", {"y": y, "u": u}, instruments=None).fit(m=100, rng=0)
     >>> res.contains({"y.L1": 0.8, "u.L1": 1.0})
     True
     >>> res.forecast(2, {"u": [1.0]}).round(1).tolist()
@@ -64,8 +64,9 @@ class SystemResults(PlantResults):
         system, notes = self._system, []
         if system.structure.conditional and system.structure.nb:
             notes.append(
-                'For guaranteed bounds in closed form, pass instruments="auto". They need an input '
-                "that clearly moves the output."
+                "This is least squares, which noise on the output's sensor biases. Instruments "
+                "avoid that, and give guaranteed bounds. They need a longer record, with an input "
+                'that keeps moving; instruments="auto" forces them.'
             )
         if not system.structure.conditional:
             notes.append(
