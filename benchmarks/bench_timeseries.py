@@ -62,7 +62,11 @@ def summaries():
     data = record(rng, rng.laplace(0, 0.2, 1000))
 
     def ours(**options):
-        return str(dc.arx("y ~ u - 1", data, na=2, nb=2, **options).fit(rng=0).summary())
+        return str(
+            dc.arx("y ~ u - 1", data, na=2, nb=2, **{"instruments": None} | options)
+            .fit(rng=0)
+            .summary()
+        )
 
     def peer():
         return str(ARDL(data.y, 2, data[["u"]], {"u": [1, 2]}, trend="n").fit().summary())
@@ -103,9 +107,16 @@ def run():
     u, x = rng.normal(size=N), rng.standard_t(5, N)
     y = lfilter([1], [1, -0.8], np.r_[0, u[:-1]] + rng.laplace(size=N))
     systems = rng.normal([0.8, 1], 0.03, (CANDIDATES, 2))
-    yield compare("ARX(1, 1)", dc.ARX(y, u), systems, lambda: numpy_arx(y, u, systems))
+    yield compare(
+        "ARX(1, 1)", dc.ARX(y, u, instruments=None), systems, lambda: numpy_arx(y, u, systems)
+    )
     models = rng.uniform([0.1, 0.02, 0.7], [0.3, 0.1, 0.85], (CANDIDATES, 3))
-    yield compare("GARCH(1, 1)", dc.GARCH(x, initial=1), models, lambda: numpy_garch(x, models))
+    yield compare(
+        "GARCH(1, 1)",
+        dc.GARCH(x, initial=1, statistic="score"),
+        models,
+        lambda: numpy_garch(x, models),
+    )
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ for t in range(n):
 # u = (1.2 - q⁻¹) / (1 - q⁻¹) (r - y), so the same filter acts on y and on r.
 pi = ([1.2, -1.0], [1.0, -1.0])
 data = pd.DataFrame({"y": y, "u": u, "r": r})
-res = dc.arx("y ~ u - 1", data, controller=pi, feedforward=pi, reference="r").fit(rng=0)
+res = dc.arx("y ~ u - 1", data, controller=pi, feedforward=pi, reference="r").fit(m=200, rng=0)
 print(res.summary())
 print("The true plant: p =", res.pvalue([1.1, 0.5]))
 

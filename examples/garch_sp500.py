@@ -8,8 +8,7 @@ import dfconf as dc
 history = 100 * sp500.load()["Adj Close"].pct_change().to_frame("r")
 returns, month_before = history.loc["2017":"2018"], history.loc["2016-12"]
 start = (month_before.r**2).mean()
-# The index lacks the market's holidays, and each row is one trading day.
-res = dc.garch("r", returns, initial=start, check_time=False).fit(m=200, rng=0)
+res = dc.garch("r", returns, initial=start).fit(m=100, rng=0)
 print(res.summary())
 print("Constant variance: p =", res.pvalue([returns.r.var(), 0, 0]))
 

@@ -8,8 +8,8 @@ import pandas as pd
 import dfconf as dc
 
 data = pd.read_csv(Path(__file__).with_name("gas_furnace.csv"), index_col="seconds")
-orders = dc.select_orders("co2 ~ gas", data, nk=range(6))
-res = dc.arx("co2 ~ gas", orders.held_out, **orders.best, instruments="auto").fit(rng=0)
+orders = dc.select_orders("co2 ~ gas", data)
+res = dc.arx("co2 ~ gas", orders.held_out, **orders.best).fit(rng=0)
 print(orders.summary(), res.summary(), res.is_stable(), res.dc_gain(), res.whiteness(), sep="\n")
 
 layout = [["magnitude", "step"], ["phase", "poles"]]

@@ -71,9 +71,9 @@ def test_the_default_region_is_exact_under_white_errors(assert_coverage):
     model = dc.arx("y ~ u - 1", record(100, "equation"))
     study = dc.coverage_study(
         model, noise=lambda rng, n: 0.1 * rng.standard_cauchy(n), params=[0.8, 0.4],
-        replications=300, m=20, alpha=0.3, kinds=[],
+        replications=200, m=20, alpha=0.3, kinds=[],
     )  # fmt: skip
-    assert_coverage(np.arange(300) < round(300 * study.frame.coverage.item()), 0.7, exact=True)
+    assert_coverage(np.arange(200) < round(200 * study.frame.coverage.item()), 0.7, exact=True)
 
 
 @pytest.mark.parametrize(

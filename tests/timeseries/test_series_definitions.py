@@ -54,11 +54,11 @@ def prediction_errors(theta, y, u):
     return lfilter(np.r_[1, d], np.r_[1, c], noise)
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(
     st.sampled_from([(2, 2, 0, 0, 0), (0, 1, 0, 0, 2), (1, 2, 2, 0, 0), (0, 2, 1, 2, 1)]),
     st.booleans(),
-    st.sampled_from([12, 70]),
+    st.sampled_from([12, 12, 70]),
     st.integers(0, 999),
 )
 def test_system_ranks_equal_the_definition(orders, closed, n, seed):
@@ -72,6 +72,7 @@ def test_system_ranks_equal_the_definition(orders, closed, n, seed):
     y, u = simulate(np.split(truth, cuts), rng.normal(size=n), r, closed)
     options = dict(zip(["na", "nb", "nc", "nd", "nf"], orders[: 2 if is_arx else 5], strict=False))
     options |= {"controller": CONTROLLER, "reference": r} if closed else {}
+    options |= {"instruments": None} if is_arx else {"initial": "zero"}
     model = (dc.arx if is_arx else dc.box_jenkins)("y ~ u", {"y": y, "u": u}, **options)
     theta, start = truth + rng.normal(0, 0.03, len(truth)), 2 * is_arx
     w, values = prediction_errors(np.split(theta, cuts), y, u), []

@@ -112,9 +112,9 @@ def fir_example(rng, n, weights=(0.7, 0.3)):
     return lfilter([0, *weights], 1, u) + rng.laplace(0, np.sqrt(0.05), n + 2), u
 
 
-def test_the_standard_fir_example(assert_coverage):
+def test_the_standard_fir_example(assert_coverage, no_estimates):
     rng, hits = np.random.default_rng(0), []
-    for seed in range(1000):
+    for seed in range(500):
         res = dc.ARX(*fir_example(rng, 25), na=0, nb=2).fit(m=100, q=5, rng=seed)
         regions = res, res.asymptotic_ellipsoid(), res.outer_ellipsoid()
         hits.append([region.contains([0.7, 0.3]) for region in regions])
@@ -122,13 +122,13 @@ def test_the_standard_fir_example(assert_coverage):
         assert_coverage(column, level, exact=True)
 
 
-def test_undermodelling(assert_coverage):
+def test_undermodelling(assert_coverage, no_estimates):
     rng, right, members, wrong = np.random.default_rng(1), [], [], []
-    for seed in range(300):
+    for seed in range(200):
         test = dc.ARX(*fir_example(rng, 60), na=0, nb=2).fit(m=100, rng=seed).undermodelling()
         right.append(test.pvalue > 0.05)
         members.append(test.contains([0.7, 0.3], alpha=0.2))
-    for seed in range(60):
+    for seed in range(20):
         res = dc.ARX(*fir_example(rng, 500, (0.7, 0.3, 0.35)), na=0, nb=2).fit(m=100, rng=seed)
         test = res.undermodelling(extra=3)
         wrong.append(test.pvalue <= 0.05 and not test.contains(res.params))

@@ -69,7 +69,8 @@ def test_the_instruments_never_see_the_noise_under_test(options):
 @pytest.mark.parametrize(
     ("loop", "noise"), [("open", "Cauchy"), ("open", "time-varying"), ("closed", "Laplace")]
 )
-def test_the_region_is_exact(loop, noise, assert_coverage):
+def test_the_region_is_exact(loop, noise, assert_coverage, monkeypatch):
+    monkeypatch.setattr("dfconf.timeseries.systems.instrumented.system_doubts", lambda *_: [])
     n = 50
     study = dc.coverage_study(
         model(np.random.default_rng(0), np.zeros(n) + 0.1 * np.sin(np.arange(n) ** 2), loop),

@@ -1,6 +1,7 @@
 """Gaps, time indices, controllers, prediction, summaries and saving."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,11 @@ from scipy.signal import lfilter
 import dfconf as dc
 
 MODELS = {
-    "arx": lambda data, **options: dc.arx("y ~ u", data, na=2, **options),
+    "arx": lambda data, **options: dc.arx("y ~ u", data, na=2, instruments=None, **options),
     "fir": lambda data, **options: dc.arx("y ~ u", data, na=0, nb=2, **options),
-    "loop": lambda data, **options: dc.arx("y ~ u", data, controller=0.5, reference="r", **options),
+    "loop": lambda data, **options: dc.arx(
+        "y ~ u", data, controller=0.5, reference="r", instruments=None, **options
+    ),
     "box_jenkins": lambda data, **options: dc.box_jenkins("y ~ u - 1", data, nf=1, **options),
     "garch": lambda data, **options: dc.garch("y", data, **options),
 }
@@ -79,13 +82,16 @@ def test_regular_clocks_pass(index, data):
 def test_only_garch_takes_absent_weekdays_for_holidays(data):
     days = pd.bdate_range("2020-01-01", periods=70)
     traded = data.set_axis(days.delete([5, 30])[:60])
-    with pytest.warns(dc.InputWarning, match="2 weekday"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
         dc.garch("y", traded)
+    with pytest.warns(dc.InputWarning, match="too many for market holidays"):
+        dc.garch("y", data.set_axis(pd.bdate_range("2020", periods=90).delete(slice(2, None, 3))))
     with pytest.raises(dc.InputError, match="check_time=False"):
         dc.arx("y ~ u", traded)
     with pytest.raises(dc.InputError, match="gap"):
         dc.garch("y", data.set_axis(days.delete(range(20, 30))))
-    assert dc.arx("y ~ u", traded, check_time=False).fit().nobs == 59
+    assert dc.arx("y ~ u", traded, check_time=False, instruments=None).fit().nobs == 59
 
 
 @EVERY_MODEL

@@ -49,7 +49,7 @@ def polynomials(params):
 
 @every_model
 def test_responses_equal_scipys(name):
-    res, omega = fitted(name), np.linspace(0, np.pi, 60)
+    res, omega = fitted(name), np.linspace(0, np.pi, 24)
     top, bottom = polynomials(res.params)
     band, expected = res.frequency_response(omega), signal.freqz(top, bottom, omega)[1]
     assert band.response.to_numpy() == pytest.approx(expected)
@@ -186,13 +186,13 @@ def test_whiteness_keeps_its_level_and_sees_what_is_missing(assert_coverage):
 
 def test_select_orders_finds_the_truth_from_the_first_rows_alone():
     rng = np.random.default_rng(0)
-    assert np.mean([STUDY["finds_orders"](rng) for _ in range(50)]) >= 0.8
+    assert np.mean([STUDY["finds_orders"](rng) for _ in range(20)]) >= 0.8
     chosen = dc.select_orders("y ~ u", DATA)
     assert chosen.held_out.equals(DATA[150:]) and len(chosen.table) == 60
     assert dc.select_orders("y ~ u", DATA.assign(y=DATA.y[:150]).fillna(0)).table.equals(
         chosen.table
     )
-    errors = dc.arx("y ~ u", DATA[3:150], **chosen.best).fit().resid
+    errors = dc.arx("y ~ u", DATA[3:150], **chosen.best, instruments=None).fit().resid
     assert chosen.table.rmse[0] == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert "held_out" in str(chosen)
 

@@ -9,8 +9,7 @@ combined as in Zou and Donner (2008).
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -27,6 +26,7 @@ from dfconf.timeseries.garch.volatility import TAIL_ALLOWANCE, Volatility, mean_
 _LEAST_OMEGA, _MOST_BETAS = 1e-8, 1 - 1e-6
 # The solver meets the constraint on the likelihood to within this.
 _SLACK = 0.02
+Scores = tuple[FloatArray, FloatArray, FloatArray]
 Objective = Callable[[FloatArray], tuple[float, FloatArray]]
 
 
@@ -40,6 +40,7 @@ class ProfileBounds(Bounds):
     model: Volatility
     squares: FloatArray
     estimate: FloatArray
+    _latest: dict[bytes, Scores] = field(default_factory=dict)
     kind = IntervalKind("Profile", "approximate", "each by itself, in a long series")
 
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
@@ -62,12 +63,17 @@ class ProfileBounds(Bounds):
         below, above = mean_square_errors(self._ratios(best)[None], z, TAIL_ALLOWANCE)
         shift = scaled * above[0] if scaled > 0 else scaled * np.expm1(-below[0])
         gaussian = contrast @ (self.estimate / self._units)
-        upper = max(center, gaussian) + np.hypot(end - center, shift)
+        upper = center + np.hypot(end - center, shift)
+        if center < 0 and (contrast <= 0).all():
+            # A lower end moves in proportion, so the copy does not carry it to zero.
+            upper = max(upper, upper * gaussian / center)
+        else:
+            upper += max(gaussian - center, 0.0)
         # The betas sum to less than 1.
         if not contrast[self._scaled].any():
             upper = min(upper, max(contrast.max(), 0.0))
         # No parameter is negative, and one at the solver's limit is zero.
-        if (contrast <= 0).all() and upper > -1e-6:
+        if (contrast <= 0).all() and max(upper, end) > -1e-6:
             return 0.0
         return float(size * upper)
 
@@ -85,7 +91,7 @@ class ProfileBounds(Bounds):
 
     def _solved(self, objective: Objective, start: FloatArray, limit: float | None) -> FloatArray:
         """A local minimum among the admissible parameters, whose loss is at most any ``limit``."""
-        d, slopes = len(start), self._scores(start.tobytes())[2]
+        d, slopes = len(start), self._scores(start)[2]
         # The solver's steps are in standard errors. Those of a flat direction are capped.
         root = np.linalg.inv(np.linalg.qr(np.vstack([slopes, 3 * np.eye(d)]), mode="r"))
         floors = np.eye(d)[0] * _LEAST_OMEGA
@@ -132,30 +138,30 @@ class ProfileBounds(Bounds):
         return np.arange(len(self.estimate)) <= self.model.p
 
     @cached_property
-    def _scores(self) -> Callable[[bytes], tuple[FloatArray, FloatArray, FloatArray]]:
+    def _start(self) -> FloatArray:
+        return self.model.fitted_start(self.squares) / self._unit
+
+    def _scores(self, theta: FloatArray) -> Scores:
         """σ², the squared innovations and ∇σ²/σ². The solver asks for each point several times."""
-        model, squares = self.model, self.squares / self._unit
-        start = model.fitted_start(self.squares) / self._unit
-
-        @lru_cache(maxsize=4)
-        def at(point: bytes) -> tuple[FloatArray, FloatArray, FloatArray]:
-            variances, slopes = model.scores(np.frombuffer(point), squares, start)
-            return variances, squares / variances, slopes
-
-        return at
+        if (found := self._latest.get(key := theta.tobytes())) is None:
+            squares = self.squares / self._unit
+            variances, slopes = self.model.scores(theta, squares, self._start)
+            self._latest.clear()
+            found = self._latest[key] = variances, squares / variances, slopes
+        return found
 
     def _ratios(self, theta: FloatArray) -> FloatArray:
-        return self._scores(theta.tobytes())[1]
+        return self._scores(theta)[1]
 
     def _loss(self, theta: FloatArray) -> tuple[float, FloatArray]:
         """Minus twice the log-likelihood, and its gradient."""
-        variances, ratios, slopes = self._scores(theta.tobytes())
+        variances, ratios, slopes = self._scores(theta)
         loss = np.sum(np.log(variances) + 6 * np.log1p(ratios / 3))
         return float(loss), (1 - 6 * ratios / (3 + ratios)) @ slopes
 
     def _rescaled(self, theta: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The same model with innovations of mean square 1, and the Jacobian of that map."""
-        _, ratios, slopes = self._scores(theta.tobytes())
+        _, ratios, slopes = self._scores(theta)
         factors = np.where(self._scaled, ratios.mean(), 1.0)
         change = np.outer(theta * self._scaled, ratios @ slopes / len(ratios))
         return theta * factors, np.diag(factors) - change
@@ -164,7 +170,7 @@ class ProfileBounds(Bounds):
     def _flat(self) -> list[FloatArray]:
         """Models of constant variance, in which the betas can be anything."""
         model, best = self.model, self._peaks[0]
-        level = np.exp(np.log(self._scores(best.tobytes())[0]).mean())
+        level = np.exp(np.log(self._scores(best)[0]).mean())
         return [
             np.array([level * (1 - b), *[0.0] * model.p, *[b / max(model.q, 1)] * model.q])
             for b in ((0.0, 0.99) if model.q else (0.0,))

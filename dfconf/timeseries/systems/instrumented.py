@@ -185,6 +185,8 @@ class InstrumentedResults(PlantResults):
             f"The first {pilot} rows after the initial values only serve to make the instruments. "
             "The estimate and the region come from the other rows."
         )
+        if self._instruments.by_default and not self.doubts:
+            note += " If the errors are white, instruments=None is more precise."
         return [note] if pilot else []
 
     @property

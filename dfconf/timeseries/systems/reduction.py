@@ -47,12 +47,12 @@ def reduced(series: Series, stop: int, scores: list[State], criterion: str) -> i
             structure = system.structure
             size = output_error_fit(structure, _columns(system, rows))[1]
             values[place] = value(size, structure.size + structure.na)
-    if place := min(values, key=values.__getitem__):
-        return place
-    if best.instruments is None:
+    better = sorted((p for p in values if values[p] < values[0]), key=values.__getitem__)
+    if not better and best.instruments is None:
         return 0
-    usable = (p for p in nested[:_MOST_TRIALS] if _is_bounded(_system(head, scores[p]), p > 0))
-    return next(usable, 0)
+    tried = [*better, *nested[:_MOST_TRIALS]]
+    usable = (p for p in tried if _is_bounded(_system(head, scores[p]), p > 0))
+    return next(usable, tried[0])
 
 
 def _is_nested(score: State, best: State) -> bool:
