@@ -97,7 +97,7 @@ def imbalance():
         rng, found = np.random.default_rng(0), []
         for seed in range(RUNS):
             old, new = sample(rng, 2000), sample(rng, 2000)
-            res = dc.conformal_classes("y ~ x", old, score=score, by_class=by_class).fit(rng=seed)
+            res = dc.conformal_classes("y ~ x", old, score=score, by_class=by_class, nonempty=False).fit(rng=seed)
             sets = res.predict_set(new)
             covered = [sets[k][new.y == k].mean() for k in (0, 1)]
             found.append([*covered, sets.sum(axis=1).mean()])

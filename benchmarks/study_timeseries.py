@@ -23,12 +23,12 @@ def models(n):
     """Each with its true parameters and its noise. A study draws the output anew."""
     u, w = np.random.default_rng(n).normal(size=(2, n))
     y = lfilter([1], [1, -0.4], np.r_[0, u[:-1]] + w)
-    loop = dc.ARX(y, u - 0.8 * y, controller=0.8, reference=u)
+    loop = dc.ARX(y, u - 0.8 * y, controller=0.8, reference=u, instruments=None)
     return {
-        "ARX": (dc.ARX(y, u), [0.99, 1], growing),
+        "ARX": (dc.ARX(y, u, instruments=None), [0.99, 1], growing),
         "Closed loop": (loop, [1.2, 1], growing),
-        "Box–Jenkins": (dc.BoxJenkins(y, u, nc=1, nd=1, nf=1), [1, 0.5, -0.6, -0.8], growing),
-        "GARCH": (dc.GARCH(w, initial=1.0), GARCH, student(3)),
+        "Box–Jenkins": (dc.BoxJenkins(y, u, nc=1, nd=1, nf=1, initial="zero"), [1, 0.5, -0.6, -0.8], growing),
+        "GARCH": (dc.GARCH(w, initial=1.0, statistic="score"), GARCH, student(3)),
     }
 
 

@@ -171,9 +171,9 @@ class GARCHResults(RegionResults):
             Table(sets, ["Confidence set", "guarantee"], left=(0, 1)),
         ]
         notes = [
-            "Each profile interval holds by itself, in a long series whose innovations have a "
-            "variance. Wald's intervals also need a fourth moment, and are too short without it.",
-            region.assumption,
+            f"Each profile interval holds by itself in a long series. {self.guarantee.assumption} "
+            "Wald's intervals also need a fourth moment, and are too short without it.",
+            f"The joint region ranks the data among permuted copies. {region.assumption}",
         ]
         return self._summary(level, tables, notes)
 
