@@ -63,7 +63,16 @@ def run():
         for score in ("lac", "aps", "randomized_aps"):
             theirs = {"conformity_score": score.removeprefix("randomized_")}
             times = pair(
-                *classes, logit, X, labels, new, "predict_set", prefit, theirs, score=score
+                *classes,
+                logit,
+                X,
+                labels,
+                new,
+                "predict_set",
+                prefit,
+                theirs,
+                score=score,
+                by_class=False,
             )
             yield Row(f"Class sets, {score}, {name}, {size}", "MAPIE", *times)
 

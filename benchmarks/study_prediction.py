@@ -97,7 +97,9 @@ def imbalance():
         rng, found = np.random.default_rng(0), []
         for seed in range(RUNS):
             old, new = sample(rng, 2000), sample(rng, 2000)
-            res = dc.conformal_classes("y ~ x", old, score=score, by_class=by_class, nonempty=False).fit(rng=seed)
+            res = dc.conformal_classes(
+                "y ~ x", old, score=score, by_class=by_class, nonempty=False
+            ).fit(rng=seed)
             sets = res.predict_set(new)
             covered = [sets[k][new.y == k].mean() for k in (0, 1)]
             found.append([*covered, sets.sum(axis=1).mean()])
@@ -127,7 +129,9 @@ def beside_mapie():
         train, held, new = np.split(rng.permutation(len(y)), 3)
         own = LogisticRegression(C=0.001, max_iter=1000).fit(X[train], y[train])
         for name, (score, nonempty, peer_score, options) in cases.items():
-            res = dc.ConformalClasses(y[held], X[held], estimator=own, prefit=True, score=score)
+            res = dc.ConformalClasses(
+                y[held], X[held], estimator=own, prefit=True, score=score, by_class=False
+            )
             ours = res.fit(rng=seed).predict_set(X[new], nonempty=nonempty).to_numpy()
             peer = SplitConformalClassifier(own, 0.9, peer_score, random_state=seed)
             theirs = peer.conformalize(X[held], y[held]).predict_set(X[new], options)[1][:, :, 0]

@@ -27,7 +27,11 @@ def models(n):
     return {
         "ARX": (dc.ARX(y, u, instruments=None), [0.99, 1], growing),
         "Closed loop": (loop, [1.2, 1], growing),
-        "Box–Jenkins": (dc.BoxJenkins(y, u, nc=1, nd=1, nf=1, initial="zero"), [1, 0.5, -0.6, -0.8], growing),
+        "Box–Jenkins": (
+            dc.BoxJenkins(y, u, nc=1, nd=1, nf=1, initial="zero"),
+            [1, 0.5, -0.6, -0.8],
+            growing,
+        ),
         "GARCH": (dc.GARCH(w, initial=1.0, statistic="score"), GARCH, student(3)),
     }
 

@@ -227,7 +227,10 @@ def _pilot_model(
             if refined:
                 # Noise on the sensor draws the poles towards zero, which weakens the instruments.
                 other, size = output_error_fit(structure, columns)
-                theta = other if size < np.linalg.norm(columns @ np.append(-theta, 1.0)) else theta
+                # Its initial state is fitted too, and in a few rows it can win by chance.
+                margin = len(columns) ** ((structure.na + 1) / (2 * len(columns)))
+                if margin * size < np.linalg.norm(columns @ np.append(-theta, 1.0)):
+                    theta = other
             parts = structure.polynomials(theta)
             return parts.A, parts.B
     return _stock_model(structure)
