@@ -183,6 +183,10 @@ class Instruments:
 
         if not self.for_inputs:
             A, B = _pilot_model(structure, y[:known], inputs[:known], refined=self.by_default)
+            if self.by_default:
+                # A memory as long as the pilot is a guess, and would make the instruments drift.
+                shrink = (1 - 2 / known) ** np.arange(A.shape[1])
+                A = stabilised(A / shrink) * shrink
             return _response(A, B, centered(inputs)), inputs
         reference = _reference(design)[:, None]
         if loop is None or self.forward is None:

@@ -83,7 +83,7 @@ class ProfileBounds(Bounds):
 
         def objective(theta: FloatArray) -> tuple[float, FloatArray]:
             values, jacobian = self._rescaled(theta)
-            return -contrast @ values, -contrast @ jacobian
+            return -float(contrast @ values), -contrast @ jacobian
 
         starts = [theta for theta in self._peaks + self._flat if self._loss(theta)[0] <= limit]
         found = starts + [self._solved(objective, theta, limit) for theta in starts]

@@ -107,9 +107,9 @@ class InstrumentedResults(PlantResults):
     >>> y = lfilter([0, 1], [1, -0.8], u) + lfilter([0.2], [1, -0.8], w)
     >>> res = dc.arx("y ~ u", {"y": y, "u": u}).fit(rng=0)
     >>> res.dc_gain().round(1).loc["u"].to_dict()
-    {'estimate': 5.1, 'lower': 4.4, 'upper': 6.0}
+    {'estimate': 5.1, 'lower': 4.5, 'upper': 5.9}
     >>> res.frequency_response([0.1, 1.0]).magnitude_upper.round(1).tolist()
-    [5.3, 1.2]
+    [5.2, 1.2]
     """
 
     saved_kind = "timeseries/instrumented"

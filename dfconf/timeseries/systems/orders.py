@@ -66,7 +66,7 @@ class OrderSelection(Shown):
     >>> y = lfilter([0, 0, 1], [1, -0.8], u) + lfilter([0.3], [1, -0.8], w)
     >>> orders = dc.select_orders("y ~ u", {"y": y, "u": u})
     >>> dc.arx("y ~ u", orders.held_out, **orders.best).fit(rng=0).nobs
-    98
+    79
     """
 
     table: pd.DataFrame
