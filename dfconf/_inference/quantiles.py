@@ -90,7 +90,7 @@ class OrderStatistics(Bounds):
     def _interval(self, weights: FloatArray, alpha: float) -> tuple[float, float]:
         used = np.flatnonzero(np.abs(weights) > 1e-10 * np.abs(weights).max())
         if len(used) == 2:
-            lowest = highest = self._likeliest_pairs(*used, alpha)
+            lowest = highest = self._likeliest_pairs(used[0], used[1], alpha)
         else:
             tail = alpha / 2 / max(len(used), 1)
             lowest = [(self.chances[g].cumsum() <= tail).sum() for g in used]
@@ -105,7 +105,7 @@ class OrderStatistics(Bounds):
         counts = [np.flatnonzero(self.chances[group] > 1e-10) for group in (first, second)]
         joint = np.outer(self.chances[first][counts[0]], self.chances[second][counts[1]])
         falling = np.sort(joint, axis=None)[::-1]
-        least = falling[min(np.searchsorted(falling.cumsum(), 1 - alpha), len(falling) - 1)]
+        least = falling[min(int(np.searchsorted(falling.cumsum(), 1 - alpha)), len(falling) - 1)]
         places = np.nonzero(joint >= least * (1 - 1e-9))
         return [own[place] for own, place in zip(counts, places, strict=True)]
 
@@ -163,7 +163,8 @@ class QuantileHalves(Bounds):
         spans = batches(words.shape[1] - 1, _BATCH_CELLS // (fits.near * (d + 2) // 4 + 1))
         found = ordered_map(refit, spans, self.settings.workers, "Half-samples")
         offsets, nulls = map(np.concatenate, zip(*found, strict=True))
-        return offsets, nulls[nulls.any(axis=(1, 2))], nulls.any(axis=(1, 2))
+        short = np.abs(nulls).max(axis=(1, 2)) > 0
+        return offsets, nulls[short], short
 
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
         (offsets, nulls, short), directions = self.halves, contrasts @ self.whitener

@@ -36,7 +36,7 @@ class SubsetFits:
         found, left = np.zeros((len(members), d)), np.arange(len(members))
         while len(left):
             far, signs = members[left, near:], np.sign(self.residuals[near:])
-            pull = far @ (self.basis[near:] * (self.quantile - (signs < 0))[:, None])
+            pull = far.astype(float) @ (self.basis[near:] * (self.quantile - (signs < 0))[:, None])
             found[left], solved = self._solve(members[left, :near], pull)
             if near == n:
                 found[left[~solved]] = np.nan

@@ -100,7 +100,7 @@ class Curve:
         """Whether some parameters are redundant at all sizes, not just at bad starting values."""
         wobble = 1 + 0.3 * np.sin(np.arange(1, len(theta) + 1))
         points = np.outer([1, 0.1, 1e-2, 1e-4], np.where(theta, theta, 1.0) * wobble)
-        return not self.linearised(points)[1].any(axis=2).all(axis=1).any()
+        return not any(basis.any(axis=1).all() for basis in self.linearised(points)[1])
 
     def _lengths(self, theta: FloatArray) -> FloatArray:
         lengths = np.linalg.norm(self.gradients(theta[None])[0], axis=1)
@@ -112,7 +112,7 @@ class Curve:
         The last array says where the curve is defined. Elsewhere the others mean nothing.
         """
         residuals, gradients = self.residuals(theta), self.gradients(theta)
-        defined = (np.abs(residuals) < 1e150).all(1) & (np.abs(gradients) < 1e150).all((1, 2))
+        defined = np.abs(residuals).max(axis=1) + np.abs(gradients).max(axis=(1, 2)) < 1e150
         residuals[~defined], gradients[~defined] = 0.0, 0.0
         lengths = np.linalg.norm(gradients, axis=2, keepdims=True)
         lengths[lengths == 0] = 1.0

@@ -11,7 +11,7 @@ from dfconf._checks import check_alpha
 from dfconf._guarantee import Kind
 from dfconf._inference.bounds import Bounds
 from dfconf._inference.kinds import IntervalKind
-from dfconf._typing import BoolArray, FloatArray
+from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.causal.experiment.scores import Reassigner, Scores
 from dfconf.ranks import Draws, Level
 
@@ -93,7 +93,7 @@ class Inversion:
             return 1.0
         return min(int(self._counts(np.array([effect]), side)[0]) / self.m, 1.0)
 
-    def _counts(self, effects: FloatArray, side: int) -> FloatArray:
+    def _counts(self, effects: FloatArray, side: int) -> IntArray:
         starts, ends = self._segments(side)
         return np.searchsorted(starts, effects, "right") - np.searchsorted(ends, effects, "left")
 

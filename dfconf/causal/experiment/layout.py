@@ -61,7 +61,7 @@ class Layout:
         self.controls = {design.names[j]: design.exog[:, j] for j in others}
         treated, observed = design.exog[:, options.columns], self.treatment.observed
         dose = treated[:, 0] if options.variable is None else observed * 1.0
-        order = [*self.controls.values(), *effects, *keys.values()]
+        order: list[FloatArray | IntArray] = [*self.controls.values(), *effects, *keys.values()]
         self.assignments = read_assignments(design, self.name, dose, order)
         self.levels = np.searchsorted(np.unique(dose), self.assignments.paths)
         self.inverse_chances = self._inverse_chances() if options.reweight else None

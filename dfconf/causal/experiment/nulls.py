@@ -69,11 +69,13 @@ def _two_arms(layout: Layout, contrast: FloatArray) -> tuple[FloatArray, BoolArr
     treatment, assignments = layout.treatment, layout.assignments
     scales = np.abs(treatment.differences).max(axis=(0, 1))
     contrast = contrast / scales
+    size = np.abs(contrast).max()
     for pair in combinations(range(len(treatment.table)), 2):
         effects = (treatment.table[pair[1]] - treatment.table[pair[0]]) / scales
+        if (np.abs(contrast[~effects.any(axis=0)]) > 1e-9 * size).any():
+            continue
         inverse = np.linalg.pinv(effects, 1e-10)
         direction, shares = inverse.sum(axis=1), contrast @ inverse
-        size = np.abs(contrast).max()
         if (
             np.abs(shares @ effects - contrast).max() > 1e-9 * size
             or np.abs(effects @ direction - 1).max() > 1e-9

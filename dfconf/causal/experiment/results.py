@@ -21,6 +21,7 @@ from dfconf._guarantee import Doubt, Guarantee, Kind, weakest
 from dfconf._inference.bounds import Bounds, ClosedForm
 from dfconf._inference.kinds import KINDS
 from dfconf._inference.marginal import By, LinearMean, marginal_means
+from dfconf._numerics.least_squares import triangle_of
 from dfconf._report import (
     Axes,
     Summary,
@@ -337,7 +338,7 @@ class ExperimentResults(EffectResults):
         }
 
     def _coefficient_root(self) -> FloatArray:
-        return np.linalg.qr(self._layout.regression.weights.T, mode="r").T
+        return triangle_of(self._layout.regression.weights.T.copy()).T
 
     def _joint_test(self, matrix: FloatArray, targets: FloatArray) -> tuple[float, Kind]:
         return self._randomisation.joint_test(matrix, targets)

@@ -18,7 +18,7 @@ from dfconf.causal.experiment.regression import is_identified
 from dfconf.ranks import Draws
 
 MAX_WORK = 20_000_000_000
-_BATCH_CELLS = 60_000
+_BATCH_CELLS = 30_000
 
 
 class Refits(NamedTuple):
@@ -90,6 +90,7 @@ class Reassigner:
         self.units, self.periods = assignments.units[first], assignments.periods[first]
         self.patterns, self.strata = treatment.patterns[first], assignments.strata[self.units]
         self.table = treatment.table - fit.has_constant * treatment.table.mean(axis=(0, 1))
+        self.columns = self.table.reshape(-1, self.table.shape[2]).T.copy()
         self.by_unit = None
         if len(first) > len(assignments.observed):
             self.by_unit = sparse.csr_matrix((np.ones(len(first)), (self.units, range(len(first)))))
@@ -101,6 +102,7 @@ class Reassigner:
             slopes = [None if slope is None else slope[first] for slope in fit.slopes]
             self.effects = FixedEffects(codes, self.sizes, slopes)
         self.basis = self._sums(basis)
+        self.means = self.basis.T / self.sizes
 
     def scores(self, contrast: FloatArray) -> Scores:
         """Of one linear combination of the coefficients."""
@@ -159,10 +161,12 @@ class Reassigner:
         check_size("Assignments × rows × treatment columns", total * work, MAX_WORK, "Lower m.")
 
         def refit(span: slice) -> Refits:
-            assigned = np.tile(assignments.observed, (span.stop - span.start, 1))
+            assigned = assignments.observed[None]
             if span.start >= 0:
-                found = moving.listed(span) if complete else moving.drawn(self.draws, span)
-                assigned[:, null.moving] = found
+                assigned = moving.listed(span) if complete else moving.drawn(self.draws, span)
+                if moving is not assignments:
+                    found, assigned = assigned, np.tile(assignments.observed, (len(assigned), 1))
+                    assigned[:, null.moving] = found
             return self._refit(assigned, span.start, null.contrasts, sums, studentize)
 
         spans = list(batches(total, max(_BATCH_CELLS // work, 64 * complete)))
@@ -186,8 +190,10 @@ class Reassigner:
     ) -> Refits:
         """Arrays run by assignment, column and cell. ``responses`` are sums over each cell."""
         paths = assigned if self.by_unit is None else assigned[:, self.units]
-        levels = self.layout.levels[paths, self.periods]
-        treated = np.ascontiguousarray(self.table[levels, self.patterns].swapaxes(1, 2))
+        table, known = self.table, self.layout.levels
+        levels = known.take(paths if known.shape[1] == 1 else paths * known.shape[1] + self.periods)
+        places = levels if table.shape[1] == 1 else levels * table.shape[1] + self.patterns
+        treated = np.stack([column.take(places) for column in self.columns], axis=1)
         left, totals = self._residuals(treated), treated * self.sizes
         grams = left @ totals.swapaxes(1, 2)
         # An assignment that the covariates explain could not have been analysed, so the test is
@@ -208,7 +214,7 @@ class Reassigner:
             shape, scores = scores.shape[:3], scores.reshape(-1, len(self.sizes))
             scores = scores if self.by_unit is None else (self.by_unit @ scores.T).T
             scores = scores.reshape(len(assigned), shape[1] * shape[2], -1)
-            robust = (scores @ scores.swapaxes(1, 2)).reshape(*shape, *shape[1:])
+            robust = np.einsum("aiu,aju->aij", scores, scores).reshape(*shape, *shape[1:])
         plain = loadings @ grams @ loadings.swapaxes(1, 2)
         kept = np.flatnonzero(usable)
         return Refits(start + kept, (contrasts @ estimates)[kept], plain[kept], robust[kept])
@@ -217,11 +223,11 @@ class Reassigner:
         """The mean in each cell, once the covariates and effects are removed."""
         flat = columns.reshape(-1, len(self.sizes))
         left = self.effects.demean(flat.T).T if self.effects else flat
-        return (left - np.dot(flat @ self.basis, self.basis.T / self.sizes)).reshape(columns.shape)
+        return (left - np.dot(flat @ self.basis, self.means)).reshape(columns.shape)
 
     def _sums(self, columns: FloatArray) -> FloatArray:
         sums = [np.bincount(self.cells, column) for column in columns.T]
-        return np.reshape(sums, (-1, len(self.sizes))).T
+        return np.array(sums, dtype=float).reshape(-1, len(self.sizes)).T
 
 
 def _combine(weights: FloatArray, columns: FloatArray) -> FloatArray:
