@@ -6,6 +6,8 @@ from dfconf import kernels
 from dfconf._formula import Design
 from dfconf._formula.absorbed import Absorbed
 from dfconf._formula.encoder import Encoder
+from dfconf._inference.panel import EffectsSummary
+from dfconf._inference.sps import CrossProducts
 from dfconf._inference.sps.joint import LeastSquaresFit
 from dfconf._inference.sps.sums import PerturbedSums
 from dfconf._numerics.covariances import Covariances
@@ -23,3 +25,5 @@ KERNEL = optional(kernels.to_state, lambda saved, c: kernels.from_state(saved, c
 SUMS = record(PerturbedSums, "products root estimate condition magnitude symmetric")
 CLASSICAL = record(Covariances, "df_resid scale hc3 pinned cluster")
 LEAST_SQUARES = record(LeastSquaresFit, "names n", penalized=SUMS, plain=SUMS, classical=CLASSICAL)
+PRODUCTS = record(CrossProducts, "by_unit slots transform d sparse salt")
+EFFECTS_SUMMARY = record(EffectsSummary, "levels columns total_square")

@@ -209,12 +209,15 @@ class Panel:
     def require_independent(self, columns: Sequence[int]) -> None:
         """Refuse columns of which the effects, with the earlier ones, leave nothing."""
         if self.effects is not None and (redundant := self._redundant(columns)):
-            others = " beyond what the other terms explain" if len(columns) > 1 else ""
-            raise InputError(
-                f"The effects of {' + '.join(self.levels)} absorb "
-                f"{listing(self.design.names[j] for j in redundant)}: nothing of it varies within "
-                f"their levels{others}, so it has no coefficient. Drop it."
-            )
+            raise self._absorbed_error(redundant, others=len(columns) > 1)
+
+    def _absorbed_error(self, columns: Sequence[int], others: bool) -> InputError:
+        beyond = " beyond what the other terms explain" if others else ""
+        return InputError(
+            f"The effects of {' + '.join(self.levels)} absorb "
+            f"{listing(self.design.names[j] for j in columns)}: nothing of it varies within "
+            f"their levels{beyond}, so it has no coefficient. Drop it."
+        )
 
     @cached_property
     def _candidates(self) -> dict[int, int]:
@@ -305,9 +308,15 @@ class Panel:
         if not self.levels:
             return sums.rsquared(self.design.intercept)
         y, weights = self.design.endog, self.design.weights
+        size = np.linalg.norm(y if weights is None else y * np.sqrt(weights))
+        return explained_share(sums.residual_square, self.total_square, float(size))
+
+    @property
+    def total_square(self) -> float:
+        """The response's weighted sum of squares about its mean."""
+        y, weights = self.design.endog, self.design.weights
         weights = np.ones(len(y)) if weights is None else weights
-        total = float(weights @ np.square(y - np.average(y, weights=weights)))
-        return explained_share(sums.residual_square, total, float(weights @ np.square(y)) ** 0.5)
+        return float(weights @ np.square(y - np.average(y, weights=weights)))
 
     def facts(self) -> dict[str, object]:
         facts: dict[str, object] = {f"Effects of {name}": k for name, k in self.levels.items()}
@@ -374,11 +383,19 @@ class PanelWithoutRows(Panel):
     def lost_to_clusters(self) -> int:
         return 1 + self.crossing_levels - len(self.crossing)
 
+    def require_independent(self, columns: Sequence[int]) -> None:
+        if absorbed := [j for j in columns if j not in self.columns]:
+            raise self._absorbed_error(absorbed, others=True)
+
     def notes(self) -> list[str]:
         return []
 
     def rsquared(self, sums: PerturbedSums) -> float:
-        return explained_share(sums.residual_square, self.summary.total_square, sums.magnitude)
+        return explained_share(sums.residual_square, self.total_square, sums.magnitude)
+
+    @property
+    def total_square(self) -> float:
+        return self.summary.total_square
 
     def predict(
         self, new: NewData | None, columns: Sequence[int], estimate: FloatArray

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from dfconf._base.schemas import CLASSICAL, LEAST_SQUARES, SUMS
+from dfconf._base.schemas import CLASSICAL, LEAST_SQUARES, PRODUCTS, SUMS
 from dfconf._caching import cached_property
 from dfconf._formula import Design
 from dfconf._guarantee import Doubt
@@ -20,7 +20,7 @@ from dfconf._inference.kinds import KINDS
 from dfconf._inference.panel import Panel
 from dfconf._inference.regions.least_squares import LeastSquaresRegion
 from dfconf._inference.regions.least_squares_report import TOO_MANY_LEVELS, seed_note
-from dfconf._inference.sps import ConfidenceSet, CrossProducts
+from dfconf._inference.sps import ConfidenceSet
 from dfconf._inference.sps.joint import LeastSquaresFit, classical_intervals, fit_least_squares
 from dfconf._inference.sps.sums import PerturbedSums
 from dfconf._inference.timing import USUAL_RUNS, Timing
@@ -57,8 +57,7 @@ class SavedFit:
     runs: Solution | None = None
 
 
-_PRODUCTS = record(CrossProducts, "by_unit slots transform d sparse salt")
-_SOLUTION = record(Solution, "n", sums=SUMS, classical=CLASSICAL, products=_PRODUCTS)
+_SOLUTION = record(Solution, "n", sums=SUMS, classical=CLASSICAL, products=PRODUCTS)
 SAVED_FIT = record(
     SavedFit,
     "signs_given",
@@ -336,7 +335,7 @@ def checked(
     # A penalty leaves a part of the mean in the residuals.
     estimate = fit.sums.estimate if options.ridge else fit.estimate
     if options.summary:
-        # The excerpt of a Dask frame has a column for each of the design's, and zeros in the absorbed.
+        # A Dask frame's excerpt has every column of the design, with zeros in the absorbed ones.
         estimate = np.eye(len(design.names))[:, panel.columns] @ estimate
     doubts, dependence = checks.of(estimate, fit.rows if panel.levels else None)
     if isinstance(fit, MarginalFit) and timing:

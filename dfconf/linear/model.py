@@ -21,7 +21,6 @@ from dfconf._numerics.rows import RowSource
 from dfconf._typing import FloatArray, RngLike, Self
 from dfconf.exceptions import InputError
 from dfconf.linear.options import LinearOptions
-from dfconf.linear.partitioned.effects import effect_columns
 from dfconf.linear.results import with_rows
 from dfconf.ranks import RankSettings
 
@@ -73,22 +72,18 @@ def read_formula(
         return LinearData(design, options.for_design(design, absorbed))
     if options.noise == "exchangeable":
         raise InputError('noise="exchangeable" moves rows between partitions: use a pandas frame.')
-    if extras.get("time") is not None:
-        raise InputError("time sorts the rows: use a pandas frame, or block_size on a sorted one.")
     if options.loss:
         raise InputError("A robust fit takes many passes over the rows: use a pandas frame.")
-    from dfconf.linear.partitioned.rows import PartitionedRows
-
-    (main, absorbed), namespace = Absorbed.split(formula), caller_namespace(eval_env)
-    effects, size = effect_columns(absorbed), options.block_size
-    if effects and (options.ridge or size):
+    if Absorbed.split(formula)[1].terms and (options.ridge or options.block_size):
         raise InputError("Absorbed effects on a Dask frame take neither ridge nor block_size.")
-    rows = PartitionedRows(main, data, subset, missing, namespace, extras, size, effects)
+    from dfconf._inference.partitioned.rows import PartitionedRows
+
+    namespace = caller_namespace(eval_env)
+    rows = PartitionedRows(formula, data, subset, missing, namespace, extras, options.block_size)
     options = options.for_rows(rows.n, rows.weighted, rows.groups)
-    if effects:
-        unit = effects[0] if extras["groups"] is None else None
-        absorbed = replace(absorbed, singletons=rows.singletons)
-        options = replace(options, absorbed=absorbed, unit=unit, summary=rows.summary)
+    if rows.summary:
+        unit = rows.absorbed.names[0] if extras["groups"] is None else None
+        options = replace(options, absorbed=rows.absorbed, unit=unit, summary=rows.summary)
     return LinearData(rows.design, options, rows)
 
 

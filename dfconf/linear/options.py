@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from dfconf._base.schemas import ABSORBED
+from dfconf._base.schemas import ABSORBED, EFFECTS_SUMMARY
 from dfconf._checks import check_choice, check_integer, check_number
 from dfconf._formula import Design
 from dfconf._formula.absorbed import Absorbed
@@ -167,5 +167,5 @@ SAVED_OPTIONS = record(
     LinearOptions,
     "weighted clusters block_size ridge noise intervals loss unit unordered",
     absorbed=ABSORBED,
-    summary=record(EffectsSummary, "levels columns total_square"),
+    summary=EFFECTS_SUMMARY,
 )

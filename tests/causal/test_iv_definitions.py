@@ -108,15 +108,16 @@ def test_mroz():
 def test_effects_give_the_estimate_and_the_predictions_of_dummies():
     d = sample()
     absorbed = dc.iv("y ~ w + [x ~ z1 + z2] | g + t", d, weights="k").fit()
-    dummies = dc.iv("y ~ w + C(g) + C(t) + [x ~ z1 + z2]", d, weights="k").fit()
+    dummies = dc.iv("y ~ w + C(g) + C(t) + [x ~ z1 + z2]", d, weights="k", groups="g").fit()
     new = d[["w", "x", "g", "t"]][:7].add([0.5, 1, 0, 0])
     assert absorbed.params.to_numpy() == pytest.approx(dummies.params[["w", "x"]].to_numpy())
     assert absorbed.predict(new).to_numpy() == pytest.approx(dummies.predict(new).to_numpy())
     assert absorbed.resid.to_numpy() == pytest.approx(dummies.resid.to_numpy(), abs=1e-8)
     assert absorbed.rsquared == pytest.approx(dummies.rsquared)
-    for kind in ("robust", "asymptotic"):
-        ours, theirs = (r.conf_int(kind=kind).loc["x"].tolist() for r in (absorbed, dummies))
-        assert ours == pytest.approx(theirs)
+    # As in fixest, the eight effects that lie within the clusters cost no degrees of freedom.
+    for kind, factor in (("robust", ((90 - 15) / (90 - 7)) ** 0.5), ("asymptotic", 1)):
+        ours, theirs = (np.ptp(r.conf_int(kind=kind).loc["x"]) for r in (absorbed, dummies))
+        assert ours == pytest.approx(factor * theirs)
 
 
 @given(st.integers(0, 99), st.sampled_from([1e-6, -1.0, 1e6]), st.sampled_from([0, 1e7]))

@@ -183,9 +183,9 @@ def test_levels_that_each_partition_finds_are_ordered_as_in_pandas(data):
 
 def test_progress_on_a_cluster_stays_off_standard_output(data, client, monkeypatch, capsys):
     steps = []
-    monkeypatch.setattr("dfconf.linear.partitioned.rows.on_terminal", lambda: True)
+    monkeypatch.setattr("dfconf._inference.partitioned.rows.on_terminal", lambda: True)
     monkeypatch.setattr(
-        "dfconf.linear.partitioned.rows.progress", lambda *_: nullcontext(steps.append)
+        "dfconf._inference.partitioned.rows.progress", lambda *_: nullcontext(steps.append)
     )
     with client.as_current():
         assert_same_intervals(dd.from_pandas(data, npartitions=4), data)

@@ -79,7 +79,7 @@ class LinearChecks:
 
     def of_residuals(self, resid: FloatArray) -> Findings:
         doubts, dependence = self._of_examined(resid[examined_rows(self.design.nobs)])
-        if not dependence and not self.dependent and self.panel.levels:
+        if not dependence and not self.dependent and self.panel.effects is not None:
             dependence = self._within_effects(resid)
         return Findings(doubts, dependence)
 
@@ -128,9 +128,8 @@ class LinearChecks:
             return None
         series, options = None, {"time": "range(len(data))"}
         if found.within and self.panel.design.nobs:
-            series = np.unique(unit_codes(design, design.exog)[found.within], return_inverse=True)[
-                1
-            ]
+            levels = unit_codes(design, design.exog)[found.within]
+            series = np.unique(levels, return_inverse=True)[1]
             columns = design.encoder.columns_of([found.within]) if design.encoder else []
             if columns:
                 options["groups"] = f'"{columns[0]}"'

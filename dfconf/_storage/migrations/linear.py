@@ -11,7 +11,9 @@ def from_format_2(kind: str, state: State) -> State:
     `ols` no longer keeps blocks. It is refitted from its rows, or from a Dask fit's pieces.
     """
     if kind == "causal/iv":
-        return state | {"options": state["options"] | {"unordered": False}, "doubts": None}
+        options = state["options"] | dict.fromkeys(("unordered", "grouped", "weighted"), False)
+        options["summary"] = None
+        return state | {"options": options, "doubts": None, "sums": None, "runs": None}
     if kind not in ("linear/ols", "linear/sps"):
         return state
     options, solution = state["options"] | {"unordered": False, "summary": None}, None

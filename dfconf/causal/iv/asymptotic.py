@@ -18,9 +18,9 @@ from dfconf.ranks import Level
 
 
 def large_sample(fit: TwoStage) -> str:
-    if fit.timing and fit.timing.times is not None:
+    if fit.is_serial:
         return KINDS["hac"].needs
-    return "large n" if fit.panel.clusters is None else "many independent clusters"
+    return "many independent clusters" if fit.n_clusters else "large n"
 
 
 class TwoStageBounds(Bounds):
@@ -28,8 +28,8 @@ class TwoStageBounds(Bounds):
 
     def __init__(self, fit: TwoStage, robust: bool) -> None:
         self._fit, self._robust, self._df = fit, robust, fit.df(len(fit.columns), robust)
-        errors = "robust" if fit.panel.clusters is None else "cluster-robust"
-        if fit.timing and fit.timing.times is not None:
+        errors = "cluster-robust" if fit.n_clusters else "robust"
+        if fit.is_serial:
             errors = KINDS["hac"].name
         needs = large_sample(fit) if robust else "equal variances and large n"
         self.kind = IntervalKind(
@@ -61,13 +61,9 @@ class AndersonRubin:
         p, self._count = len(fit.reduced), fit.instruments
         self.kind = IntervalKind("Asymptotic Anderson-Rubin", needs=large_sample(fit))
         self._fit, self._df = fit, fit.df(p, True)
-        left = fit.whitened[:, p:]
-        self._squares = np.einsum("tj,tj->j", left, left)
-        self._explained = fit.reduced[fit.controls :]
-        self._sizes = np.sqrt(self._squares + np.square(self._explained).sum(axis=0)) + 1e-100
-        scores = (left / self._sizes)[:, :, None] * fit.whitened[:, None, fit.controls : p]
-        covariance = fit.sandwich(scores.reshape(len(left), -1), p)
-        self._covariance = covariance.reshape(scores.shape[1:] * 2).transpose(0, 2, 1, 3)
+        self._explained, self._sizes = fit.reduced[fit.controls :], fit.sizes
+        shape = (len(fit.sizes), self._count) * 2
+        self._covariance = fit.covariance(p)[p:-1, p:-1].reshape(shape).transpose(0, 2, 1, 3)
 
     @property
     def exists(self) -> bool:
@@ -101,7 +97,7 @@ class AndersonRubin:
         return found
 
     def first_stage(self) -> pd.DataFrame:
-        explained, left = np.square(self._explained[:, 1:]).sum(axis=0), self._squares[1:]
+        explained, left = np.square(self._explained[:, 1:]).sum(axis=0), self._fit.left_squares[1:]
         robust = [self._statistic(row) for row in np.eye(1 + len(left))[1:]]
         with np.errstate(divide="ignore", over="ignore"):
             plain = explained / self._count / (left / self._fit.df(len(self._fit.reduced), False))

@@ -12,9 +12,11 @@ from dataclasses import replace
 import numpy as np
 
 from dfconf._formula import Design
+from dfconf._formula.absorbed import Absorbed
 from dfconf._guarantee import Doubt
 from dfconf._inference.checks.calls import Call
 from dfconf._inference.checks.linear import Findings, LinearChecks
+from dfconf._inference.panel import Panel
 from dfconf._typing import FloatArray
 from dfconf.causal.iv.bounds import InstrumentSets
 from dfconf.causal.iv.roles import Roles
@@ -26,41 +28,42 @@ _DISAGREE, _CLEARLY_DISAGREE = 0.02, 0.002
 _NO_LAG = "Leave the lag out, or for one series use dfconf.arx with instruments."
 
 
-def structural_findings(fit: TwoStage, sets: InstrumentSets, roles: Roles) -> Findings:
-    panel = fit.panel
+def structural_findings(
+    fit: TwoStage, sets: InstrumentSets, roles: Roles, excerpt: Design | None
+) -> Findings:
+    """A fit on Dask is checked on an ``excerpt`` of its rows."""
+    panel, design = fit.panel, excerpt or fit.panel.design
+    rows = Panel.of(excerpt, Absorbed()).rows(fit.order, excerpt.endog) if excerpt else fit.rows
     checks = LinearChecks(
-        _exogenous_part(panel.design, [*fit.columns[: fit.controls], *roles.instruments]),
+        _exogenous_part(design, fit.order[: len(fit.reduced)]),
         panel,
-        panel.clusters,
+        rows.clusters,
         Call.of("iv", panel.design, panel.absorbed, roles.formula),
         ordered=not roles.unordered,
-        dependent=panel.timing is not None and panel.clusters is None,
+        dependent=panel.timing is not None and rows.clusters is None,
     )
-    endogenous = np.eye(len(fit.columns))[fit.controls :]
-    doubts, dependence = checks.of_residuals(fit.resid)
+
+    def findings_at(offsets: FloatArray | None) -> Findings:
+        return checks.of_residuals(fit.residuals(rows, offsets))
+
+    def pvalue(offsets: FloatArray) -> float:
+        endogenous = np.eye(len(fit.columns))[fit.controls :]
+        return sets.test(endogenous, fit.estimate[fit.controls :] + offsets)[0]
+
+    doubts, dependence = findings_at(None)
     for offsets in _tried(fit) if any(doubt.check != "lag" for doubt in doubts) else ():
-        if sets.test(endogenous, fit.estimate[fit.controls :] + offsets)[0] > _OPEN:
-            again = {doubt.check for doubt in checks.of_residuals(fit.resid_at(offsets)).doubts}
+        if pvalue(offsets) > _OPEN:
+            again = {doubt.check for doubt in findings_at(offsets).doubts}
             doubts = [doubt for doubt in doubts if doubt.check in again]
         if all(doubt.check == "lag" for doubt in doubts):
             break
-    if dependence and not _is_always_dependent(fit, sets, checks):
+    # Dependence makes the sets too narrow, so a value near their edge is no reason to dismiss it.
+    if dependence and not all(
+        findings_at(at).dependence for at in _tried(fit) if pvalue(at) > _WELL
+    ):
         dependence = None
     doubts = [replace(d, remedy=_NO_LAG) if d.check == "lag" else d for d in doubts]
     return Findings(doubts, dependence)
-
-
-def _is_always_dependent(fit: TwoStage, sets: InstrumentSets, checks: LinearChecks) -> bool:
-    """Whether the dependence shows at every tried value that the instruments fit well.
-
-    Dependence makes the sets too narrow, so a value near their edge is no reason to dismiss it.
-    """
-    endogenous = np.eye(len(fit.columns))[fit.controls :]
-    return all(
-        checks.of_residuals(fit.resid_at(offsets)).dependence
-        for offsets in _tried(fit)
-        if sets.test(endogenous, fit.estimate[fit.controls :] + offsets)[0] > _WELL
-    )
 
 
 def disagreement(pvalue: float) -> Doubt | None:
@@ -91,7 +94,7 @@ def _tried(fit: TwoStage) -> Iterator[FloatArray]:
     plain = np.linalg.lstsq(regressors, resid, rcond=None)[0]
     slopes = np.tan(np.pi * ((np.arange(_ANGLES) + 0.5) / _ANGLES - 0.5))
     slopes = slopes[np.argsort(np.abs(slopes))] * np.linalg.norm(resid - regressors @ plain)
-    steps = np.array([-3, -2, -1, 1, 2, 3]) * np.linalg.norm(resid) / len(resid) ** 0.5
+    steps = np.array([-3, -2, -1, 1, 2, 3]) * np.linalg.norm(resid) / fit.n**0.5
     for strength, axis in zip(strengths[::-1], axes[::-1], strict=True):
         yield from (np.outer(slopes, axis) + axis * (axis @ plain)) / sizes
         yield from np.outer(steps / strength, axis) / sizes

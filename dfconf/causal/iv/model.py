@@ -12,10 +12,20 @@ from numpy.typing import ArrayLike
 from dfconf._base.model import RankModel
 from dfconf._caching import cached_property
 from dfconf._checks import float_matrix
-from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, as_frame
+from dfconf._formula import (
+    Data,
+    Design,
+    EvalEnv,
+    Missing,
+    PerRow,
+    Subset,
+    as_frame,
+    caller_namespace,
+)
 from dfconf._formula.absorbed import Absorbed, design_with_effects
-from dfconf._inference.panel import Panel
+from dfconf._formula.data.columns import is_dask
 from dfconf._inference.timing import Time, time_column
+from dfconf._numerics.rows import RowSource
 from dfconf._typing import FloatArray, Self
 from dfconf.causal.iv.results import IVResults
 from dfconf.causal.iv.roles import Brackets, Roles
@@ -49,6 +59,9 @@ class IV(RankModel[Roles, IVResults]):
     array([[1.9, 2.1]])
     """
 
+    # On Dask the design has no rows, and this reads them.
+    partitions: RowSource | None = None
+
     def __init__(
         self,
         endog: ArrayLike,
@@ -68,9 +81,8 @@ class IV(RankModel[Roles, IVResults]):
         self.design = Design.from_arrays(endog, frame, missing=missing, extras=extras)
         places = iter(range(frame.shape[1]))
         *_, own, excluded = (tuple(next(places) for _ in part) for part in parts)
-        self.options = _checked(
-            self.design, Roles(own, excluded, Absorbed()).check(self.design), time
-        )
+        roles = Roles(own, excluded, Absorbed()).check(self.design)
+        self.options = _checked(_count_groups(self.design), roles, time)
 
     @classmethod
     def from_formula(
@@ -96,6 +108,7 @@ class IV(RankModel[Roles, IVResults]):
             Such as ``"y ~ w + [x ~ z1 + z2] | firm"``: controls, the endogenous regressors with
             their instruments in brackets, and any absorbed effects. The intercept is implied.
         data : DataFrame
+            From pandas or Dask.
         weights : str or array, optional
             Precision weights. They must depend neither on the noise nor on an endogenous regressor.
         groups : str or array, optional
@@ -125,7 +138,22 @@ class IV(RankModel[Roles, IVResults]):
         array([[2. , 2.2]])
         """
         extras = {"weights": weights, "groups": groups, "time": time_column(time)}
-        brackets, frame = Brackets.of(formula), as_frame(data)
+        brackets = Brackets.of(formula)
+        if is_dask(data):
+            from dfconf._inference.partitioned.rows import PartitionedRows
+
+            namespace = caller_namespace(eval_env)
+            rows = PartitionedRows(brackets.joined, data, subset, missing, namespace, extras)
+            reserved = [weights, groups, *rows.absorbed.columns]
+            roles = brackets.roles(rows.design, rows.absorbed, list(data.columns), reserved)
+            grouped = groups is not None
+            roles = replace(roles, summary=rows.summary, grouped=grouped, weighted=rows.weighted)
+            model = cls.of(rows.design, _checked(rows.groups, roles, time))
+            panel = roles.panel(rows.design)
+            panel.require_independent(roles.order(panel))
+            model.partitions = rows.reordered(roles.order(panel))
+            return model
+        frame = as_frame(data)
         design, absorbed = design_with_effects(
             brackets.joined, frame, extras,
             subset=subset, missing=missing, eval_env=eval_env,
@@ -133,14 +161,14 @@ class IV(RankModel[Roles, IVResults]):
         )  # fmt: skip
         reserved = [weights, groups, time, *absorbed.columns]
         roles = brackets.roles(design, absorbed, list(frame.columns), reserved)
-        return cls.of(design, _checked(design, roles, time))
+        return cls.of(design, _checked(_count_groups(design), roles, time))
 
     @property
     def formula(self) -> str | None:
         return self.options.formula
 
     def _fit(self, settings: RankSettings) -> IVResults:
-        return IVResults(self, settings)
+        return IVResults(self, settings, self.partitions)
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
         """The same model with this noise, on which the endogenous regressors lean as estimated.
@@ -152,18 +180,22 @@ class IV(RankModel[Roles, IVResults]):
         fit, exog = self._pilot, self.design.exog.copy()
         resid, left = np.hsplit(fit.whitened[:, len(fit.reduced) :], [1])
         leaning = np.linalg.lstsq(resid, left, rcond=None)[0][0]
-        exog[:, self.options.endogenous] += np.outer(noise - fit.resid, leaning)
+        exog[:, self.options.endogenous] += np.outer(noise - fit.residuals(fit.rows), leaning)
         endog = exog[:, fit.columns] @ truth + noise
         return self.of(replace(self.design, endog=endog, exog=exog), self.options)
 
     @cached_property
     def _pilot(self) -> TwoStage:
-        panel = Panel.of(self.design, self.options.absorbed)
+        panel = self.options.panel(self.design)
         return TwoStage(panel, self.options, RankSettings.of(None, 1000, None, 0, 1))
 
 
-def _checked(design: Design, roles: Roles, time: Time) -> Roles:
-    if "groups" in design.extras and design.extras["groups"].nunique() == 1:
+def _count_groups(design: Design) -> int | None:
+    return design.extras["groups"].nunique() if "groups" in design.extras else None
+
+
+def _checked(groups: int | None, roles: Roles, time: Time) -> Roles:
+    if groups == 1:
         raise InputError("groups has only one cluster. Each gets one sign, so several are needed.")
     return replace(roles, unordered=time is False)
 

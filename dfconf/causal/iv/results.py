@@ -13,21 +13,23 @@ import pandas as pd
 from dfconf._base.marginal import SlopeResults
 from dfconf._base.model import Model
 from dfconf._base.results import residuals
-from dfconf._base.schemas import ABSORBED, SETTINGS
+from dfconf._base.schemas import ABSORBED, EFFECTS_SUMMARY, PRODUCTS, SETTINGS
 from dfconf._caching import cached_property
 from dfconf._checks import check_choice, listing
 from dfconf._formula import NewData, as_frame
 from dfconf._formula.labels import position_of
 from dfconf._guarantee import Doubt, Guarantee, Kind
 from dfconf._inference.bounds import Bonferroni, Bounds
+from dfconf._inference.checks.linear import Findings
 from dfconf._inference.kinds import IntervalKind
 from dfconf._inference.marginal import LinearMean
 from dfconf._inference.outcomes import JOINT, Outcome, Outcomes
-from dfconf._inference.panel import Panel
 from dfconf._inference.regions.least_squares_report import TOO_MANY_LEVELS, seed_note
 from dfconf._inference.sets import describe_set
 from dfconf._inference.sps import Piece
-from dfconf._inference.timing import SERIAL_ASSUMPTION
+from dfconf._inference.sps.sums import explained_share
+from dfconf._inference.timing import SERIAL_ASSUMPTION, USUAL_RUNS
+from dfconf._numerics.rows import RowSource
 from dfconf._report import Axes, Summary, Table, percent, plots, pvalue
 from dfconf._storage import record
 from dfconf._typing import FloatArray
@@ -37,13 +39,14 @@ from dfconf.causal.iv.bounds import InstrumentSets, WidenedSets
 from dfconf.causal.iv.checks import disagreement, structural_findings
 from dfconf.causal.iv.overidentification import Overidentification
 from dfconf.causal.iv.roles import Roles
-from dfconf.causal.iv.two_stage import TwoStage
+from dfconf.causal.iv.two_stage import Sums, TwoStage
 from dfconf.exceptions import InputError
 from dfconf.ranks import Level, RankSettings
 from dfconf.ranks.groups import CLUSTER_SYMMETRY
 
 # A method's kind, its p-value of each value, and its confidence set.
 Method = tuple[IntervalKind, Callable[[FloatArray], FloatArray], list[Piece]]
+_SUMS = record(Sums, "n n_clusters triangle scatter", products=PRODUCTS)
 
 
 class IVResults(SlopeResults):
@@ -68,31 +71,56 @@ class IVResults(SlopeResults):
     """
 
     saved_kind = "causal/iv"
-    _saved_options = record(Roles, "endogenous instruments formula unordered", absorbed=ABSORBED)
-    _saved: ClassVar = {"settings": SETTINGS}
+    _saved_options = record(
+        Roles,
+        "endogenous instruments formula unordered grouped weighted",
+        absorbed=ABSORBED,
+        summary=EFFECTS_SUMMARY,
+    )
+    # A fit in memory is repeated from its design. One on Dask keeps its sums, and any over runs.
+    _saved: ClassVar = {"settings": SETTINGS, "sums": _SUMS, "runs": _SUMS}
     _options: Roles
 
-    def __init__(self, model: Model[Roles], settings: RankSettings) -> None:
-        self._panel = Panel.of(model.design, model.options.absorbed)
-        self._fit = fit = TwoStage(self._panel, model.options, settings)
+    def __init__(
+        self,
+        model: Model[Roles],
+        settings: RankSettings,
+        sums: RowSource | Sums | None = None,
+        runs: RowSource | Sums | None = None,
+    ) -> None:
+        self._panel = panel = model.options.panel(model.design)
+        self._fit = fit = TwoStage(panel, model.options, settings, source=sums)
         names = [model.design.names[j] for j in fit.columns]
         super().__init__(model, settings, fit.estimate, names)
         self._endogenous, own = names[fit.controls :], InstrumentSets(fit)
-        self._found, dependence = structural_findings(fit, own, model.options)
-        timing, wider = self._panel.timing, []
+        self._found, dependence = Findings([], None)
+        if not isinstance(sums, Sums):
+            excerpt = getattr(sums, "excerpt", None)
+            self._found, dependence = structural_findings(fit, own, model.options, excerpt)
+        timing, wider = panel.timing, []
         if dependence and timing is None:
             timing = dependence.timing
             self._found.append(dependence.repaired() if timing else dependence.doubt)
-        if timing and not (self._panel.timing and self._panel.clusters is not None):
+        if timing and (in_runs := getattr(sums, "in_runs", None)):
+            timing, runs = None, in_runs(USUAL_RUNS)
+        if runs:
+            wider = [TwoStage(panel, model.options, settings, "halves", runs)]
+        elif timing and not (panel.timing and fit.n_clusters):
             wider = [
-                TwoStage(replace(self._panel, declared=codes), model.options, settings, method)
-                for codes, method in timing.plans(fit.resid)
+                TwoStage(replace(panel, declared=codes), model.options, settings, method)
+                for codes, method in timing.plans(fit.residuals(fit.rows))
             ]
         # The fit whose covariances allow for the dependence, for the comparisons.
-        self._usual = fit if timing is None or timing.times is not None else wider[0]
+        self._usual = wider[0] if wider and (timing is None or timing.times is None) else fit
         self._usual.timing = timing
+        self._sums, self._runs = sums and fit.sums, runs and wider[0].sums
         usual = self._robust if fit.instruments > len(self._endogenous) else None
         self._sets = WidenedSets([own, *map(InstrumentSets, wider)], usual)
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self._fit.n
 
     @property
     def first_stage(self) -> pd.DataFrame:
@@ -112,18 +140,13 @@ class IVResults(SlopeResults):
     @property
     def n_clusters(self) -> int | None:
         """The number of clusters, or None if each row stands alone."""
-        return None if (clusters := self._panel.clusters) is None else int(clusters.max()) + 1
+        return self._fit.n_clusters
 
     @property
     def rsquared(self) -> float:
         """One less the structural residuals' share of the variation. It can be negative."""
-        design = self._design
-        weights = np.ones(design.nobs) if design.weights is None else design.weights
-        centred = design.intercept is not None or bool(self._panel.levels)
-        total = weights @ np.square(
-            design.endog - centred * np.average(design.endog, None, weights)
-        )
-        return float(1 - weights @ np.square(self._fit.resid) / total) if total else np.nan
+        total = self._panel.total_square if self._panel.levels else self._fit.total_square
+        return explained_share(self._fit.residual_square, total, self._fit.magnitude)
 
     @property
     def fittedvalues(self) -> pd.Series:
@@ -184,8 +207,10 @@ class IVResults(SlopeResults):
         """
         design, columns, panel = self._design, self._fit.columns, self._panel
         if new is None:
-            return pd.Series(design.observed - self._fit.resid, index=design.index)
-        if design.encoder is not None and design.frame is not None:
+            return pd.Series(
+                design.observed - self._fit.residuals(self._fit.rows), index=design.index
+            )
+        if design.encoder is not None and design.frame is not None and design.nobs:
             terms = self._terms()
             codes = [c for t in design.encoder.formula.terms if ":".join(t) in terms for c in t]
             needed = {
@@ -334,14 +359,14 @@ class IVResults(SlopeResults):
     def _units(self) -> str:
         if self._panel.unit:
             return f"levels of {self._panel.unit}"
-        return "rows" if self._panel.clusters is None else "clusters"
+        return "clusters" if self.n_clusters else "rows"
 
     @property
     def _assumption(self) -> Guarantee:
-        if self._panel.timing and self._panel.clusters is None:
+        if self._panel.timing and not self.n_clusters:
             return SERIAL_ASSUMPTION
         noise = "independent and symmetric about zero; its variances may differ"
-        if self._panel.clusters is not None:
+        if self.n_clusters:
             noise = f"independent across {self._units}, and {CLUSTER_SYMMETRY}"
         assumes = (
             "the model is right, with one effect that is common to everyone; and given the "
@@ -401,8 +426,9 @@ class IVResults(SlopeResults):
 
     def _facts(self) -> dict[str, object]:
         names = [self._design.names[j] for j in self._options.instruments]
+        weighted = self._options.weighted or self._design.weights is not None
         facts: dict[str, object] = {
-            "Estimate": "2SLS" if self._design.weights is None else "weighted 2SLS",
+            "Estimate": "weighted 2SLS" if weighted else "2SLS",
             "Instruments": ", ".join(names) if len(", ".join(names)) <= 30 else len(names),
         }
         if self.n_clusters:

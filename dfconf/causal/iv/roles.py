@@ -12,6 +12,7 @@ from dfconf._formula.absorbed import Absorbed, split_outside
 from dfconf._formula.coding import Coding
 from dfconf._formula.language.syntax import Formula, labels_of, names_in, parse
 from dfconf._formula.language.terms import Term
+from dfconf._inference.panel import EffectsSummary, Panel, PanelWithoutRows
 from dfconf.exceptions import InputError
 
 MOST_ENDOGENOUS, MOST_INSTRUMENTS = 10, 200
@@ -23,13 +24,29 @@ _SPELLING = (
 
 @dataclass(frozen=True)
 class Roles:
-    """The places of the ``endogenous`` columns and the ``instruments``. The rest are controls."""
+    """The places of the ``endogenous`` columns and the ``instruments``. The rest are controls.
+
+    On Dask the design cannot show the effects, groups and weights, so the last three fields do.
+    """
 
     endogenous: tuple[int, ...]
     instruments: tuple[int, ...]
     absorbed: Absorbed
     formula: str | None = None
     unordered: bool = False
+    summary: EffectsSummary | None = None
+    grouped: bool = False
+    weighted: bool = False
+
+    def panel(self, design: Design) -> Panel:
+        if self.summary:
+            return PanelWithoutRows(design, self.absorbed, None, self.summary, self.grouped)
+        return Panel.of(design, self.absorbed)
+
+    def order(self, panel: Panel) -> list[int]:
+        """The columns as a fit takes them: controls, instruments, endogenous regressors."""
+        bracketed = [*self.instruments, *self.endogenous]
+        return [*(j for j in panel.columns if j not in bracketed), *bracketed]
 
     def check(self, design: Design) -> Roles:
         regressors, instruments = (

@@ -14,17 +14,18 @@ import numpy as np
 import pandas as pd
 
 from dfconf._formula import Design, codes_of
+from dfconf._formula.absorbed import Absorbed
 from dfconf._formula.coding import Coding
 from dfconf._formula.data.columns import is_dask
 from dfconf._formula.partitions import Recipe, effect_labels, group_labels, order_mark
 from dfconf._inference.checks import examined_rows
 from dfconf._inference.panel import EffectsSummary
+from dfconf._inference.partitioned.effects import Demeaning, effect_columns
 from dfconf._numerics.least_squares import stack_triangles
 from dfconf._numerics.rows import Rows, Totals
 from dfconf._runtime import batches, on_terminal, progress
 from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError, InputWarning, warn
-from dfconf.linear.partitioned.effects import Demeaning
 from dfconf.ranks import Group, Signs
 
 _FAN_IN = 8
@@ -44,7 +45,10 @@ class _Outcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Share:
-    """One partition's place among the usable rows, as the first pass found it."""
+    """One partition's place among the usable rows, as the first pass found it.
+
+    ``places`` puts the first columns in another order.
+    """
 
     recipe: Recipe
     coding: Coding
@@ -54,6 +58,7 @@ class _Share:
     total: int
     block_size: int | None
     demeaning: Demeaning | None = None
+    places: list[int] | None = None
 
     def run(
         self, work: Callable[[Rows], Any], part: pd.DataFrame, labels: pd.Index | None
@@ -76,11 +81,17 @@ class _Share:
         rows = Rows(exog, endog, weights, clusters, self.offset, self.total)
         if self.demeaning:
             rows = self.demeaning.apply(rows, extras)
+        if self.places:
+            places = [*self.places, *range(len(self.places), rows.exog.shape[1])]
+            rows = replace(rows, exog=rows.exog[:, places])
         return _Outcome(work(rows), len(endog), order_mark(endog) == self.order)
 
 
 class PartitionedRows:
-    """A `RowSource` on a Dask DataFrame. Making it takes one pass, or two if it must learn."""
+    """A `RowSource` on a Dask DataFrame. Making it takes one pass, or two if it must learn.
+
+    Absorbed effects take two more. The rows then have the design's ``columns``, less the effects.
+    """
 
     def __init__(
         self,
@@ -90,9 +101,12 @@ class PartitionedRows:
         missing: str,
         namespace: Mapping[str, Any],
         extras: Mapping[str, Any],
-        block_size: int | None,
-        effects: Sequence[str] = (),
+        block_size: int | None = None,
     ) -> None:
+        if extras.get("time") is not None:
+            raise InputError("time sorts the rows, so it needs a pandas frame.")
+        formula, absorbed = Absorbed.split(formula)
+        effects = effect_columns(absorbed)
         given = {name: value for name, value in extras.items() if value is not None}
         if not all(isinstance(value, str) for value in given.values()):
             raise InputError("With a Dask frame, weights and groups must be names of its columns.")
@@ -130,7 +144,8 @@ class PartitionedRows:
             _Share(recipe, coding, offset, survey.used, survey.order, self.n, block_size)
             for offset, survey in zip(offsets, surveys, strict=True)
         ]
-        self.singletons = sum(survey.singletons for survey in surveys)
+        self.absorbed = replace(absorbed, singletons=sum(survey.singletons for survey in surveys))
+        self.columns = list(range(len(self.design.names)))
         self.summary: EffectsSummary | None = None
         self.dummies: tuple[PartitionedRows, FloatArray] | None = None
         if effects:
@@ -147,6 +162,7 @@ class PartitionedRows:
         )
         if not solved.columns:
             raise InputError(f"The effects of {' + '.join(levels)} absorb every term.")
+        self.columns = solved.columns
         if basis.size:
             self.dummies = self._demeaned(solved), basis
         self._shares = [
@@ -156,6 +172,14 @@ class PartitionedRows:
     def _demeaned(self, demeaning: Demeaning) -> PartitionedRows:
         rows = copy.copy(self)
         vars(rows).update(_shares=[replace(s, demeaning=demeaning) for s in self._shares])
+        return rows
+
+    def reordered(self, columns: list[int]) -> PartitionedRows:
+        """The same rows with their `columns` in this order."""
+        rows, places = copy.copy(self), [self.columns.index(j) for j in columns]
+        shares = [replace(share, places=places) for share in self._shares]
+        dummies = self.dummies and (self.dummies[0].reordered(columns), self.dummies[1])
+        vars(rows).update(_shares=shares, columns=columns, dummies=dummies)
         return rows
 
     @property
@@ -202,10 +226,9 @@ class PartitionedRows:
         extras = {"weights": pd.Series(weights)}
         if groups.min() >= 0:
             extras["groups"] = pd.Series(groups)
-        if self.summary:
-            whole = np.zeros((len(exog), len(self.design.names)))
-            whole[:, self.summary.columns], exog = exog, whole
-        return replace(self.design, endog=endog, exog=exog, extras=extras)
+        whole = np.zeros((len(exog), len(self.design.names)))
+        whole[:, self.columns] = exog
+        return replace(self.design, endog=endog, exog=whole, extras=extras)
 
     def totals(self, whitener: FloatArray, group: Group, workers: int | None) -> Totals:
         assert isinstance(group, Signs)

@@ -1,1 +1,0 @@
-"""Linear fits on a Dask DataFrame. Only `rows` imports Dask."""
