@@ -1,4 +1,4 @@
-"""Okun's law in US quarterly data: the errors follow each other, and the interval allows for it."""
+"""Okun's law in US quarterly data, with an interval that allows for autocorrelated errors."""
 
 import matplotlib.pyplot as plt
 import numpy as np

@@ -6,4 +6,4 @@ import dfconf as dc
 
 data = sm.datasets.statecrime.load_pandas().data
 res = dc.ols("poverty ~ hs_grad", data).fit()
-print(res.summary(region=True))
+print(res.summary())

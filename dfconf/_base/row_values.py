@@ -51,6 +51,6 @@ def function_values(name: str, function: object, design: Design) -> tuple[FloatA
     """As `row_values`, but a constant works, and a callable is given the rows of the fit."""
     if callable(function):
         function = function(design.data if design.labelled else design.exog.copy())
-    if not isinstance(function, dict) and np.ndim(function) == 0:
+    if not isinstance(function, dict) and np.asarray(function).ndim == 0:
         function = np.full(design.nobs, float_array(name, function))
     return row_values(name, function, design)

@@ -19,14 +19,12 @@ class IntervalKind(NamedTuple):
         return premise.implies(self.promise, level, self.scope if level else "")
 
 
-_NORMAL = "equal variances, and normal noise or large n"
+_NORMAL = "equal variances, and normal errors or large n"
 KINDS = {
     "marginal": IntervalKind("SPS", "guaranteed", "each by itself"),
     "simultaneous": IntervalKind("SPS simultaneous", "guaranteed", "all at once"),
     "ellipsoid": IntervalKind("SPS outer ellipsoid", "guaranteed", "all at once"),
-    "search": IntervalKind(
-        "Searched", scope="found by search, from inside a region that covers all at once"
-    ),
+    "search": IntervalKind("Searched", scope="found by searching the exact joint region"),
     "asymptotic": IntervalKind("Student t", needs=_NORMAL),
     "hc3": IntervalKind("HC3", needs="independent rows and large n"),
     "cluster": IntervalKind("Cluster-robust", needs="many independent clusters"),

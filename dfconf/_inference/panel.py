@@ -88,7 +88,7 @@ class Panel:
         instead = f"the clusters are the levels of {self.unit}" if self.unit else "rows stand alone"
         return [
             f"{first} has too few levels to serve as clusters, so {instead}. The errors must then "
-            f"be independent within {first}; if they follow each other in time, pass time=."
+            f"be independent within {first}; if they are autocorrelated, pass time=."
         ]
 
     @property

@@ -66,7 +66,8 @@ def plot(
     ax = plots.axes(ax, labels[0], f"effect on {labels[1]}", "Event study")
     levels = sorted([*periods, *reference], key=lambda v: v if isinstance(v, Real) else 0)
     numeric = all(isinstance(level, Real) for level in levels)
-    place = {level: level if numeric else j for j, level in enumerate(levels)}
+    positions = np.array(levels if numeric else range(len(levels)), dtype=float)
+    place = dict(zip(levels, positions.tolist(), strict=True))
     along = np.array([place[period] for period in periods], dtype=float)
     ends = np.concatenate(
         [[0.0], estimates, *(frame.to_numpy().ravel() for frame in frames.values())]

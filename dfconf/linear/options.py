@@ -57,7 +57,7 @@ class LinearOptions:
             check_integer("block_size", self.block_size)
         if (self.ridge or self.noise == "exchangeable") and self.intervals in ("focused", "blocks"):
             raise InputError(
-                f"intervals={self.intervals!r} needs symmetric noise and no ridge penalty."
+                f"intervals={self.intervals!r} needs symmetric errors and no ridge penalty."
             )
 
     def for_rows(self, n: int, weighted: bool, groups: int | None) -> LinearOptions:
@@ -93,7 +93,7 @@ class LinearOptions:
         if not absorbed.terms:
             return options
         if self.ridge or self.noise == "exchangeable":
-            raise InputError("Absorbed effects need symmetric noise and no ridge penalty.")
+            raise InputError("Absorbed effects need symmetric errors and no ridge penalty.")
         panel = replace(options, absorbed=absorbed).panel(design)
         clusters = panel.levels[panel.unit] if panel.unit else options.clusters
         return replace(options, absorbed=absorbed, unit=panel.unit, clusters=clusters)
@@ -113,8 +113,8 @@ class LinearOptions:
     @property
     def assumption(self) -> Guarantee:
         if self.noise == "exchangeable":
-            scaled = " once multiplied by the root of its weight" if self.weighted else ""
-            return linear_premise(f"exchangeable (i.i.d. will do){scaled}; it may be skewed")
+            scaled = " once multiplied by the roots of their weights" if self.weighted else ""
+            return linear_premise(f"exchangeable (i.i.d. will do){scaled}, and may be skewed")
         if self.clusters is None:
             return linear_premise(CONDITIONS["symmetric"])
         noise = f"independent across {self.units}, and {CLUSTER_SYMMETRY}"
@@ -131,7 +131,7 @@ class LinearOptions:
             estimate = f"weighted {estimate}"
         facts: dict[str, object] = {
             "Estimate": estimate,
-            "Noise": "symmetric" if self.noise == "auto" else self.noise,
+            "Errors": "symmetric" if self.noise == "auto" else self.noise,
         }
         if self.block_size is not None:
             facts["Blocks"] = f"{self.clusters} of {self.block_size} rows"
@@ -149,7 +149,7 @@ class LinearOptions:
                 "If the blocks really are independent, pass them as groups= for the guarantee."
             )
         if self.weighted:
-            notes.append("The weights must not depend on the noise, as estimated ones do.")
+            notes.append("The weights must not depend on the errors, as estimated ones do.")
         if self.ridge:
             intervals = (
                 "The intervals are those of the unpenalised fit, so coef may lie outside them."

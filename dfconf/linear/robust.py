@@ -60,8 +60,12 @@ class RobustFit:
     @staticmethod
     def kind(loss: str | None) -> IntervalKind:
         if loss == "huber":
-            return IntervalKind("RLM asymptotic", needs="one noise distribution and large n")
-        return IntervalKind("QuantReg asymptotic", needs="a smooth noise density and large n")
+            return IntervalKind(
+                "RLM asymptotic", needs="identically distributed errors and large n"
+            )
+        return IntervalKind(
+            "QuantReg asymptotic", needs="errors with a smooth density, and large n"
+        )
 
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
         covariance = np.nan if self.covariance is None else self.covariance
@@ -99,9 +103,8 @@ def _reweighted(panel: Panel, rows: Rows, loss: str) -> tuple[FloatArray, FloatA
             if effects is not None:
                 # Each step corrects the last, so the effects need few digits.
                 tolerance = 1e-4 * factors.min() ** 0.5
-                columns = FixedEffects(effects.codes, own, effects.slopes, tolerance).demean(
-                    columns
-                )
+                reweighted = FixedEffects(effects.codes, own, effects.slopes, tolerance)
+                columns[:] = reweighted.demean(columns)
             products = columns.T * own @ columns
             step = np.linalg.lstsq(products[:-1, :-1], products[:-1, -1], rcond=1e-14)[0]
             change = working - columns[:, -1] + columns[:, :-1] @ step

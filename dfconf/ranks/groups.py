@@ -21,7 +21,7 @@ from dfconf.ranks.draws import Draws, unpack_signs
 Noise = Literal["symmetric", "exchangeable"] | Callable[[np.random.Generator, int], Any]
 CONDITIONS = {
     "symmetric": "independent across rows and symmetric about zero",
-    "exchangeable": "exchangeable (i.i.d. will do); it may be skewed",
+    "exchangeable": "exchangeable (i.i.d. will do), and may be skewed",
 }
 CLUSTER_SYMMETRY = "symmetric in each: flipping all its signs leaves its distribution the same"
 MAX_SIGNS = 4e9

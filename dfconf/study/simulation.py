@@ -12,6 +12,7 @@ import numpy as np
 from dfconf._base.model import Model
 from dfconf._checks import check_integer, check_number, check_size
 from dfconf._formula import Data, EvalEnv, Missing, PerRow, Subset, Theta, as_frame, codes_of
+from dfconf._guarantee import Guarantee
 from dfconf._inference.outcomes import Outcomes, Trial
 from dfconf._runtime import batches, progress, serial_blas
 from dfconf._typing import FloatArray, RngLike
@@ -26,6 +27,9 @@ _BATCH = 20
 
 
 class _Pilot(Protocol):
+    @property
+    def guarantee(self) -> Guarantee: ...
+
     def as_truth(self, params: Theta | None = None) -> FloatArray: ...
 
 

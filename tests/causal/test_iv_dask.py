@@ -44,7 +44,7 @@ def test_the_answer_is_the_one_in_memory(data, formula, options, partitions, tmp
 def test_dependence_along_the_rows_widens_the_set(data, tmp_path):
     z, e = lfilter([1], [1, -0.9], data[["z", "e"]].T)
     lazy = dd.from_pandas(data.assign(z=z, x=z + data.u, y=z + data.u + e), npartitions=2)
-    with pytest.warns(dc.DoubtWarning, match="follow each other"):
+    with pytest.warns(dc.DoubtWarning, match="autocorrelated"):
         found = dc.iv("y ~ [x ~ z]", lazy).fit(m=200)
     narrow = dc.iv("y ~ [x ~ z]", lazy, time=False).fit(m=200)
     assert np.ptp(found.conf_int().loc["x"]) > 2 * np.ptp(narrow.conf_int().loc["x"])

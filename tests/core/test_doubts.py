@@ -96,7 +96,7 @@ def test_dependence_within_a_unit_shows_in_any_order_and_goes_once_declared():
         .sort_values("t", kind="stable")
     )
     (doubt,) = dc.sps("y ~ x + C(id)", data).fit(rng=0).guarantee.doubts
-    assert doubt.cause == "the residuals follow each other within C(id)"
+    assert doubt.cause == "the residuals are autocorrelated within C(id)"
     assert checks(dc.sps("y ~ x", data, groups="id")) == []
 
 
@@ -166,7 +166,7 @@ def test_a_doubt_warns_once_changes_no_number_and_reaches_every_label(tmp_path, 
     assert res.conf_int(kind="hc3").attrs["guarantee"].startswith("approximate")
     text += [" ".join(t.get_text() for t in res.plot_intervals(ax=ax).get_legend().get_texts())]
     assert all("doubtful" in part and "guaranteed" not in part for part in text)
-    assert all("follow each other" in " ".join(part.split()) for part in text[:3])
+    assert all("autocorrelated" in " ".join(part.split()) for part in text[:3])
     signs = dc.ranks.Draws(0).signs(1000, len(MACRO))[1:]
     order = np.random.default_rng(0).permutation(len(MACRO))
     mixed = dc.sps("realcons ~ realgdp", MACRO.iloc[order]).fit(rng=0, signs=signs[:, order])
@@ -174,7 +174,7 @@ def test_a_doubt_warns_once_changes_no_number_and_reaches_every_label(tmp_path, 
 
 
 def test_a_file_of_format_1_gets_its_doubts_when_opened():
-    with pytest.warns(dc.DoubtWarning, match="follow each other"):
+    with pytest.warns(dc.DoubtWarning, match="autocorrelated"):
         res = dc.load(TESTS / "release" / "4b6660c" / "sps-drifting.dfconf")
     assert res.guarantee.kind == "doubtful"
 

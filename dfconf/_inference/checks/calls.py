@@ -21,7 +21,8 @@ class Call:
     @classmethod
     def of(cls, entry: str, design: Design, absorbed: Absorbed, formula: str | None = None) -> Call:
         """``formula`` is the whole text, if the design's own does not show it."""
-        columns, options = () if design.frame is None else design.frame.columns, {}
+        columns = () if design.frame is None else design.frame.columns
+        options: dict[str, str] = {}
         for option in ("weights", "groups", "time"):
             if option in design.extras:
                 name = design.extras[option].name

@@ -14,7 +14,7 @@ from dfconf._inference.checks.residuals import Residuals, clipped
 from dfconf._typing import FloatArray, IntArray
 
 _CLEAR_Z, _CLEAR_CORRELATION = 3.0, 0.1
-_TOO_NARROW = "The estimate stands, but the sets are probably too narrow."
+_TOO_NARROW = "The estimate is still usable, but the intervals are probably too narrow."
 
 
 class Serial(NamedTuple):
@@ -25,7 +25,7 @@ class Serial(NamedTuple):
 
     @property
     def cause(self) -> str:
-        cause = "the residuals follow each other"
+        cause = "the residuals are autocorrelated"
         return f"{cause} within {self.within}" if self.within else cause
 
 

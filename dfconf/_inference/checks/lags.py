@@ -25,10 +25,10 @@ def lagged_response(design: Design, remedy: str = _ARX) -> Doubt | None:
     for name, evidence in _lags(design):
         return Doubt(
             "lag",
-            f"{name} is a lag of the response, so it depends on the noise",
+            f"{name} is a lag of the response, so it depends on the errors",
             evidence,
             remedy,
-            "No level holds, and with a dummy for each unit the estimate is biased too.",
+            "The intervals are not valid, and with a dummy for each unit the estimate is biased.",
         )
     return None
 

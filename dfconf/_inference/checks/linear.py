@@ -29,7 +29,7 @@ from dfconf._typing import FloatArray, IntArray
 _WIDENING_Z = 2.4
 _MOST_PERMUTED_ROWS = 20_000
 _TOO_NARROW = "The intervals are probably too narrow."
-_NO_LEVEL = "The level is not assured."
+_NO_LEVEL = "The intervals may cover less often than stated."
 
 
 class Dependence(NamedTuple):
@@ -150,7 +150,7 @@ class LinearChecks:
         if len(columns) == 1:
             call = self.call.changed(groups=f'"{columns[0]}"')
             remedy = f"If those rows belong to one unit, declare it: {call}."
-        cause = f"the residuals repeat within the values of {name}"
+        cause = f"the residuals are correlated within the values of {name}"
         whole = self.panel.design.nobs and codes.max() + 1 >= FEWEST_CLUSTERS
         timing = Timing(codes, None) if whole else None
         return Dependence(Doubt("unit", cause, evidence, remedy, _TOO_NARROW), timing)
@@ -166,7 +166,7 @@ class LinearChecks:
             if name in absorbed.columns:
                 call = self.call.changed(groups=f'"{name}"')
                 remedy = f"If the levels of {name} are independent, declare it: {call}."
-        cause = f"the residuals follow each other within {name}"
+        cause = f"the residuals are autocorrelated within {name}"
         return Dependence(Doubt("serial", cause, evidence, remedy, _TOO_NARROW), timing)
 
     def _shape(self, residuals: Residuals) -> Doubt | None:

@@ -30,7 +30,7 @@ def two_valued(residuals: Residuals, left: str, symmetric: bool = True) -> Doubt
         return None
     return Doubt(
         "binary",
-        f"the noise of a binary response is not {'symmetric' if symmetric else 'exchangeable'}",
+        f"the errors of a binary response are not {'symmetric' if symmetric else 'exchangeable'}",
         f"the response takes only two values, {low:g} and {high:g}",
         "Use dfconf.logit or dfconf.classification.",
         left,
@@ -100,7 +100,7 @@ def _counts(residuals: Residuals, left: str) -> Doubt | None:
         return None
     return Doubt(
         "count",
-        "the noise of small counts is not symmetric",
+        "the errors of small counts are not symmetric",
         f"the response holds whole numbers, and {zeros:.0%} of them are 0",
         "Use dfconf.poisson.",
         left,
@@ -136,5 +136,5 @@ def unequal_spread(
         )
 
     evidence = residuals.confirmed(test)
-    cause = "the residuals are unequally spread"
+    cause = "the residuals have unequal variances"
     return Doubt("spread", cause, evidence, remedy, left) if evidence else None

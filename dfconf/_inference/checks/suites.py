@@ -16,12 +16,12 @@ from dfconf._inference.checks.residuals import Residuals
 from dfconf._inference.checks.shape import asymmetry, two_valued, unequal_spread
 from dfconf._typing import FloatArray
 
-_TO_SIGNS = 'Use noise="symmetric", which allows any variances, if the noise is not skewed too.'
+_TO_SIGNS = 'Use noise="symmetric", which allows any variances, if the errors are not skewed too.'
 _TO_PERMUTATIONS = (
     'Transform the response; or, if its spread is the same in all rows, use noise="exchangeable", '
     "which allows skew."
 )
-_NO_LEVEL = "The estimate stands, but the level is not assured."
+_NO_LEVEL = "The estimate is still usable, but the intervals may cover less often than stated."
 
 
 def curve_doubts(design: Design, residuals: Residuals, noise: object) -> Iterator[Doubt | None]:

@@ -116,6 +116,7 @@ class PartitionedRows:
             if not is_dask(subset) or subset.dtype.kind != "b":
                 raise InputError("With a Dask frame, subset must be a mask such as data.x > 0.")
             data = data[subset]
+        self.frame_columns = list(data.columns)
         empty = pd.DataFrame(columns=data.columns, index=pd.Index([], name=data.index.name))
         recipe = Recipe.of(formula, empty, namespace, given, missing)
         used = {*recipe.columns, *given.values()}

@@ -28,8 +28,8 @@ _GRID = 161
 
 
 def linear_premise(noise: str, holds: bool = True) -> Guarantee:
-    """``noise`` completes "the noise is ...". Unless it ``holds``, nothing is guaranteed."""
-    assumes = f"the model is right, and given the regressors the noise is {noise}"
+    """``noise`` completes "the errors are ...". Unless it ``holds``, nothing is guaranteed."""
+    assumes = f"the model is right, and given the regressors the errors are {noise}"
     return Guarantee("exact" if holds else "approximate", None, assumes)
 
 

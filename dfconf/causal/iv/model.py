@@ -145,7 +145,7 @@ class IV(RankModel[Roles, IVResults]):
             namespace = caller_namespace(eval_env)
             rows = PartitionedRows(brackets.joined, data, subset, missing, namespace, extras)
             reserved = [weights, groups, *rows.absorbed.columns]
-            roles = brackets.roles(rows.design, rows.absorbed, list(data.columns), reserved)
+            roles = brackets.roles(rows.design, rows.absorbed, rows.frame_columns, reserved)
             grouped = groups is not None
             roles = replace(roles, summary=rows.summary, grouped=grouped, weighted=rows.weighted)
             model = cls.of(rows.design, _checked(rows.groups, roles, time))

@@ -53,7 +53,7 @@ def shapes(
         "instrument helps.": weak,
         f"Unbounded: {listing(others)}. A control needs stronger instruments than an endogenous "
         f"regressor does, and enough {units} in which it varies.": others,
-        f"In pieces: {listing(apart)}. The table of coefficients shows the hull, but the values "
+        f"In pieces: {listing(apart)}. The table of coefficients shows its ends, but the values "
         "between the pieces are rejected. See confidence_set().": apart,
     }
     return [note for note, names in notes.items() if names]

@@ -365,12 +365,12 @@ class IVResults(SlopeResults):
     def _assumption(self) -> Guarantee:
         if self._panel.timing and not self.n_clusters:
             return SERIAL_ASSUMPTION
-        noise = "independent and symmetric about zero; its variances may differ"
+        noise = "independent and symmetric about zero; their variances may differ"
         if self.n_clusters:
             noise = f"independent across {self._units}, and {CLUSTER_SYMMETRY}"
         assumes = (
             "the model is right, with one effect that is common to everyone; and given the "
-            f"instruments and controls the noise is {noise}"
+            f"instruments and controls the errors are {noise}"
         )
         return Guarantee("exact", None, assumes)
 

@@ -135,7 +135,7 @@ class AnovaResults(OLSResults):
         if flips.rows is None:
             raise ValueError("permutations need the rows")
         if options.clusters:
-            assumed = linear_premise(f"{_IN_GROUPS}; it may be skewed")
+            assumed = linear_premise(f"{_IN_GROUPS}, and may be skewed")
             exchangeable = replace(assumed, doubts=tuple(_doubts(self._fit, symmetric=False)))
             symmetric = self._premise
         else:
