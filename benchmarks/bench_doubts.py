@@ -34,11 +34,9 @@ def with_and_without(model, repeats):
 
 def run():
     warnings.simplefilter("ignore", dc.DoubtWarning)
-    rng = np.random.default_rng(0)
-    for n in (30, 2000, 10**5):
-        data = pd.DataFrame(rng.normal(size=(n, 3)), columns=["y", "x", "z"])
-        times = with_and_without(partial(dc.ols, "y ~ x + z", data), 20)
-        yield Row(f"`ols`, n={n:,}", "no checks", *times)
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 3)), columns=["y", "x", "z"])
+    times = with_and_without(partial(dc.ols, "y ~ x + z", data), 20)
+    yield Row("`ols`, n=1,000", "itself without the checks", *times)
 
 
 if __name__ == "__main__":

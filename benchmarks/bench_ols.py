@@ -1,6 +1,7 @@
 """`ols` from formula to printed summary, beside statsmodels and pyfixest."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ def sample(n, effects=False):
     data = pd.DataFrame(rng.standard_normal((n, 10)), columns=["y", *NAMES], copy=False)
     if effects:
         data = data.assign(firm=rng.integers(0, n // 10, n), year=rng.integers(0, 20, n))
+        data["industry"] = rng.integers(0, 50, n)
     return data
 
 
@@ -38,26 +40,29 @@ def run():
             repeats=3 if n > 10**5 else 7,
         )
         yield Row(f"`ols`, n={n:,}, d=10", "statsmodels' HC3", *times)
-    for levels in (50, 100):
-        data, formula = sample(5000).assign(f=np.arange(5000) % levels), "y ~ x0 + C(f)"
-        pair = best_times(
-            lambda data=data, formula=formula: ours(data, formula),
-            lambda data=data, formula=formula: str(
-                smf.ols(formula, data).fit(cov_type="HC3").summary()
-            ),
-        )
-        yield Row(f"`ols`, a factor of {levels} levels, n=5,000", "statsmodels' HC3", *pair)
+    data, formula = sample(20_000).assign(f=np.arange(20_000) % 100), "y ~ x0 + C(f)"
+    pair = best_times(
+        lambda: ours(data, formula),
+        lambda: str(smf.ols(formula, data).fit(cov_type="HC3").summary()),
+        repeats=3,
+    )
+    yield Row("`ols`, a factor of 100 levels, n=20,000", "statsmodels' HC3", *pair)
     large = sample(10**7)
-    (seconds,) = best_times(lambda large=large: ours(large), repeats=2)
+    (seconds,) = best_times(lambda large=large: ours(large), repeats=1)
     del large
     yield Row("`ols`, n=10,000,000", "itself at n=1,000,000", seconds, times[0])
-    data = sample(10**6, effects=True)
-    times = best_times(
-        lambda: ours(data, ABSORBING),
-        lambda: pyfixest.feols(ABSORBING, data, vcov={"CRV1": "firm"}).tidy(),
-        repeats=2,
-    )
-    yield Row("`ols`, two effects, n=1,000,000", "pyfixest", *times)
+    for n, count, formula in (
+        (60_000, "two", ABSORBING),
+        (60_000, "three", ABSORBING + " + industry"),
+        (10**6, "two", ABSORBING),
+    ):
+        data = sample(n, effects=True)
+        times = best_times(
+            partial(ours, data, formula),
+            lambda d=data, f=formula: pyfixest.feols(f, d, vcov={"CRV1": "firm"}).tidy(),
+            repeats=2,
+        )
+        yield Row(f"`ols`, {count} effects, n={n:,}", "pyfixest", *times)
     start = "from bench_ols import *; data = sample(10**6, True); "
     peer = "import pyfixest; pyfixest.feols(ABSORBING, data, vcov={'CRV1': 'firm'})"
     peaks = (peak_megabytes(start + code) for code in ("ours(data, ABSORBING)", peer))

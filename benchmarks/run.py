@@ -24,14 +24,14 @@ def rewrite(name, text):
 
 def machine():
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text(encoding="utf-8"))
+    return f"\nOn {thread_count(None)} cores of {processor[1] if processor else 'a processor'}.\n"
+
+
+def versions():
     packages = ["numpy", "scipy", "pandas", "statsmodels", "cvxpy", "scikit-learn", "mapie", "arch"]
     packages += ["pyfixest", "linearmodels"]
-    return (
-        f"Measured on {thread_count(None)} cores of {processor[1] if processor else 'a processor'} "
-        f"({platform.system()}, {platform.machine()}), with Python {platform.python_version()}, "
-        + ", ".join(f"{name} {version(name)}" for name in packages)
-        + ".\n"
-    )
+    listed = ", ".join(f"{name} {version(name)}" for name in packages)
+    return f"Measured on {platform.system()}, with Python {platform.python_version()}, {listed}.\n"
 
 
 if __name__ == "__main__":
@@ -40,5 +40,5 @@ if __name__ == "__main__":
         # A process for each, so that none inherits another's threads or memory.
         rows = subprocess.check_output([sys.executable, scripts[name]], encoding="utf-8")
         print(rows, flush=True)
-        rewrite(name, HEADER + "".join(re.findall(r"^\|.*\n", rows, re.MULTILINE)))
-    rewrite("machine", machine())
+        rewrite(name, HEADER + "".join(re.findall(r"^\|.*\n", rows, re.MULTILINE)) + machine())
+    rewrite("versions", versions())

@@ -1,4 +1,4 @@
-"""False alarms and detection of each check of the data, as the table in docs/guarantees.md."""
+"""False alarms and detection of each check of the data, for docs/evidence.md."""
 
 import sys
 import warnings
