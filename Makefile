@@ -29,7 +29,7 @@ docs: $(VENV)/built $(VENV)/extra-docs
 # The tests on a copy built with bounds checks and AddressSanitizer (GCC on Linux).
 # Python keeps memory until it exits, so leak detection is off.
 test-checked: $(VENV)/built $(VENV)/extra-test
-	$(BIN)/python -m pip install --quiet "setuptools>=77" "Cython>=3.0"
+	$(BIN)/python -m pip install --quiet "setuptools>=77" "Cython>=3.3"
 	rm -rf build/sanitized && mkdir -p build/sanitized
 	cp -R dfconf tests examples docs benchmarks setup.py pyproject.toml README.md LICENSE build/sanitized
 	cd build/sanitized && rm -f dfconf/_native/*.so && \
@@ -51,8 +51,9 @@ clean:
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+# Python compiles the few modules that it imports; pip would compile them all.
 $(VENV)/built: pyproject.toml setup.py $(NATIVE) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --no-compile --editable .
 	touch $@
 
 # The extra's packages are installed by name, so that the extensions are not compiled again.

@@ -12,14 +12,18 @@ SANITIZE = ["-fsanitize=address", "-fno-omit-frame-pointer"] if CHECKED else []
 # Fused multiply-adds would make the last digits depend on the processor.
 OPTIMIZE = ["-O1" if CHECKED else "-O3", "-g1", "-ffp-contract=off", "-fno-math-errno"]
 
+# The code for memoryviews is most of every module, so it is compiled once and shared.
+SHARED = "dfconf._native._cyutility"
+
+sources = {f"dfconf._native.{p.stem}": [p.as_posix()] for p in Path("dfconf/_native").glob("*.pyx")}
 extensions = [
     Extension(
-        f"dfconf._native.{source.stem}",
-        [source.as_posix()],
+        name,
+        files,
         extra_compile_args=[] if sys.platform == "win32" else OPTIMIZE + SANITIZE,
         extra_link_args=SANITIZE,
     )
-    for source in sorted(Path("dfconf/_native").glob("*.pyx"))
+    for name, files in sorted((sources | {SHARED: []}).items())
 ]
 
 setup(
@@ -27,6 +31,7 @@ setup(
         extensions,
         # cythonize does not notice changed directives, so each kind of build has its own folder.
         build_dir="build/checked" if CHECKED else "build/cython",
+        shared_utility_qualified_name=SHARED,
         compiler_directives={
             "language_level": 3,
             "boundscheck": CHECKED,
