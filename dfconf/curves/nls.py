@@ -21,6 +21,7 @@ from dfconf._guarantee import Doubt, Guarantee
 from dfconf._inference import checks
 from dfconf._inference.bounds import Bounds, ClosedForm
 from dfconf._inference.kinds import KINDS
+from dfconf._inference.outcomes import JOINT, Outcomes, Trial
 from dfconf._inference.regions.search_bounds import CovarianceFactor
 from dfconf._inference.regions.searched import SearchedRegion
 from dfconf._inference.sps.nonlinear import Curve, GradientSums, ProfileBounds
@@ -356,6 +357,24 @@ class NLS(RankModel[CurveOptions, NLSResults]):
         model = self._with_response(self.options.curve(self.design).mean(truth) + noise)
         start = dict(zip(self.options.start, truth.tolist(), strict=True))
         return self.of(model.design, CurveOptions(self.options.code, start))
+
+    def trial(self, trial: Trial) -> Outcomes:
+        """One replication of `dfconf.coverage_study`. If its fit fails, it has infinite intervals.
+
+        Returns
+        -------
+        dict
+        """
+        model, truth = self.simulate(trial.truth, trial.noise, trial.rng), trial.truth
+        try:
+            return model._fit(trial.settings).covers(truth, trial.kinds)  # noqa: SLF001
+        except InputError:
+            # The joint test needs no estimate.
+            found = NLSResults(model, trial.settings, truth).covers(truth, trial.kinds)
+        return {
+            key: outcome if key[0] == JOINT else outcome._replace(covers=True, width=np.inf)
+            for key, outcome in found.items()
+        }
 
 
 nls = NLS.from_formula
