@@ -40,8 +40,8 @@ def refuse_other_than_two(levels: pd.Index, code: str) -> None:
         )
 
 
-def sorted_pair(levels: pd.Index, code: str) -> pd.Index:
-    """Two labels whose order is evident, with the positive one last. Others are refused."""
+def sorted_pair(levels: pd.Index, code: str, strict: bool) -> pd.Index:
+    """Two labels with the positive one last. If ``strict``, their order must be evident."""
     if not any(isinstance(level, str) for level in levels):
         return levels
     numbers, words = pd.to_numeric(levels, errors="coerce"), tuple(map(_folded, levels))
@@ -49,6 +49,8 @@ def sorted_pair(levels: pd.Index, code: str) -> pd.Index:
         return levels[numbers.argsort()]
     if words in _KNOWN_PAIRS or words[::-1] in _KNOWN_PAIRS:
         return levels if words in _KNOWN_PAIRS else levels[::-1]
+    if not strict:
+        return levels
     raise InputError(
         f"The response {code} has the labels {listing(levels)}, and it is ambiguous which is the "
         f"event, Y = 1. Pass positive={levels[0]!r} or positive={levels[1]!r}."

@@ -32,8 +32,8 @@ from dfconf._guarantee import Guarantee
 from dfconf._typing import BoolArray, FloatArray, IntArray
 from dfconf.exceptions import InputError
 
-# "binary" codes labels as 0 and 1.
-Response = Literal["numeric", "binary"]
+# "binary" codes labels as 0 and 1. So does "classes", where it does not matter which is which.
+Response = Literal["numeric", "binary", "classes"]
 _ENDS = pd.Index(["lower", "upper"])
 
 
@@ -450,8 +450,8 @@ def _no_offset(formula: Formula, kind: Response) -> InputError:
 def _read_response(
     factor: Factor, kind: Response, positive: object
 ) -> tuple[FloatArray, tuple[Any, Any] | None]:
-    if kind == "binary":
-        return factor.binary_response(positive)
+    if kind != "numeric":
+        return factor.binary_response(positive, strict=kind == "binary")
     return factor.numeric_response(), None
 
 

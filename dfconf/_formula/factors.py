@@ -136,7 +136,9 @@ class Factor:
             raise InputError(f"The response {self.code} must be one column.")
         return numbers[:, 0].copy()
 
-    def binary_response(self, positive: Any = None) -> tuple[FloatArray, tuple[Any, Any]]:
+    def binary_response(
+        self, positive: Any = None, strict: bool = True
+    ) -> tuple[FloatArray, tuple[Any, Any]]:
         """Zeros and ones, and their labels. By default the later in sort order is the one."""
         if self.data.ndim != 1:
             raise InputError(f"The response {self.code} must be one column.")
@@ -163,7 +165,7 @@ class Factor:
         if positive is not None:
             levels = classes.chosen_pair(levels, positive, self.code)
         elif not (listed or arranged):
-            levels = classes.sorted_pair(levels, self.code)
+            levels = classes.sorted_pair(levels, self.code, strict)
         whole = levels.dtype.kind == "f" and levels.isin([-1, 0, 1]).all()
         negative, positive = (levels.astype(int) if whole else levels).tolist()
         return self.codes(levels).astype(np.float64), (negative, positive)

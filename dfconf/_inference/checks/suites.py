@@ -22,6 +22,8 @@ _TO_PERMUTATIONS = (
     "which allows skew."
 )
 _NO_LEVEL = "The estimate is still usable, but the intervals may cover less often than stated."
+_NEAR_LEVEL = "With many rows the level still nearly holds."
+_BY_RUNS = "Bands and p-values are widened to hold those that give each run of rows one sign."
 
 
 def curve_doubts(design: Design, residuals: Residuals, noise: object) -> Iterator[Doubt | None]:
@@ -31,12 +33,13 @@ def curve_doubts(design: Design, residuals: Residuals, noise: object) -> Iterato
         return
     dependent = None
     if residuals.informative:
-        remedy = "Thin or average the rows, or pass as noise= a group that flips whole blocks."
-        dependent = serial(residuals, remedy)
+        remedy = "Thinning or averaging the rows until they are independent restores the guarantee."
+        dependent = serial(residuals, remedy, _BY_RUNS)
         dependent = None if dependent and drifting(residuals.exog).any() else dependent
-    yield dependent
-    if noise == "symmetric":
-        yield None if dependent else asymmetry(residuals, _TO_PERMUTATIONS, _NO_LEVEL)
+    yield dependent and replace(dependent, label="approximate")
+    if noise == "symmetric" and not dependent:
+        skew = asymmetry(residuals, _TO_PERMUTATIONS, _NEAR_LEVEL)
+        yield skew and replace(skew, label="approximate", warns=False)
     elif not dependent:
         yield two_valued(residuals, _NO_LEVEL, False) or unequal_spread(
             residuals, design.names, _TO_SIGNS, _NO_LEVEL

@@ -25,11 +25,15 @@ from dfconf.curves.kernel.options import KernelOptions
 from dfconf.curves.kernel.results import KernelResults
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.kernels.base import KernelLike
+from dfconf.kernels.scaling import Scaling, check_switch
+from dfconf.kernels.tuning import has_open_bandwidth
 from dfconf.ranks import RankSettings
 from dfconf.ranks.groups import Noise, check_noise
 
 # A mean of this many standard deviations is mostly an offset.
 _LARGE_MEAN = 10
+# The values for whatever must not depend on the response, such as the band under a norm bound.
+_UNTUNED = {"lam": 0.1, "c": 100.0, "epsilon": 0.1}
 
 
 class KernelModel(RankModel[KernelOptions, KernelResults]):
@@ -37,7 +41,7 @@ class KernelModel(RankModel[KernelOptions, KernelResults]):
 
     @property
     def kernel(self) -> kernels.Kernel:
-        """The kernel, with its bandwidth filled in."""
+        """The kernel, with a bandwidth from x alone. The results have the tuned one."""
         return self.options.kernel
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
@@ -62,9 +66,9 @@ class KernelRidge(KernelModel):
     endog : array
         The response of each row.
     exog : array or DataFrame
-        One column for each predictor. The kernel sees them unscaled.
+        One column for each predictor.
     missing : {"raise", "drop"}
-    kernel, lam, noise, intercept, max_rank
+    kernel, lam, noise, intercept, standardize, max_rank
         As in `kernel_ridge`.
 
     References
@@ -88,13 +92,14 @@ class KernelRidge(KernelModel):
         *,
         missing: Missing = "raise",
         kernel: KernelLike | None = None,
-        lam: float = 0.1,
+        lam: float | None = None,
         noise: Noise = "symmetric",
-        intercept: bool = False,
+        intercept: bool | None = None,
+        standardize: bool | None = None,
         max_rank: int | None = None,
     ) -> None:
         self.design = Design.from_arrays(endog, exog, missing=missing)
-        self.options = _options(self.design, _ridge(lam, max_rank, intercept), kernel, noise)
+        self.options = _ridge(self.design, kernel, noise, standardize, lam, intercept, max_rank)
 
     @classmethod
     def from_formula(
@@ -106,26 +111,33 @@ class KernelRidge(KernelModel):
         missing: Missing = "drop",
         eval_env: EvalEnv = None,
         kernel: KernelLike | None = None,
-        lam: float = 0.1,
+        lam: float | None = None,
         noise: Noise = "symmetric",
-        intercept: bool = False,
+        intercept: bool | None = None,
+        standardize: bool | None = None,
         max_rank: int | None = None,
     ) -> KernelRidge:
         """Kernel ridge regression, ``½‖y - Kα‖² + lam αᵀKα``, with an exact confidence set.
 
+        The bandwidth and the penalty are tuned if you leave them out, and the set stays exact. With
+        both ``kernel`` and ``lam`` given, nothing is tuned, scaled or added.
+
         Parameters
         ----------
         formula, data, subset, missing, eval_env
-            As in `sps`. The kernel sees the formula's columns without the intercept, unscaled.
+            As in `sps`. The kernel sees the formula's columns without the intercept.
         kernel : kernel or callable, optional
-            By default the Gaussian, with a bandwidth from x alone.
-        lam : float
-            Half of scikit-learn's ``alpha``. Tuning it on y voids the guarantee.
+            By default the Gaussian.
+        lam : float, optional
+            Half of scikit-learn's ``alpha``. A value that you tuned on y voids the guarantee.
         noise : {"symmetric", "exchangeable"} or callable
             Sign changes, permutations, or ``noise(rng, n)``, which draws one element of your own
             group uniformly: an n × n matrix, or a function of a vector.
-        intercept : bool
-            Add an unpenalised constant b. Without it the fit shrinks towards zero.
+        intercept : bool, optional
+            Add an unpenalised constant b; by default, unless ``kernel`` and ``lam`` are both given.
+        standardize : bool, optional
+            Whether the kernel sees each column with mean 0 and variance 1; by default, if there are
+            several and the bandwidth is tuned.
         max_rank : int, optional
             The most columns in the factor of K; by default 2,000, or 3e7 / n if that is less.
 
@@ -149,7 +161,7 @@ class KernelRidge(KernelModel):
         (True, False)
         """
         design = _read(formula, data, subset, missing, eval_env)
-        return cls.of(design, _options(design, _ridge(lam, max_rank, intercept), kernel, noise))
+        return cls.of(design, _ridge(design, kernel, noise, standardize, lam, intercept, max_rank))
 
 
 class KernelLasso(KernelModel):
@@ -160,9 +172,9 @@ class KernelLasso(KernelModel):
     endog : array
         The response of each row.
     exog : array or DataFrame
-        One column for each predictor. The kernel sees them unscaled.
+        One column for each predictor.
     missing : {"raise", "drop"}
-    lam, kernel, noise, intercept
+    lam, kernel, noise, intercept, standardize
         As in `kernel_lasso`.
 
     References
@@ -185,13 +197,14 @@ class KernelLasso(KernelModel):
         exog: ArrayLike,
         *,
         missing: Missing = "raise",
-        lam: float = 0.1,
+        lam: float | None = None,
         kernel: KernelLike | None = None,
         noise: Noise = "symmetric",
-        intercept: bool = False,
+        intercept: bool | None = None,
+        standardize: bool | None = None,
     ) -> None:
         self.design = Design.from_arrays(endog, exog, missing=missing)
-        self.options = _options(self.design, _lasso(lam, intercept), kernel, noise)
+        self.options = _lasso(self.design, kernel, noise, standardize, lam, intercept)
 
     @classmethod
     def from_formula(
@@ -202,20 +215,21 @@ class KernelLasso(KernelModel):
         subset: Subset = None,
         missing: Missing = "drop",
         eval_env: EvalEnv = None,
-        lam: float = 0.1,
+        lam: float | None = None,
         kernel: KernelLike | None = None,
         noise: Noise = "symmetric",
-        intercept: bool = False,
+        intercept: bool | None = None,
+        standardize: bool | None = None,
     ) -> KernelLasso:
         """The kernel lasso, ``½‖y - Kα‖² + lam ‖α‖₁``, with an exact confidence set.
 
         Parameters
         ----------
-        formula, data, subset, missing, eval_env, kernel, noise, intercept
+        formula, data, subset, missing, eval_env, kernel, noise, intercept, standardize
             As in `kernel_ridge`.
-        lam : float
+        lam : float, optional
             The fit is scikit-learn's ``Lasso(alpha=lam / n, fit_intercept=False)`` on the Gram
-            matrix. Tuning it on y voids the guarantee.
+            matrix. By default it is tuned; a value that you tuned on y voids the guarantee.
 
         Returns
         -------
@@ -236,7 +250,7 @@ class KernelLasso(KernelModel):
         False
         """
         design = _read(formula, data, subset, missing, eval_env)
-        return cls.of(design, _options(design, _lasso(lam, intercept), kernel, noise))
+        return cls.of(design, _lasso(design, kernel, noise, standardize, lam, intercept))
 
 
 class SVR(KernelModel):
@@ -247,9 +261,9 @@ class SVR(KernelModel):
     endog : array
         The response of each row.
     exog : array or DataFrame
-        One column for each predictor. The kernel sees them unscaled.
+        One column for each predictor.
     missing : {"raise", "drop"}
-    c, epsilon, kernel, noise, statistic
+    c, epsilon, kernel, noise, statistic, standardize
         As in `svr`.
 
     References
@@ -274,14 +288,15 @@ class SVR(KernelModel):
         exog: ArrayLike,
         *,
         missing: Missing = "raise",
-        c: float = 100.0,
-        epsilon: float = 0.1,
+        c: float | None = None,
+        epsilon: float | None = None,
         kernel: KernelLike | None = None,
         noise: Noise = "symmetric",
         statistic: Literal["primal", "dual"] = "primal",
+        standardize: bool | None = None,
     ) -> None:
         self.design = Design.from_arrays(endog, exog, missing=missing)
-        self.options = _options(self.design, _insensitive(c, epsilon, statistic), kernel, noise)
+        self.options = _svr(self.design, kernel, noise, standardize, c, epsilon, statistic)
 
     @classmethod
     def from_formula(
@@ -292,25 +307,27 @@ class SVR(KernelModel):
         subset: Subset = None,
         missing: Missing = "drop",
         eval_env: EvalEnv = None,
-        c: float = 100.0,
-        epsilon: float = 0.1,
+        c: float | None = None,
+        epsilon: float | None = None,
         kernel: KernelLike | None = None,
         noise: Noise = "symmetric",
         statistic: Literal["primal", "dual"] = "primal",
+        standardize: bool | None = None,
     ) -> SVR:
         """ε-SVR, ``½‖f‖² + c mean(max(0, |f(x) + b - y| - epsilon))``, with an exact set.
 
         Parameters
         ----------
-        formula, data, subset, missing, eval_env, kernel, noise
+        formula, data, subset, missing, eval_env, kernel, noise, standardize
             As in `kernel_ridge`.
-        c : float
-            scikit-learn's ``C`` is ``c / n``.
-        epsilon : float
-            Half the width of the tube, in the units of y. The set cannot see errors within it.
+        c : float, optional
+            scikit-learn's ``C`` is ``c / n``. By default it is tuned.
+        epsilon : float, optional
+            Half the width of the tube, in the units of y; by default, half the noise's spread.
         statistic : {"primal", "dual"}
             ``"primal"`` ranks the gradient of the loss: on which side of the tube each row lies.
-            ``"dual"`` is that of Csáji and Kis. It is exact too, but rejects few wrong functions.
+            ``"dual"`` is that of Csáji and Kis. It is exact too, but rejects few wrong functions,
+            and allows no tuning: ``c`` is then 100 by default, and ``epsilon`` 0.1.
 
         Returns
         -------
@@ -334,7 +351,7 @@ class SVR(KernelModel):
         (True, False)
         """
         design = _read(formula, data, subset, missing, eval_env)
-        return cls.of(design, _options(design, _insensitive(c, epsilon, statistic), kernel, noise))
+        return cls.of(design, _svr(design, kernel, noise, standardize, c, epsilon, statistic))
 
 
 class PerturbedGradient(KernelModel):
@@ -430,28 +447,70 @@ def _read(formula: str, data: Data, subset: Subset, missing: Missing, eval_env: 
 
 
 def _options(
-    design: Design, objective: KernelObjective, kernel: KernelLike | None, noise: Noise
+    design: Design,
+    objective: KernelObjective,
+    kernel: KernelLike | None,
+    noise: Noise,
+    standardize: bool | None = None,
+    tuned: tuple[str, ...] = (),
 ) -> KernelOptions:
-    noise = check_noise(noise)
+    noise, points = check_noise(noise), design.inputs(design.exog)
     objective.rank_limit(design.nobs)
-    resolved = kernels.resolve(kernel, design.inputs(design.exog))
+    if (standardize := check_switch("standardize", standardize)) is None:
+        standardize = "sigma" in tuned and points.shape[1] > 1
+    resolved = kernels.resolve(kernel, Scaling.of(points, standardize)(points))
     if isinstance(objective, Ridge | Lasso) and not objective.intercept:
         _warn_of_offset(design)
-    return KernelOptions(objective, resolved, noise)
+    return KernelOptions(objective, resolved, noise, standardize, tuned)
 
 
-def _ridge(lam: float, max_rank: int | None, intercept: bool) -> Ridge:
+def _left_open(kernel: KernelLike | None, **penalties: float | None) -> tuple[str, ...]:
+    """The options to tune. A model with its kernel and its penalties given has none."""
+    names = tuple(name for name, value in penalties.items() if value is None)
+    return ("sigma", *names) if kernel is None or (names and has_open_bandwidth(kernel)) else names
+
+
+def _ridge(
+    design: Design,
+    kernel: KernelLike | None,
+    noise: Noise,
+    standardize: bool | None,
+    lam: float | None,
+    intercept: bool | None,
+    max_rank: int | None,
+) -> KernelOptions:
     rank = None if max_rank is None else check_integer("max_rank", max_rank)
-    return Ridge(_positive("lam", lam), rank, _checked_intercept(intercept))
+    tuned = _left_open(kernel, lam=lam)
+    objective = Ridge(_positive("lam", lam), rank, _has_intercept(intercept, tuned))
+    return _options(design, objective, kernel, noise, standardize, tuned)
 
 
-def _lasso(lam: float, intercept: bool) -> Lasso:
-    return Lasso(_positive("lam", lam), _checked_intercept(intercept))
+def _lasso(
+    design: Design,
+    kernel: KernelLike | None,
+    noise: Noise,
+    standardize: bool | None,
+    lam: float | None,
+    intercept: bool | None,
+) -> KernelOptions:
+    tuned = _left_open(kernel, lam=lam)
+    objective = Lasso(_positive("lam", lam), _has_intercept(intercept, tuned))
+    return _options(design, objective, kernel, noise, standardize, tuned)
 
 
-def _insensitive(c: float, epsilon: float, statistic: str) -> Insensitive:
+def _svr(
+    design: Design,
+    kernel: KernelLike | None,
+    noise: Noise,
+    standardize: bool | None,
+    c: float | None,
+    epsilon: float | None,
+    statistic: str,
+) -> KernelOptions:
     form = check_choice("statistic", statistic, ("primal", "dual"))
-    return Insensitive(_positive("c", c), _positive("epsilon", epsilon), form)
+    tuned = _left_open(kernel, c=c, epsilon=epsilon) if form == "primal" else ()
+    objective = Insensitive(_positive("c", c), _positive("epsilon", epsilon), form)
+    return _options(design, objective, kernel, noise, standardize, tuned)
 
 
 def _custom(gradient: Gradient, solve: Solve | None) -> Custom:
@@ -460,14 +519,13 @@ def _custom(gradient: Gradient, solve: Solve | None) -> Custom:
     return Custom(gradient, solve)
 
 
-def _positive(name: str, value: float) -> float:
-    return check_number(name, value, 0, strict=True)
+def _positive(name: str, value: float | None) -> float:
+    return _UNTUNED[name] if value is None else check_number(name, value, 0, strict=True)
 
 
-def _checked_intercept(intercept: object) -> bool:
-    if not isinstance(intercept, bool | np.bool_):
-        raise InputError(f"intercept must be True or False; got {intercept!r}.")
-    return bool(intercept)
+def _has_intercept(intercept: bool | None, tuned: tuple[str, ...]) -> bool:
+    given = check_switch("intercept", intercept)
+    return bool(tuned) if given is None else given
 
 
 def _warn_of_offset(design: Design) -> None:

@@ -7,35 +7,43 @@ from dataclasses import replace
 import numpy as np
 
 from dfconf import kernels
-from dfconf._guarantee import Guarantee
-from dfconf._report import Table, facts_table, number, percent
+from dfconf._guarantee import Guarantee, Kind
+from dfconf._report import Table, facts_table, number
 from dfconf._typing import FloatArray
 from dfconf._usercode import name_of
 from dfconf.curves.kernel.gram import Gram
 from dfconf.curves.kernel.objectives import Insensitive, KernelObjective, Lasso, Ridge
 from dfconf.curves.kernel.options import KernelOptions
-from dfconf.ranks import Level
+from dfconf.ranks.groups import CONDITIONS
 
-_WHY_UNBOUNDED = (
-    "one observation with arbitrary noise cannot bound the function at its own x, so the set is "
-    "unbounded"
-)
-_TWO_WAYS = (
-    "Either bound the function's norm, with kernel_ridge and band(new, norm_bound=B); or assume a "
-    'finite basis, with dfconf.sps("y ~ kernel_basis(x, centers=12)", data) and its band.'
-)
 FREE_INTERCEPT = (
     "The band is infinite: too many of the transformations cannot see a constant, so nothing "
     'bounds the intercept. Permutations never see it; noise="symmetric" does, given enough rows.'
 )
 TUNING = (
-    "Tuning the kernel or a penalty on the response, as cross-validation does, voids the "
-    "guarantee. Choices made from x alone, or on other data, keep it."
+    "A kernel or a penalty that you tuned on the response, as by cross-validation, voids the "
+    "guarantee. Leave it out, and the fit tunes it without that cost."
 )
+OWN_GROUP = (
+    "The default band flips the signs of single rows, which your own group does not allow. Use "
+    'kernel_ridge with band(new, norm_bound=B), or noise="symmetric".'
+)
+ONLY_RIDGE = "Only kernel_ridge takes norm_bound. Leave it out, for the band of a finite basis."
+UNBOUNDED = (
+    "The band is infinite in places: too few rows, or runs of dependent rows, lie there for each "
+    "half of them to estimate the curve. More rows or a larger alpha would bound it."
+)
+_TUNED_NAMES = {"sigma": "the bandwidth"}
 
 
-def no_band(objective: KernelObjective) -> str:
-    return f"No finite band exists for {objective.title} as it is: {_WHY_UNBOUNDED}. {_TWO_WAYS}"
+def basis_premise(premise: Guarantee, basis: str, noise: object) -> Guarantee:
+    """What the default band rests on. Exchangeable noise need not be symmetric."""
+    assumes = (
+        f"given the inputs, the noise is {CONDITIONS['symmetric']}. The true function lies in the "
+        f"span of a basis chosen from x alone: it is {basis}"
+    )
+    kind: Kind = "guaranteed" if noise == "symmetric" else "approximate"
+    return replace(premise.implies(kind), assumes=assumes)
 
 
 def _has_intercept(objective: KernelObjective) -> bool:
@@ -44,6 +52,8 @@ def _has_intercept(objective: KernelObjective) -> bool:
 
 def band_guarantee(options: KernelOptions, gram: Gram, claim: Guarantee, bound: float) -> Guarantee:
     space = "the kernel's space"
+    if "sigma" in options.tuned:
+        space = f"the space of the untuned kernel, {kernels.describe(gram.kernel)}"
     if gram.truncated:
         space = f"the span of the {gram.rank} kernel functions that the fit kept"
     bounded = f". The true function lies in {space}, with a norm of at most {bound:g}"
@@ -84,33 +94,32 @@ def fit_table(
             if value is not None and name != "intercept"
         },
     }
-
+    if options.standardize:
+        fit["Inputs"] = "standardized"
     return facts_table(model, fit)
 
 
 def sets(
-    options: KernelOptions, gram: Gram, region: Guarantee, level: Level
+    options: KernelOptions, gram: Gram, region: Guarantee, band: Guarantee | None
 ) -> tuple[Table, list[str]]:
-    objective, confidence = options.objective, percent(level.confidence)
+    objective = options.objective
     rows = [
-        ["Coefficients, by contains()", region.label],
         ["Functions, by contains_function()", region.label],
+        ["Coefficients, by contains()", region.label],
     ]
-    if isinstance(objective, Ridge):
-        claim = f"{region.implies('guaranteed', level.confidence).label}, if the norm is at most B"
-        rows.append(["Band, by band(norm_bound=B)", claim])
-    exactly = (
-        " At any sample size, the set holds the true function's values at the inputs with "
-        f"probability exactly {confidence}."
-    )
-    notes = [
-        f"The gradient of the objective is ranked among {level.m - 1} copies with transformed "
-        f"residuals.{exactly if region.holds else ''}",
-        f"{region.assumption} No particular distribution is assumed, and the function need not "
-        "lie in the kernel's space.",
-        TUNING,
-        f"A band needs one more assumption: {_WHY_UNBOUNDED}. {_TWO_WAYS}",
-    ]
+    notes = [f"{region.assumption} The tests of a function assume nothing about its shape."]
+    if band:
+        rows.insert(0, ["The curve at all x, by band()", band.label])
+        notes.append(f"For the band. {band.assumption}")
+        notes += [str(doubt) for doubt in band.doubts if doubt not in region.doubts]
+    if options.tuned:
+        tuned = ", ".join(_TUNED_NAMES.get(name, name) for name in options.tuned)
+        notes.append(
+            f"Tuned by marginal likelihood: {tuned}. The tests do not use the tuned values, so "
+            "tuning does not affect their level."
+        )
+        return Table(rows, ["Confidence set", "guarantee"], left=(0, 1)), notes
+    notes.append(TUNING)
     if gram.truncated:
         notes.append(
             f"K is replaced by a factor of rank {gram.rank}, chosen from x alone. The sets stay "

@@ -24,19 +24,23 @@ from dfconf._guarantee import Doubt, Guarantee
 from dfconf._inference.checks import Residuals, curve_doubts, examined_rows
 from dfconf._inference.outcomes import JOINT, Outcome, Outcomes
 from dfconf._inference.regions.exact import ExactRegion, one_or_all
+from dfconf._inference.timing import Timing
 from dfconf._report import Axes, Summary, facts_table, percent, plots
 from dfconf._runtime import batches, serial_blas
 from dfconf._storage import PLAIN
 from dfconf._typing import BoolArray, FloatArray, IntArray, State
 from dfconf._usercode import changed_code, check_probes, name_of
-from dfconf.curves.kernel import report
-from dfconf.curves.kernel.band import PerturbedEllipsoids
+from dfconf.curves.kernel import report, tuned
+from dfconf.curves.kernel.basis_band import BasisBand
 from dfconf.curves.kernel.gram import Gram
-from dfconf.curves.kernel.objectives import Custom, Ridge
+from dfconf.curves.kernel.norm_band import NormBand
+from dfconf.curves.kernel.objectives import Custom, Insensitive
 from dfconf.curves.kernel.options import SAVED_OPTIONS, KernelOptions
 from dfconf.exceptions import AssumptionWarning, InputError, warn
-from dfconf.ranks import Level, RankSettings
-from dfconf.ranks.groups import condition_of, group_of
+from dfconf.kernels.scaling import Scaling
+from dfconf.ranks import FusedStatistic, Level, RankSettings, Statistic
+from dfconf.ranks.draws import pack_signs
+from dfconf.ranks.groups import Group, Signs, condition_of, group_of
 
 
 class KernelResults(Results):
@@ -57,7 +61,7 @@ class KernelResults(Results):
     >>> results = dc.kernel_ridge("y ~ x", data).fit(rng=0)
     >>> results.pvalue_function(0)
     0.001
-    >>> band = results.band({"x": [1.5]}, norm_bound=3)
+    >>> band = results.band({"x": [1.5]})
     >>> band.lower.item() < 1 < band.upper.item()
     True
     """
@@ -65,7 +69,12 @@ class KernelResults(Results):
     saved_kind = "kernel/regression"
 
     _saved_options = SAVED_OPTIONS
-    _saved: ClassVar = {"settings": SETTINGS, "estimate": PLAIN, "intercept": PLAIN}
+    _saved: ClassVar = {
+        "settings": SETTINGS,
+        "estimate": PLAIN,
+        "intercept": PLAIN,
+        "chosen": PLAIN,
+    }
     _saved_checks = ("singular", "probes")
     _options: KernelOptions
 
@@ -75,15 +84,19 @@ class KernelResults(Results):
         settings: RankSettings,
         estimate: FloatArray | None = None,
         intercept: float = 0.0,
+        chosen: dict[str, float] | None = None,
     ) -> None:
         super().__init__(model)
-        design, options, objective = model.design, model.options, model.options.objective
+        design, options, inputs = model.design, model.options, model.design.inputs(model.exog)
         self._group = group_of(options.noise, settings.draws, settings.m, design.nobs)
+        self._scaling = Scaling.of(inputs, options.standardize)
         with serial_blas:
-            points = design.inputs(design.exog)
-            self._gram = Gram(options.kernel, points, objective.rank_limit(design.nobs))
+            points = self._scaling(inputs)
+            self._chosen = tuned.choose(options, points, design.endog) if chosen is None else chosen
+            self._fitted_options = fitted = options.with_values(self._chosen)
+            self._gram = Gram(fitted.kernel, points, fitted.objective.rank_limit(design.nobs))
             if estimate is None:
-                estimate, intercept = objective.minimise(self._gram, design.endog)
+                estimate, intercept = fitted.objective.minimise(self._gram, design.endog)
         self._settings, self._estimate, self._intercept = settings, estimate, intercept
 
     @property
@@ -133,8 +146,13 @@ class KernelResults(Results):
 
     @property
     def kernel(self) -> kernels.Kernel:
-        """The kernel, with its bandwidth filled in."""
+        """The kernel, with its bandwidth filled in. It sees the columns after any scaling."""
         return self._gram.kernel
+
+    @property
+    def tuned(self) -> dict[str, float]:
+        """The value chosen for each option that was left open: ``sigma`` and the penalties."""
+        return dict(self._chosen)
 
     def predict(self, new: NewData | None = None) -> pd.Series:
         """The estimated function at new rows, or at the rows of the fit.
@@ -149,8 +167,7 @@ class KernelResults(Results):
         Series
         """
         rows = self._design.encode(new)
-        expansion = self._gram.predict(self._design.inputs(rows.exog), self._estimate)
-        return rows.series(self._intercept + expansion)
+        return rows.series(self._curve(self._points(rows.exog)))
 
     def rank(self, theta: Theta, *, intercept: float = 0.0) -> int | IntArray:
         """The rank, from 1 to m, of the candidate ``intercept + K @ theta``. High ranks reject.
@@ -250,11 +267,10 @@ class KernelResults(Results):
         *,
         norm_bound: float | None = None,
     ) -> pd.DataFrame:
-        """Guaranteed bounds on the true function at all x at once, for kernel ridge.
+        """Bounds on the true function, at all x at once.
 
-        They assume that its norm in the kernel's space is at most ``norm_bound``. If the data
-        reject that bound, the band is empty: ``lower=inf, upper=-inf``. With an intercept b, the
-        band is for f and the bound is on f - b.
+        By default they assume that it lies in the span of a basis that is chosen from x alone: a
+        cubic spline, for one predictor. A lack of fit widens them, as does dependence in the rows.
 
         Parameters
         ----------
@@ -263,28 +279,17 @@ class KernelResults(Results):
         alpha : float, optional
             The error probability; by default, that of the fit.
         norm_bound : float, optional
-            Required. It must come from outside knowledge, not from the estimate.
+            For kernel ridge: assume instead that the norm of the function, less any intercept, is
+            at most this. It must come from outside knowledge, and refers to the kernel before any
+            tuning. If the data reject it, the band is empty: ``lower=inf, upper=-inf``.
 
         Returns
         -------
         DataFrame
             ``lower`` and ``upper`` for each row, with the guarantee in ``attrs["guarantee"]``.
         """
-        if norm_bound is None:
-            raise InputError(report.no_band(self._options.objective))
-        bound = check_number("norm_bound", norm_bound, 1e-100, 1e100)
-        rows, level = self._design.encode(new), self._level(alpha)
-        limits = self._ellipsoids.band(self._design.inputs(rows.exog), bound, level.q)
-        if np.isneginf(limits[:, 0]).any():
-            warn(report.FREE_INTERCEPT, AssumptionWarning)
-        elif np.isinf(limits).any():
-            warn(
-                f"The band is empty: the data reject norm_bound={bound:g}. The estimate has the "
-                f"norm {self._norm:.4g}; a bound chosen from that has no guarantee.",
-                AssumptionWarning,
-            )
-        claim = self._premise.implies("guaranteed", level.confidence, "at all x at once")
-        return rows.bounds(limits, report.band_guarantee(self._options, self._gram, claim, bound))
+        rows = self._design.encode(new)
+        return rows.bounds(*self._band(self._points(rows.exog), self._level(alpha), norm_bound))
 
     def summary(self, alpha: float | None = None) -> Summary:
         """The fit, and what each set guarantees.
@@ -299,9 +304,12 @@ class KernelResults(Results):
         Summary
         """
         level, rms = self._level(alpha), float(np.sqrt(np.mean(self.resid.to_numpy() ** 2)))
-        fit = report.fit_table(self._options, self._gram, self._estimate, self._intercept, rms)
+        fit = report.fit_table(
+            self._fitted_options, self._gram, self._estimate, self._intercept, rms
+        )
         claim = self._premise.implies("exact", level.confidence)
-        sets, notes = report.sets(self._options, self._gram, claim, level)
+        band = None if callable(self._options.noise) else self._basis_claim(level)
+        sets, notes = report.sets(self._fitted_options, self._gram, claim, band)
         left, right, noise = self._data_facts(), self._settings.facts(level), self._options.noise
         shorter = left if len(left) <= len(right) else right
         shorter["Noise"] = name_of(noise) if callable(noise) else noise
@@ -327,7 +335,7 @@ class KernelResults(Results):
         x : str, optional
             The column to vary. Needed only if there are several.
         norm_bound : float, optional
-            Required. It must come from outside knowledge, not from the estimate.
+            As in `band`.
         at : dict, optional
             The values at which other columns are held.
         alpha : float, optional
@@ -339,17 +347,22 @@ class KernelResults(Results):
         -------
         Axes
         """
-        limits = self.band(self._design.sweep(x, at), alpha, norm_bound=norm_bound).to_numpy()
+        rows, level = self._design.encode(self._design.sweep(x, at)), self._level(alpha)
+        found, claim = self._band(self._points(rows.exog), level, norm_bound)
+        limits = rows.bounds(found, claim).to_numpy()
         ax, _, along = self._sweep(x, at, ax)
-        if np.isneginf(limits[:, 0]).any():
-            plots.remark(ax, "no band: nothing bounds the intercept")
-        elif np.isinf(limits).any():
+        if (limits[:, 0] > limits[:, 1]).any():
             plots.remark(ax, f"no band: the data reject a norm of at most {norm_bound:.4g}")
+        elif np.isinf(limits).all():
+            cause = "too few rows" if norm_bound is None else "nothing bounds the intercept"
+            plots.remark(ax, f"no band: {cause}")
         else:
-            space = f" in the rank-{self._gram.rank} space" if self._gram.truncated else ""
-            kind = self._premise.implies("guaranteed").kind
-            claim = f"{kind} if the norm{space} is ≤ {norm_bound:.4g}"
-            label = f"{percent(self._level(alpha).confidence)} simultaneous band ({claim})"
+            condition = "the curve is in its basis"
+            if norm_bound is not None:
+                gram = self._norm_band.gram
+                space = f" in the rank-{gram.rank} space" if gram.truncated else ""
+                condition = f"the norm{space} is ≤ {norm_bound:.4g}"
+            label = f"{percent(level.confidence)} simultaneous band ({claim.kind} if {condition})"
             plots.draw_band(ax, along, limits, label)
         return plots.legend(ax, **plots.BELOW)
 
@@ -384,7 +397,7 @@ class KernelResults(Results):
         noise, gram = self._settings.draws.normals(0, count, self.nobs), self._gram
         noise *= np.linspace(0.3, 2.5, count)[:, None] * (self.resid.std() or 1.0)
         coef = self._estimate + gram.smooth(noise, 0.2 * np.square(gram.singular).sum() / self.nobs)
-        curves = self._intercept + gram.predict(self._design.inputs(exog), coef.T).T
+        curves = self._intercept + gram.predict(self._points(exog), coef.T).T
         return curves, self._ranks(coef, self._intercept)
 
     def as_truth(self, params: Theta | None = None) -> FloatArray:
@@ -406,6 +419,26 @@ class KernelResults(Results):
         examined = Residuals.of(design.observed[rows], exog, endog - fitted, True)
         return curve_doubts(design, examined, self._options.noise)
 
+    def _points(self, exog: FloatArray) -> FloatArray:
+        return self._scaling(self._design.inputs(exog))
+
+    def _curve(self, points: FloatArray) -> FloatArray:
+        return self._intercept + self._gram.predict(points, self._estimate)
+
+    @cached_property
+    def _runs(self) -> list[IntArray]:
+        """If the residuals follow each other, the ways to cut the rows into runs of one sign."""
+        if not any(d.check == "serial" and d.label == "approximate" for d in self.doubts):
+            return []
+        return [runs for runs, _ in Timing.of_rows(self.nobs).plans(self.resid.to_numpy())]
+
+    @cached_property
+    def _groups(self) -> list[Group]:
+        """That of the assumed noise, and then one for each of `_runs`."""
+        draws, m = self._settings.draws, self.m
+        signs = (draws.signs(m, int(runs.max()) + 1)[1:, runs] for runs in self._runs)
+        return [self._group, *(Signs(draws, m, self.nobs, pack_signs(each)) for each in signs)]
+
     @property
     def _premise(self) -> Guarantee:
         """The assumption with its doubts. Every claim follows from it."""
@@ -415,21 +448,51 @@ class KernelResults(Results):
     def _level(self, alpha: float | None) -> Level:
         return self._settings.level.at(alpha)
 
-    @property
-    def _norm(self) -> float:
-        return float(np.linalg.norm(self._estimate @ self._gram.factor))
+    def _band(
+        self, points: FloatArray, level: Level, norm_bound: float | None
+    ) -> tuple[FloatArray, Guarantee]:
+        if norm_bound is not None:
+            bound = check_number("norm_bound", norm_bound, 1e-100, 1e100)
+            return self._norm_band.limits(points, bound, level, self._premise)
+        with serial_blas:
+            limits = self._basis_band.limits(points, self._curve(points), level)
+        if np.isinf(limits).any():
+            warn(report.UNBOUNDED, AssumptionWarning)
+        return limits, self._basis_claim(level)
+
+    def _basis_claim(self, level: Level) -> Guarantee:
+        band = self._basis_band
+        premise = replace(self._premise, doubts=self.doubts + band.doubts)
+        premise = report.basis_premise(premise, band.basis.description, self._options.noise)
+        return premise.implies("guaranteed", level.confidence, "at all x at once")
 
     @cached_property
-    def _ellipsoids(self) -> PerturbedEllipsoids:
-        if not isinstance(self._options.objective, Ridge):
-            raise InputError(report.no_band(self._options.objective))
+    def _basis_band(self) -> BasisBand:
+        if callable(self._options.noise):
+            raise InputError(report.OWN_GROUP)
+        with serial_blas:
+            return BasisBand(self._gram, self._design.endog, self._settings, self._runs)
+
+    @cached_property
+    def _norm_band(self) -> NormBand:
         y, workers = self._design.endog, self._settings.workers
-        return PerturbedEllipsoids(self._gram, self._options.objective, self._group, y, workers)
+        return NormBand(self._options, self._gram, self._groups, y, workers)
 
     @cached_property
+    def _regions(self) -> list[ExactRegion]:
+        return [ExactRegion(partial(self._statistic, g), self._settings) for g in self._groups]
+
+    @property
     def _region(self) -> ExactRegion:
-        statistic = partial(self._options.objective.statistic, self._gram, self._group)
-        return ExactRegion(statistic, self._settings)
+        return self._regions[0]
+
+    def _statistic(self, group: Group) -> Statistic | FusedStatistic:
+        objective, points = self._options.objective, self._gram.points
+        if not self._options.tuned:
+            return objective.statistic(self._gram, group)
+        family, robust = tuned.candidates(self._options, points), isinstance(objective, Insensitive)
+        with serial_blas:
+            return tuned.MultiscaleNorm.of(family, points, group, robust)
 
     def _coefficient_ranks(self, theta: Theta, intercept: float) -> tuple[IntArray, bool]:
         coef, single = row_values("coef", theta, self._design)
@@ -448,8 +511,10 @@ class KernelResults(Results):
             coef = None if as_values else candidates[part]
             function = candidates[part] if coef is None else self._gram.values(coef)
             errors = self._design.endog - intercept - function
-            shifts = self._options.objective.shifts(self._gram, function, coef)
-            ranks[part] = self._region.ranks(np.hstack([errors, shifts]))
+            if not self._options.tuned:
+                shifts = self._options.objective.shifts(self._gram, function, coef)
+                errors = np.hstack([errors, shifts])
+            ranks[part] = np.min([region.ranks(errors) for region in self._regions], axis=0)
         return ranks
 
     @property

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from dfconf._checks import listing
@@ -16,13 +18,13 @@ _GRID = 60
 
 def plot(
     design: Design,
-    estimate: FloatArray,
-    members: FloatArray,
+    decisions: Callable[[FloatArray], FloatArray],
     label: str,
     pair: tuple[str | None, str | None],
     at: Held,
     ax: Axes | None,
 ) -> Axes:
+    """``decisions`` gives a row for each member, and then the estimate's. Each is cut at zero."""
     (x, y), data, classes = pair, design.data, classes_of(design)
     varying = design.varying
     if x is None and y is None and len(varying) == 2:
@@ -32,11 +34,12 @@ def plot(
     across, up = design.sweep(x, at, _GRID), design.sweep(y, at, _GRID)[y].to_numpy()
     grid = across.loc[np.tile(across.index, _GRID)].assign(**{y: np.repeat(up, _GRID)})
     rows = design.encode(grid)
+    functions = decisions(rows.exog)
 
     ax = plots.axes(ax, x, y, "Decision boundaries")
-    styles = [(plots.BLUE, 0.5, 0.5)] * len(members) + [("black", 2.0, 1.0)]
-    for theta, (color, width, opacity) in zip([*members, estimate], styles, strict=True):
-        heights = rows.spread(rows.exog @ theta).reshape(_GRID, _GRID)
+    styles = [(plots.BLUE, 0.5, 0.5)] * (len(functions) - 1) + [("black", 2.0, 1.0)]
+    for values, (color, width, opacity) in zip(functions, styles, strict=True):
+        heights = rows.spread(values).reshape(_GRID, _GRID)
         if np.nanmin(heights) < 0 < np.nanmax(heights):
             ax.contour(across[x], up, heights, [0], colors=color, linewidths=width, alpha=opacity)
     for code, (color, marker) in enumerate([(plots.GREEN, "o"), (plots.ORANGE, "^")]):

@@ -107,7 +107,7 @@ class Classification(RankModel[ClassificationOptions, ClassificationResults]):
             The label that is Y = 1; needed unless the labels say so, as 0/1 and no/yes do.
         standardize : bool, optional
             Whether the kernel or the neighbours see each column with mean 0 and variance 1. By
-            default they do not, and there is a warning if one column drowns another.
+            default they do, unless you give a kernel whose parameters are fixed.
 
         Returns
         -------

@@ -23,6 +23,8 @@ from dfconf.discrete.resampling import statistics
 from dfconf.discrete.resampling.samples import Samples
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.kernels.base import KernelLike
+from dfconf.kernels.scaling import Scaling, check_switch
+from dfconf.kernels.tuning import has_open_bandwidth
 from dfconf.ranks import Draws
 
 FamilyLike: TypeAlias = Literal["logit", "probit"] | Callable[..., ArrayLike]
@@ -62,8 +64,10 @@ class ClassificationOptions:
         elif not callable(statistic):
             spelt = "neighbors" if statistic == "neighbours" else statistic
             statistic = check_choice("statistic", spelt, STATISTICS)
-        if standardize not in (None, True, False):
-            raise InputError(f"standardize must be True or False; got {standardize!r}.")
+        standardize = check_switch("standardize", standardize)
+        # A bandwidth that was given is in the columns' own units.
+        if standardize is None and statistic in _BY_DISTANCE and has_open_bandwidth(kernel):
+            standardize = design.inputs(design.exog).shape[1] > 1
         if standardize and statistic not in _BY_DISTANCE:
             raise InputError(
                 f"standardize is only used with the statistics {listing(_BY_DISTANCE)}."
@@ -114,10 +118,7 @@ class ClassificationOptions:
 def inputs_of(design: Design, standardize: bool) -> FloatArray:
     """What a kernel or the neighbours see. No label enters, so the region stays exact."""
     inputs = design.inputs(design.exog)
-    if not standardize:
-        return inputs
-    varies = np.ptp(inputs, axis=0) > 0
-    return (inputs - varies * inputs.mean(axis=0)) / np.where(varies, inputs.std(axis=0), 1.0)
+    return Scaling.of(inputs, standardize)(inputs)
 
 
 def _warn_of_drowning(design: Design) -> None:

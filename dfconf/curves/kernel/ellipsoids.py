@@ -84,11 +84,7 @@ class PerturbedEllipsoids:
             self._steepness[part] = lengths**2 @ axes**2 + self._ones * self._tilt[part] ** 2
             self._axes[part] = axes
 
-        list(
-            ordered_map(
-                diagonalise, batches(group.m - 1, 2**24 // r**3), workers, "PerturbedEllipsoids"
-            )
-        )
+        list(ordered_map(diagonalise, batches(group.m - 1, 2**24 // r**3), workers, "Ellipsoids"))
 
     def _without_intercept(
         self, form: FloatArray, pull: FloatArray, part: slice
