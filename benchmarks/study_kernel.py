@@ -14,9 +14,9 @@ import dfconf as dc
 RUNS = 400
 KERNEL = dc.kernels.Gaussian(0.5)
 MODELS = {
-    "kernel_ridge": dc.KernelRidge,
-    "kernel_lasso": dc.KernelLasso,
-    "svr": dc.SVR,
+    "kernel_ridge": partial(dc.KernelRidge, lam=0.1),
+    "kernel_lasso": partial(dc.KernelLasso, lam=0.1),
+    "svr": partial(dc.SVR, c=100, epsilon=0.1),
     'svr, statistic="dual"': partial(dc.SVR, statistic="dual"),
 }
 
@@ -64,7 +64,7 @@ def bands():
         for seed in range(RUNS):
             x = rng.uniform(0, 5, 200)
             y = kernel(x, centers) @ weights + noise(rng, x)
-            res = dc.KernelRidge(y, x, kernel=kernel).fit(m=100, rng=seed)
+            res = dc.KernelRidge(y, x, kernel=kernel, lam=0.1).fit(m=100, rng=seed)
             band = res.band(grid, norm_bound=bound)
             prior = ConstantKernel() * RBF(np.sqrt(0.5), "fixed") + WhiteKernel(0.1)
             process = GaussianProcessRegressor(prior).fit(x[:, None], y)

@@ -32,7 +32,7 @@ LONG_WORK = {
     "Perturbed sums": "dc.SPS(X[:, 0], X[:, 1:], noise='exchangeable').fit(m=10**6)",
     "Ranking": "dc.ARX(X[:, 0], na=4).fit().rank(X / 100)",
     "Searching": "dc.ARX(X[:20_000, 0], na=9).fit().conf_int()",
-    "Solving": "dc.KernelLasso(X[:2000, 0], X[:2000], kernel=dc.kernels.Laplacian()).fit()",
+    "Solving": "dc.KernelLasso(X[:2000, 0], X[:2000], kernel=dc.kernels.Laplacian(), lam=.1).fit()",
     "Training ENNreg": "dc.ENNreg(X[:, 0], np.sin(X * X[:, :1]), prototypes=500).fit()",
 }
 

@@ -12,9 +12,14 @@ def ridge_solution(K, y):
 
 
 CASES = {
-    "kernel_ridge": (dc.kernel_ridge, "y ~ x", {"intercept": True}),
+    "kernel_ridge": (dc.kernel_ridge, "y ~ x", {}),
     "kernel_lasso": (dc.kernel_lasso, "noise ~ x", {"noise": "exchangeable"}),
     "svr": (dc.svr, "y ~ x", {}),
+    "kernel_ridge untuned": (
+        dc.kernel_ridge,
+        "y ~ x",
+        {"kernel": dc.kernels.Laplacian(), "lam": 0.1},
+    ),
     "gradient": (
         dc.PerturbedGradient.from_formula,
         "noise ~ x",

@@ -81,7 +81,7 @@ METHODS = {
         {"lam": 0.3},
         lambda K, coef, moved: np.square(0.3 * np.sign(coef) - K @ moved).sum(),
     ),
-    "svr": (dc.SVR, {"epsilon": 0.2}, tube_value),
+    "svr": (dc.SVR, {"c": 100, "epsilon": 0.2}, tube_value),
     "dual svr": (
         dc.SVR,
         {"epsilon": 0.2, "statistic": "dual"},
@@ -123,7 +123,7 @@ def test_svr_applies_an_own_group_before_the_tube():
         return drawn[-1]
 
     y, values = rng.normal(size=9), rng.normal(size=(20, 9))
-    res = dc.SVR(y, x, kernel=KERNEL, epsilon=0.2, noise=rotation).fit(m=40, rng=0)
+    res = dc.SVR(y, x, kernel=KERNEL, c=100, epsilon=0.2, noise=rotation).fit(m=40, rng=0)
     expected = [
         literal_rank(np.array([tube_value(KERNEL(x), None, G @ (y - f)) for G in drawn]), 0)
         for f in values

@@ -16,6 +16,12 @@ NOISES = {
 }
 
 
+def untuned(model, y, x, **options):
+    """The model with its kernel and penalties given, whose set is that of its own gradient."""
+    penalties = {"c": 100, "epsilon": 0.1} if model is dc.SVR else {"lam": 0.1}
+    return model(y, x, **{"kernel": dc.kernels.Gaussian(), **penalties, **options})
+
+
 @pytest.fixture
 def no_estimates(monkeypatch):
     """The sets do not use the estimate, and cvxpy would take most of the time."""
@@ -35,7 +41,8 @@ def test_coverage_is_exact(model, law, n, assert_coverage, no_estimates):
     truth = x * np.sin(x)
     ideal = np.linalg.solve(KERNEL(x), truth)
     ranks = np.array([
-        model(truth + draw(rng, n), x, kernel=KERNEL, noise=noise).fit(m=20, rng=seed).rank(ideal)
+        untuned(model, truth + draw(rng, n), x, kernel=KERNEL, noise=noise)
+        .fit(m=20, rng=seed).rank(ideal)
         for seed in range(400)
     ])  # fmt: skip
     assert_coverage(ranks <= 18, 0.9, exact=True)
@@ -62,7 +69,9 @@ def test_coverage_of_a_function_with_repeated_inputs(model, options, assert_cove
     rng, hits = np.random.default_rng(1), []
     for seed in range(300):
         x = rng.integers(0, 20, 30) / 2
-        res = model(abs(x - 5) + rng.normal(size=30), x, **options).fit(m=10, q=3, rng=seed)
+        res = untuned(model, abs(x - 5) + rng.normal(size=30), x, **options).fit(
+            m=10, q=3, rng=seed
+        )
         hits.append(res.contains_function(lambda X: abs(X - 5)))
     assert_coverage(hits, 0.7, exact=True)
 
@@ -74,7 +83,7 @@ def test_wrong_functions_are_rejected(model, noise, no_estimates):
     truth, rejected = x * np.sin(x), []
     for seed in range(40):
         y = truth + rng.laplace(0, 0.5, 100)
-        res = model(y, x, kernel=KERNEL, noise=noise).fit(m=100, rng=seed)
+        res = untuned(model, y, x, kernel=KERNEL, noise=noise).fit(m=100, rng=seed)
         rejected.append(not res.contains_function(truth + np.sin(2 * x)))
     assert np.mean(rejected) >= 0.9
 
@@ -84,7 +93,7 @@ def test_svr_rejects_a_shift_of_three_standard_deviations(sd, no_estimates):
     rng, kept = np.random.default_rng(3), []
     for seed in range(40):
         x = rng.uniform(0, 10, 100)
-        res = dc.SVR(np.sin(x) + rng.normal(0, sd, 100), x).fit(m=100, rng=seed)
+        res = untuned(dc.SVR, np.sin(x) + rng.normal(0, sd, 100), x).fit(m=100, rng=seed)
         kept.append(res.contains_function([np.sin(x) + 3 * sd, np.full(100, 1e4)]))
     assert np.mean(kept, axis=0).max() <= 0.1
 
@@ -93,7 +102,7 @@ def test_svr_is_exact_with_noise_on_the_edge_of_the_tube(assert_coverage, no_est
     rng, x, hits = np.random.default_rng(4), np.linspace(0, 1, 60), []
     # In floating point 0.4 - 0.3 exceeds 0.1, and 0.3 - 0.2 falls short of it.
     for seed in range(200):
-        res = dc.SVR(rng.choice([0.2, 0.3, 0.4], 60), x).fit(m=20, q=4, rng=seed)
+        res = untuned(dc.SVR, rng.choice([0.2, 0.3, 0.4], 60), x).fit(m=20, q=4, rng=seed)
         hits.append(res.contains_function(0.3))
     assert_coverage(hits, 0.8, exact=True)
 
@@ -112,7 +121,7 @@ def test_one_fitted_value_is_unbounded(model):
     x = np.linspace(0, 10, 20)
     truth = x * np.sin(x)
     y = truth + np.random.default_rng(0).laplace(0, 0.5, 20)
-    res = model(y, x, kernel=KERNEL).fit(rng=0)
+    res = untuned(model, y, x, kernel=KERNEL).fit(rng=0)
     assert res.contains_function(truth + 1e5 * np.eye(20)).any()
 
 
@@ -127,7 +136,11 @@ def test_the_band_covers_everywhere_at_once_and_is_narrow(assert_coverage):
     for seed in range(100):
         x = rng.uniform(0, 5, 200)
         y = kernel(x, centers) @ weights + rng.laplace(0, 0.2, 200)
-        band = dc.KernelRidge(y, x, kernel=kernel).fit(m=40, rng=seed).band(grid, norm_bound=bound)
+        band = (
+            untuned(dc.KernelRidge, y, x, kernel=kernel)
+            .fit(m=40, rng=seed)
+            .band(grid, norm_bound=bound)
+        )
         hits.append(((band.lower <= truth) & (truth <= band.upper)).all())
         widths.append((band.upper - band.lower).median())
     assert_coverage(hits, 0.95, exact=False)
@@ -137,7 +150,9 @@ def test_the_band_covers_everywhere_at_once_and_is_narrow(assert_coverage):
 @pytest.mark.parametrize("n", [1, 3, 12])
 def test_the_band_holds_every_member_within_the_bound(n):
     rng, x = np.random.default_rng(n), np.linspace(0, 3, n)
-    res = dc.KernelRidge(np.sin(x) + 0.3 * rng.normal(size=n), x, kernel=KERNEL).fit(m=40, rng=0)
+    res = untuned(dc.KernelRidge, np.sin(x) + 0.3 * rng.normal(size=n), x, kernel=KERNEL).fit(
+        m=40, rng=0
+    )
     coefs = res.params.to_numpy() + rng.normal(0, 0.3, (2000, n))
     norms = np.sqrt((coefs @ KERNEL(x) * coefs).sum(axis=1))
     grid = np.linspace(-1, 4, 30)

@@ -15,7 +15,7 @@ both_models = pytest.mark.parametrize("model", [dc.KernelRidge, dc.KernelLasso])
 
 
 def fit(model, y=Y, m=40, **options):
-    return model(y, X, kernel=KERNEL, intercept=True, **options).fit(m=m, q=2, rng=0)
+    return model(y, X, kernel=KERNEL, lam=0.1, intercept=True, **options).fit(m=m, q=2, rng=0)
 
 
 def test_the_estimates_equal_their_definitions():
@@ -94,7 +94,7 @@ def test_coverage_is_exact_and_a_wrong_level_is_rejected(model, n, assert_covera
     rng, x, kept = np.random.default_rng(n), np.linspace(0, 4, n), []
     for seed in range(300):
         y = 1000 + np.sin(x) + 0.3 * rng.standard_t(2, n).round()
-        res = model(y, x, kernel=KERNEL, intercept=True).fit(m=10, q=3, rng=seed)
+        res = model(y, x, kernel=KERNEL, lam=0.1, intercept=True).fit(m=10, q=3, rng=seed)
         kept.append(res.contains_function([1000 + np.sin(x), 1000.5 + np.sin(x)]))
     true, wrong = np.transpose(kept)
     assert_coverage(true, 0.7, exact=True)
@@ -125,6 +125,6 @@ def test_permutations_cannot_bound_the_intercept():
 @pytest.mark.parametrize("model", [dc.kernel_ridge, dc.kernel_lasso])
 def test_a_large_mean_asks_for_an_intercept(model):
     with pytest.warns(dc.InputWarning, match="intercept=True"):
-        model("y ~ x", {"x": X, "y": Y + 1000})
+        model("y ~ x", {"x": X, "y": Y + 1000}, kernel=KERNEL, lam=0.1)
     with pytest.raises(dc.InputError, match="True or False"):
         model("y ~ x", {"x": X, "y": Y}, intercept="no")

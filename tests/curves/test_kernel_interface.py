@@ -52,18 +52,13 @@ def test_threads_and_batches_change_nothing(noise, data):
 def test_many_rows_work_on_the_factor():
     rng = np.random.default_rng(0)
     x, grid = rng.uniform(0, 5, 40_000), np.linspace(0, 5, 20)
-    res = dc.KernelRidge(np.sin(x) + rng.laplace(0, 0.2, len(x)), x).fit(m=100, rng=0)
+    y = np.sin(x) + rng.laplace(0, 0.2, len(x))
+    res = dc.KernelRidge(y, x, kernel=dc.kernels.Gaussian(2.0)).fit(m=100, rng=0)
     assert res.predict(grid).to_numpy() == pytest.approx(np.sin(grid), abs=0.03)
-    assert res.contains(res.params)
+    assert res.contains(res.params, intercept=res.intercept)
     assert not res.contains_function(np.sin(x) + 0.02)
     band = res.band(grid, norm_bound=10)
     assert (band.upper - band.lower).median() < 0.1
-
-
-@pytest.mark.parametrize("model", MODELS)
-def test_without_a_bound_the_band_explains_itself(model, data):
-    with pytest.raises(dc.InputError, match=r"No finite band.*norm_bound=B.*kernel_basis"):
-        model("y ~ x", data).fit(rng=0).band(data)
 
 
 def test_a_bound_that_the_data_reject_gives_the_empty_band(data, ax):
@@ -71,6 +66,7 @@ def test_a_bound_that_the_data_reject_gives_the_empty_band(data, ax):
     with pytest.warns(dc.AssumptionWarning, match="reject norm_bound=0.01"):
         band = res.band(data, norm_bound=0.01)
     assert (band.lower > band.upper).all()
+    assert band.attrs["guarantee"].startswith("doubtful")
 
 
 @pytest.mark.parametrize(
@@ -90,6 +86,9 @@ def test_a_bound_that_the_data_reject_gives_the_empty_band(data, ax):
         (lambda d: dc.kernel_ridge("y ~ x", d, noise=lambda r, n: np.eye(2)).fit(), "40 × 40"),
         (lambda d: dc.kernel_ridge("y ~ x", d, noise=lambda r, n: r.permutation).fit(), "random"),
         (lambda d: dc.kernel_ridge("y ~ x + z", d).fit().plot_candidates(), "Name the column"),
+        (lambda d: dc.svr("y ~ x", d).fit().band(d, norm_bound=1), "Only kernel_ridge"),
+        (lambda d: dc.kernel_ridge("y ~ x", d, noise=lambda r, n: np.eye(n)).fit().band(), "group"),
+        (lambda d: dc.kernel_ridge("y ~ x", d, standardize="yes"), "True or False"),
         (lambda d: dc.ls_svc("y ~ x", d), "two classes"),
     ],
 )

@@ -20,7 +20,7 @@ every_kernel = pytest.mark.parametrize("kind", NAMED.values())
 
 def accepted(kind, model, **options):
     """(kernel, x, y, fit) wherever the fit is not refused."""
-    fits = []
+    fits, options = [], options | ({"c": 100, "epsilon": 0.1} if model is dc.SVR else {"lam": 0.1})
     for offset, scale in PLACES:
         rng = np.random.default_rng(0)
         unit = rng.random(25)
@@ -77,7 +77,7 @@ def test_the_optimum_on_engel():
     assert np.count_nonzero(res.params) == 3
     # With such inputs the penalty is slight, and SVR is a median regression.
     signs = linprog(-y, A_eq=powers.T, b_eq=np.zeros(3), bounds=(-1, 1))
-    res = dc.svr("foodexp ~ income", data, kernel=kernel).fit(m=20)
+    res = dc.svr("foodexp ~ income", data, kernel=kernel, c=100, epsilon=0.1).fit(m=20)
     assert abs(res.resid).sum() == pytest.approx(-signs.fun, rel=1e-3)
 
 
@@ -95,7 +95,9 @@ def test_the_band_holds_a_constant_that_the_gram_matrix_barely_shows(kernel):
     rng = np.random.default_rng(0)
     for seed in range(40):
         x = rng.uniform(400, 500, 30)
-        res = dc.KernelRidge(100 + 0.1 * rng.normal(size=30), x, kernel=kernel).fit(m=20, rng=seed)
+        res = dc.KernelRidge(100 + 0.1 * rng.normal(size=30), x, kernel=kernel, lam=0.1).fit(
+            m=20, rng=seed
+        )
         assert holds(res, x, 100, 105) or not res.contains_function(100)
 
 
@@ -109,7 +111,7 @@ def test_the_band_holds_each_member_of_the_set(kind, intercept):
             with np.errstate(over="ignore"):
                 truth = 100 * kernel(x, [center])[:, 0] / np.sqrt(kernel([center])[0, 0] or 1)
             y = truth + 7 * intercept + 0.01 * rng.normal(size=25)
-            res = dc.KernelRidge(y, x, kernel=kernel, intercept=intercept).fit(m=20, rng=0)
+            res = dc.KernelRidge(y, x, kernel=kernel, lam=0.1, intercept=intercept).fit(m=20, rng=0)
             if res.contains_function(truth + 7 * intercept):
                 members += 1
                 assert holds(res, x, truth + 7 * intercept, 100.001)
@@ -143,12 +145,12 @@ def test_a_coarse_factor_knows_what_it_drops(intercept, monkeypatch):
     truth = 10 * np.sqrt(squares[-1]) * directions[:, -1]
     for seed in range(20):
         y = truth + 0.01 * rng.normal(size=30)
-        res = dc.KernelRidge(y, x, kernel=kernel, intercept=intercept).fit(m=20, rng=seed)
+        res = dc.KernelRidge(y, x, kernel=kernel, lam=0.1, intercept=intercept).fit(m=20, rng=seed)
         if res.contains_function(truth):
             members += 1
             assert holds(res, x, truth, 10)
         # Its weights are 0, which must be in the ellipsoid of each perturbation that accepts it.
-        sets, accepting = res._ellipsoids, 20 - res.rank_function(truth)
+        sets, accepting = res._norm_band.ellipsoids[0], 20 - res.rank_function(truth)
         u = -sets._weights @ sets._axes
         forms = (sets._a * u**2 - 2 * sets._b * u).sum(axis=1)
         assert (forms <= sets._widened(10)).sum() >= accepting

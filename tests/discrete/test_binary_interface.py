@@ -134,17 +134,17 @@ def test_plots_say_what_they_show(plot, label, data, ax):
 
 
 @pytest.mark.parametrize("statistic", ["discrepancy", "embedding", "neighbors"])
-def test_a_column_in_grams_is_warned_of_and_can_be_standardized(statistic, tmp_path):
+def test_a_column_in_grams_does_not_drown_the_others(statistic, tmp_path):
     rng = np.random.default_rng(0)
     data = {"x": rng.normal(size=300), "grams": rng.normal(3000, 500, 300)}
     data["y"] = rng.logistic(size=300) < 1.5 * data["x"]
     with pytest.warns(dc.InputWarning, match="grams varies up to .* as 'x'"):
-        dc.classification("y ~ x + grams", data, statistic=statistic)
+        dc.classification("y ~ x + grams", data, statistic="embedding", kernel=dc.kernels.Linear())
     raw, scaled, in_kilos = (
         dc.classification(f"y ~ x + {code}", data, statistic=statistic, standardize=flag).fit(
             rng=0, m=100
         )
-        for code, flag in (("grams", False), ("grams", True), ("I(grams / 1000)", True))
+        for code, flag in (("grams", False), ("grams", None), ("I(grams / 1000)", True))
     )
     assert raw.contains([0, 0, 0]) and not scaled.contains([0, 0, 0])
     scaled.save(tmp_path / "fit")

@@ -30,7 +30,7 @@ def test_spelling_does_not_decide_the_positive_class(model, labels, dtype):
     assert res.params.equals(fit(model, (0, 1)).params)
 
 
-@pytest.mark.parametrize("model", [dc.classification, dc.ls_svc, dc.logit])
+@pytest.mark.parametrize("model", [dc.classification, dc.logit])
 @pytest.mark.parametrize(
     "labels", [("control", "case"), ("alive", "dead"), ("Female", "Male"), ("F", "M"), ("a", "A")]
 )

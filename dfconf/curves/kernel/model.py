@@ -464,8 +464,12 @@ def _options(
     return KernelOptions(objective, resolved, noise, standardize, tuned)
 
 
-def _left_open(kernel: KernelLike | None, **penalties: float | None) -> tuple[str, ...]:
-    """The options to tune. A model with its kernel and its penalties given has none."""
+def _left_open(
+    design: Design, kernel: KernelLike | None, **penalties: float | None
+) -> tuple[str, ...]:
+    """The options to tune. None are, if the kernel and penalties are given or x is constant."""
+    if not np.ptp(design.exog, axis=0).any():
+        return ()
     names = tuple(name for name, value in penalties.items() if value is None)
     return ("sigma", *names) if kernel is None or (names and has_open_bandwidth(kernel)) else names
 
@@ -480,7 +484,7 @@ def _ridge(
     max_rank: int | None,
 ) -> KernelOptions:
     rank = None if max_rank is None else check_integer("max_rank", max_rank)
-    tuned = _left_open(kernel, lam=lam)
+    tuned = _left_open(design, kernel, lam=lam)
     objective = Ridge(_positive("lam", lam), rank, _has_intercept(intercept, tuned))
     return _options(design, objective, kernel, noise, standardize, tuned)
 
@@ -493,7 +497,7 @@ def _lasso(
     lam: float | None,
     intercept: bool | None,
 ) -> KernelOptions:
-    tuned = _left_open(kernel, lam=lam)
+    tuned = _left_open(design, kernel, lam=lam)
     objective = Lasso(_positive("lam", lam), _has_intercept(intercept, tuned))
     return _options(design, objective, kernel, noise, standardize, tuned)
 
@@ -508,7 +512,7 @@ def _svr(
     statistic: str,
 ) -> KernelOptions:
     form = check_choice("statistic", statistic, ("primal", "dual"))
-    tuned = _left_open(kernel, c=c, epsilon=epsilon) if form == "primal" else ()
+    tuned = _left_open(design, kernel, c=c, epsilon=epsilon) if form == "primal" else ()
     objective = Insensitive(_positive("c", c), _positive("epsilon", epsilon), form)
     return _options(design, objective, kernel, noise, standardize, tuned)
 

@@ -169,15 +169,15 @@ class KernelResults(Results):
         rows = self._design.encode(new)
         return rows.series(self._curve(self._points(rows.exog)))
 
-    def rank(self, theta: Theta, *, intercept: float = 0.0) -> int | IntArray:
+    def rank(self, theta: Theta, *, intercept: float | None = None) -> int | IntArray:
         """The rank, from 1 to m, of the candidate ``intercept + K @ theta``. High ranks reject.
 
         Parameters
         ----------
         theta : array
             n coefficients, or a row of them for each candidate.
-        intercept : float
-            The candidate's constant.
+        intercept : float, optional
+            The candidate's constant. By default 0; or the fit's own, if the bandwidth was tuned.
 
         Returns
         -------
@@ -185,15 +185,15 @@ class KernelResults(Results):
         """
         return one_or_all(*self._coefficient_ranks(theta, intercept))
 
-    def pvalue(self, theta: Theta, *, intercept: float = 0.0) -> float | FloatArray:
+    def pvalue(self, theta: Theta, *, intercept: float | None = None) -> float | FloatArray:
         """The exact p-value of the hypothesis that the candidate is true. See `rank`.
 
         Parameters
         ----------
         theta : array
             n coefficients, or a row of them for each candidate.
-        intercept : float
-            The candidate's constant.
+        intercept : float, optional
+            The candidate's constant. By default 0; or the fit's own, if the bandwidth was tuned.
 
         Returns
         -------
@@ -203,7 +203,7 @@ class KernelResults(Results):
         return one_or_all(self._region.pvalues(ranks), single)
 
     def contains(
-        self, theta: Theta, alpha: float | None = None, *, intercept: float = 0.0
+        self, theta: Theta, alpha: float | None = None, *, intercept: float | None = None
     ) -> bool | BoolArray:
         """Whether the candidate is in the exact set. See `rank`.
 
@@ -213,8 +213,8 @@ class KernelResults(Results):
             n coefficients, or a row of them for each candidate.
         alpha : float, optional
             The error probability; by default, that of the fit.
-        intercept : float
-            The candidate's constant.
+        intercept : float, optional
+            The candidate's constant. By default 0; or the fit's own, if the bandwidth was tuned.
 
         Returns
         -------
@@ -494,7 +494,10 @@ class KernelResults(Results):
         with serial_blas:
             return tuned.MultiscaleNorm.of(family, points, group, robust)
 
-    def _coefficient_ranks(self, theta: Theta, intercept: float) -> tuple[IntArray, bool]:
+    def _coefficient_ranks(self, theta: Theta, intercept: float | None) -> tuple[IntArray, bool]:
+        if intercept is None:
+            # Coefficients of a tuned kernel can only have come from this fit.
+            intercept = self._intercept if "sigma" in self._chosen else 0.0
         coef, single = row_values("coef", theta, self._design)
         return self._ranks(coef, check_number("intercept", intercept)), single
 

@@ -11,6 +11,7 @@ from typing import ClassVar, Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import ndtr
 
 from dfconf import kernels
 from dfconf._base.model import Model, RankModel
@@ -49,7 +50,7 @@ _RARE = 1 / 3
 class LSSVCResults(RegionResults):
     """A classifier with the bounds of SPS. They are exact only for symmetric residuals.
 
-    `predict` and `band` are for the decision function, which is above `threshold` for ``classes[1]``.
+    `predict` and `band` are for the decision function; above `threshold` it means ``classes[1]``.
     ``LSSVC.fit`` and `load` make these results.
 
     References
@@ -101,12 +102,18 @@ class LSSVCResults(RegionResults):
         """Where `predict_class` cuts the decision function.
 
         By default it is 0, which makes the fewest errors. If a class has under a third of the rows,
-        it is the mean of the labels ±1, which weighs the two classes' error rates equally.
+        it is where the two classes' error rates have the least sum.
         """
+        return self._threshold
+
+    @cached_property
+    def _threshold(self) -> float:
         if self._options.threshold is not None:
             return self._options.threshold
-        share = float(self._design.endog.mean())
-        return 2 * share - 1 if 0 < min(share, 1 - share) < _RARE else 0.0
+        labels, fitted = self._design.endog, self._exog @ self._estimate
+        if not 0 < min(labels.mean(), 1 - labels.mean()) < _RARE:
+            return 0.0
+        return _balanced_cut(fitted[labels == 0], fitted[labels == 1])
 
     @property
     def class_errors(self) -> pd.DataFrame:
@@ -333,8 +340,8 @@ class LSSVCResults(RegionResults):
         ]
         if self._chosen:
             notes[1] = (
-                f"Tuned on the labels, by marginal likelihood: {', '.join(self._chosen)}. The bounds "
-                "and the leave-one-out errors do not allow for that."
+                f"Tuned on the labels, by marginal likelihood: {', '.join(self._chosen)}. The "
+                "bounds and the leave-one-out errors do not allow for that."
             )
         if self.threshold and self._options.threshold is None:
             notes.append(
@@ -500,3 +507,12 @@ class LSSVC(RankModel[LSSVCOptions, LSSVCResults]):
 
 
 ls_svc = LSSVC.from_formula
+
+
+def _balanced_cut(low: FloatArray, high: FloatArray) -> float:
+    """Between the two means, the cut with the least sum of error rates, each of them smoothed."""
+    cuts, errors = np.linspace(low.mean(), high.mean(), 101), np.zeros(101)
+    for side, values in ((1, low), (-1, high)):
+        width = (values.std() + 0.1 * np.ptp(cuts)) * len(values) ** -0.2 + 1e-12
+        errors += [ndtr(side * (values - cut) / width).mean() for cut in cuts]
+    return float(cuts[errors <= errors.min() + 1e-9].mean())
