@@ -29,12 +29,14 @@ from dfconf.ranks import FusedStatistic, Statistic
 class ProbabilityResults(RegionResults):
     """A model of the probability, whose region comes from resampled labels."""
 
-    _assumption = Guarantee(
-        "exact",
-        None,
-        "the model is right, and given the inputs the labels are independent. The inputs may have "
-        "any distribution",
-    )
+    @property
+    def _assumption(self) -> Guarantee:
+        return Guarantee(
+            "exact",
+            None,
+            "the model is right, and given the inputs the labels are independent. The inputs may "
+            "have any distribution",
+        )
 
     @property
     def classes(self) -> tuple[Hashable, Hashable]:
@@ -55,7 +57,7 @@ class ProbabilityResults(RegionResults):
         """
         rows = self._encoded(new)
         family = self._family_at(rows)
-        return rows.unshifted.series(family.probabilities(rows.exog, self._region.center[None])[0])
+        return rows.unshifted.series(family.probabilities(rows.exog, self._center[None])[0])
 
     def predict_class(self, new: NewData | None = None) -> pd.Series:
         """The likelier label of each row.
@@ -216,6 +218,11 @@ class ProbabilityResults(RegionResults):
     @property
     @abstractmethod
     def _on_labels(self) -> LabelStatistic: ...
+
+    @property
+    def _center(self) -> FloatArray:
+        """The finite parameters from which probabilities are predicted."""
+        return self._region.center
 
     @property
     def _plotted(self) -> Design:

@@ -14,12 +14,12 @@ from scipy import linalg
 from dfconf._native.ranking import rank_rows
 from dfconf._runtime import progress, serial_blas
 from dfconf._typing import FloatArray, IntArray
-from dfconf.discrete.conditional.counts import Binomials
+from dfconf.discrete.conditional.counts import Counts, counts_of
 from dfconf.discrete.conditional.distribution import ConditionalDistribution
 from dfconf.discrete.conditional.fourier import Joint, cheapest
 from dfconf.discrete.conditional.lattice import Lattice, grid_of, lattice_of
 from dfconf.discrete.conditional.sampling import draw_given_totals
-from dfconf.discrete.likelihood.patterns import Patterns
+from dfconf.discrete.likelihood.patterns import Patterns, PoissonPatterns
 from dfconf.discrete.likelihood.profile import Profile
 from dfconf.ranks import Draws
 
@@ -108,6 +108,8 @@ class Conditioning:
     def _drawn_pvalue(self, null: NullModel, draws: Draws, m: int) -> float | None:
         """The rank of the score among m - 1 draws, if only the totals of strata are given."""
         lattice, rows = null.lattice, null.lattice.rows
+        if isinstance(rows, PoissonPatterns):
+            return None
         cells = max(m * rows.trials.sum(), (rows.sizes * (rows.totals + 1.0)).max())
         if lattice.given or not lattice.fixed.all() or cells > _MOST_DRAWN * max(self._effort, 1):
             return None
@@ -156,9 +158,11 @@ class Conditioning:
         # The tilt must use the column as it was rounded.
         rounding = lattice.rows.exog[:, -1] * step - null.tested[lattice.origins, 0]
         rounding = null.unexplained(lattice, rounding)
-        change = self._profile.center_predictor[lattice.origins] + slope * rounding - start.log_odds
+        change = (
+            self._profile.center_predictor[lattice.origins] + slope * rounding - start.predictor
+        )
         for share in (1.0, 0.75, 0.5, 0.25):
-            counts = replace(start, log_odds=start.log_odds + share * change)
+            counts = replace(start, predictor=start.predictor + share * change)
             plan = cheapest(lattice, counts)
             if plan.work <= _SECOND_TILT_FACTOR * self._budget:
                 return [_log_counts(plan.joint(), lattice, counts, share * slope * step)]
@@ -170,14 +174,14 @@ class NullModel:
 
     def __init__(self, rows: Patterns, profile: Profile, contrasts: FloatArray) -> None:
         self.tested, self._others = split(rows.exog, contrasts)
-        self.log_odds, self.information = profile.null_fit(contrasts)
-        self.marks = np.tanh(self.log_odds / 4) + 1 + profile.leverages
+        self.predictor, self.information = profile.null_fit(contrasts)
+        self.marks = np.tanh(self.predictor / 4) + 1 + profile.leverages
         self.lattice = lattice_of(rows, self._others, self.marks)
         # Whether anything is given beyond the margins of a table.
         self.adjusted = bool(rows.spans(self._others).any())
 
-    def counts(self, lattice: Lattice) -> Binomials:
-        return Binomials(lattice.rows.trials, self.log_odds[lattice.origins])
+    def counts(self, lattice: Lattice) -> Counts:
+        return counts_of(lattice.rows, self.predictor[lattice.origins])
 
     def keeps_enough(self, covariance: FloatArray) -> bool:
         """Whether the tested sums, with this covariance, still hold enough of the information."""
@@ -212,32 +216,26 @@ class NullModel:
     def statistic(self) -> tuple[IntArray, float, float] | None:
         """The tested column in whole steps, the step, and a bound on what rounding does to T."""
         lattice, rows = self.lattice, self.lattice.rows
-        few = rows.trials.sum() <= _FEW_TRIALS
-        rarer = np.minimum(rows.totals, rows.sizes - rows.totals)
-
-        def reach(values: FloatArray) -> float:
-            """A bound on the difference between two outcomes' sums of these values."""
-            swaps = rows.spans(values) @ rarer if lattice.fixed.all() else np.inf
-            return float(min(rows.trials @ np.abs(values), swaps))
-
+        few, fixed = rows.draws <= _FEW_TRIALS, bool(lattice.fixed.all())
         centered = lattice.centered(self.tested[lattice.origins], rows.trials)[:, 0]
-        step = reach(centered) / (_MOST_STEPS_IF_FEW if few else _MOST_STEPS) or 1.0
+        step = rows.reach(centered, fixed) / (_MOST_STEPS_IF_FEW if few else _MOST_STEPS) or 1.0
         exact = self.grid(self.tested[:, 0])
         if exact and (exact[1] >= step or not exact[0].any()):
             return *exact, 0.0
+        if step == np.inf:
+            return exact and (*exact, 0.0)
         if not few:
-            # The average error is a quarter of a step.
             deviation = np.sqrt(max(self.information[0, 0], 0.0))
-            step = max(step, 4 * _USUAL_SLACK * deviation / rows.trials.sum())
+            step = max(step, _USUAL_SLACK * deviation / rows.rounding_steps)
         whole = np.rint(centered / step)
-        slack = reach(centered - whole * step)
+        slack = rows.reach(centered - whole * step, fixed)
         if few or slack**2 <= _MOST_SLACK**2 * self.information[0, 0]:
             return whole.astype(np.int64), step, slack + 1e-9 * step
         return exact and (*exact, 0.0)
 
 
 def _log_counts(
-    joint: Joint, lattice: Lattice, counts: Binomials, slope: float
+    joint: Joint, lattice: Lattice, counts: Counts, slope: float
 ) -> tuple[IntArray, FloatArray, FloatArray]:
     """Without the tilt: the shifts, the log weight of the outcomes at each, and of its error."""
     shifts, (_, chances, errors, scale) = joint.shifts[:, 0], joint
@@ -253,7 +251,7 @@ def _judged(
 ) -> ConditionalTest:
     """Whether the law keeps enough. ``log_outcomes`` counts the outcomes with the given sums."""
     # The information of a null fit that is itself separated is zero but for rounding.
-    separated = np.abs(null.log_odds).max() > 10
+    separated = np.abs(null.predictor).max() > 10
     information = max(null.information[0, 0] - separated * 1e-6 * step**2, 0.0)
     kept = min(law.variance / information, 1.0) if information else 1.0
     # A few scattered values can have a large variance, and still reject nothing.

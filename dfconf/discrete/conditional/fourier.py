@@ -22,7 +22,7 @@ from dfconf._caching import cached_property
 from dfconf._native.counting import along_edges, multiplied
 from dfconf._runtime import batches, progress
 from dfconf._typing import BoolArray, FloatArray, IntArray
-from dfconf.discrete.conditional.counts import Binomials, likely_range
+from dfconf.discrete.conditional.counts import Counts, likely_range
 from dfconf.discrete.conditional.lattice import Lattice
 from dfconf.discrete.conditional.network import CountNetwork, Layer
 from dfconf.discrete.likelihood.patterns import run_starts
@@ -52,7 +52,7 @@ class Joint(NamedTuple):
         return self.probabilities > self.errors
 
 
-def cheapest(lattice: Lattice, counts: Binomials) -> Transform:
+def cheapest(lattice: Lattice, counts: Counts) -> Transform:
     """The choice of fine columns with the least work. It changes nothing but the work."""
     depth, plans = _DEPTH - _log_peak(lattice, counts), []
     for fine in _choices(lattice):
@@ -70,7 +70,7 @@ def _choices(lattice: Lattice) -> Iterator[BoolArray]:
         yield from (fine for fine in (widest, widest | tested) if fine.sum() <= _MOST_FINE)
 
 
-def _log_peak(lattice: Lattice, counts: Binomials) -> float:
+def _log_peak(lattice: Lattice, counts: Counts) -> float:
     """The normal approximation to the probability of the likeliest sums."""
     weights, rows = counts.variances + 1e-12, lattice.rows
     scaled = lattice.centered(rows.exog, weights) * np.sqrt(weights)[:, None]
@@ -81,7 +81,7 @@ def _log_peak(lattice: Lattice, counts: Binomials) -> float:
 class Transform:
     """One way to find the `Joint`. Its ``work`` depends on the events through given sums alone."""
 
-    def __init__(self, lattice: Lattice, counts: Binomials, fine: BoolArray, depth: float) -> None:
+    def __init__(self, lattice: Lattice, counts: Counts, fine: BoolArray, depth: float) -> None:
         columns, codes = lattice.rows.exog, lattice.rows.codes
         order = np.lexsort([*-columns[:, ~fine].T[::-1], codes])
         self._lattice, self._counts = lattice.take(order), counts.take(order)
@@ -236,7 +236,7 @@ class Transform:
         # Given the coarse sums, taking multiples of their columns away only shifts a fine sum.
         fine = fine - known @ np.linalg.lstsq(known * roots, fine * roots, rcond=1e-9)[0]
         for column, tested in zip(fine.T, self._tested[self._fine], strict=True):
-            rates = 2.0 ** np.arange(1, 11) / (np.sqrt(weights @ column**2) + 1)
+            rates = counts.chernoff_rates(column)
             above, below = (
                 ((counts.cumulants(np.outer(rates, side)) + self._range_depth) / rates).min()
                 for side in (column, -column)

@@ -40,7 +40,7 @@ class Lattice:
     def most_events(self) -> IntArray:
         """For each row, a bound on those of its stratum."""
         rows = self.rows
-        return np.where(self.fixed, rows.totals[rows.codes], rows.sizes[rows.codes])
+        return np.where(self.fixed, rows.totals[rows.codes], rows.capacities[rows.codes])
 
     def centered(self, values: np.ndarray, weights: np.ndarray) -> FloatArray:
         """Columns less their weighted means in the strata whose totals are given."""
@@ -97,7 +97,8 @@ def lattice_of(rows: Patterns, others: FloatArray, marks: FloatArray) -> Lattice
     lattice = Lattice(replace(rows, exog=whole), whole.shape[1], fixed, np.arange(len(rows)))
     lattice = _refined(lattice.in_strata(codes, fixed), marks)
     table = lattice.rows
-    settled = (table.totals == 0) | (table.totals == table.sizes) | (np.bincount(table.codes) == 1)
+    full = table.totals == table.capacities
+    settled = (table.totals == 0) | full | (np.bincount(table.codes) == 1)
     lattice = lattice.take(~(settled[table.codes] & lattice.fixed))
     if not len(lattice.rows):
         return lattice

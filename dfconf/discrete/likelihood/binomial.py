@@ -109,6 +109,11 @@ class Stratified(Binomial):
         return slopes + level[rows.codes]
 
     def __call__(self, point: FloatArray) -> LogLikelihood:
+        value, scores, informations = self.by_stratum(point)
+        return LogLikelihood(value, scores.sum(axis=0), informations.sum(axis=0))
+
+    def by_stratum(self, point: FloatArray) -> tuple[float, FloatArray, FloatArray]:
+        """The log-likelihood, and the score and the information of each stratum."""
         rows, log_odds, x = self.rows, self.linear_predictor(point), self.columns.T
         value, residuals, weights = self.terms(log_odds)
         p, q, spread = expit(log_odds), expit(-log_odds), np.sqrt(rows.sums(weights))
@@ -128,11 +133,10 @@ class Stratified(Binomial):
             second += ((wave[:, None] * shifts)[:, :, None] * shifts[:, None]).real
             moved += (wave[rows.codes] * weights * turn / factors**2).real
         first /= mass[:, None]
-        information = x.T * (moved / mass[rows.codes]) @ x - first.T @ first
-        information += (second / mass[:, None, None]).sum(axis=0)
-        return LogLikelihood(
-            value - np.log(mass).sum(), residuals @ x - first.sum(axis=0), information
-        )
+        weighted = x * (moved / mass[rows.codes])[:, None]
+        informations = np.stack([rows.sums(weighted * column[:, None]) for column in x.T], axis=1)
+        informations += second / mass[:, None, None] - first[:, :, None] * first[:, None]
+        return value - np.log(mass).sum(), rows.sums(residuals[:, None] * x) - first, informations
 
     def penalty_score(self, point: FloatArray, information: FloatArray) -> FloatArray:
         changes = [

@@ -9,6 +9,9 @@ import numpy as np
 from dfconf._caching import cached_property
 from dfconf._typing import BoolArray, FloatArray, IntArray
 
+# Stands for no limit on a count. Its sum over a million rows still fits in an integer.
+UNLIMITED = 2**42
+
 
 def run_starts(ordered: np.ndarray) -> IntArray:
     """Where each run of equal rows, or of equal numbers, begins."""
@@ -53,7 +56,7 @@ class Patterns:
         strata, offset = self.strata, self.offset
         codes = None if strata is None else np.unique(strata[rows], return_inverse=True)[1]
         offset = None if offset is None else offset[rows]
-        return Patterns(self.exog[rows], self.trials[rows], self.events[rows], codes, offset)
+        return type(self)(self.exog[rows], self.trials[rows], self.events[rows], codes, offset)
 
     def __len__(self) -> int:
         return len(self.trials)
@@ -65,7 +68,7 @@ class Patterns:
 
     @property
     def offsets(self) -> FloatArray:
-        """The known part of each row's log odds; 0 if there is none."""
+        """The known part of each row's linear predictor; 0 if there is none."""
         return np.zeros(len(self)) if self.offset is None else self.offset
 
     @cached_property
@@ -88,6 +91,30 @@ class Patterns:
     def totals(self) -> IntArray:
         return self.sums(self.events)
 
+    @property
+    def capacities(self) -> IntArray:
+        """The most events that each stratum can hold."""
+        return self.sizes
+
+    @property
+    def draws(self) -> int:
+        """The number of single outcomes that are random, given the totals."""
+        return int(self.trials.sum())
+
+    @property
+    def rounding_steps(self) -> float:
+        """The usual `reach` of the errors, in steps, when a column is rounded to whole steps."""
+        return self.draws / 4
+
+    def reach(self, values: FloatArray, fixed: bool) -> float:
+        """A bound on the difference between two outcomes' sums of these values.
+
+        ``fixed`` says whether the outcomes have the same total in each stratum.
+        """
+        rarer = np.minimum(self.totals, self.sizes - self.totals)
+        swaps = self.spans(values) @ rarer if fixed else np.inf
+        return float(min(self.trials @ np.abs(values), swaps))
+
     def centered(self, values: np.ndarray, weights: np.ndarray) -> FloatArray:
         """Columns less their weighted mean in each stratum, if there are strata."""
         if self.strata is None:
@@ -100,7 +127,7 @@ class Patterns:
         """Without the strata whose outcomes are all alike, or whose rows are."""
         if self.strata is None or not len(self):
             return self
-        mixed = (self.totals > 0) & (self.totals < self.sizes)
+        mixed = (self.totals > 0) & (self.totals < self.capacities)
         return self.take((mixed & (np.bincount(self.strata) > 1))[self.strata])
 
     def looks(self) -> list[bytes]:
@@ -112,3 +139,39 @@ class Patterns:
         """One for each trial, with each row's events first."""
         ends = np.repeat(self.trials.cumsum() - self.trials + self.events, self.trials)
         return np.arange(len(ends)) < ends
+
+
+class PoissonPatterns(Patterns):
+    """Rows whose events have no upper limit. The offset is the log exposure; ``trials`` are 1."""
+
+    @classmethod
+    def pooled(
+        cls, exog: FloatArray, events: np.ndarray, strata: IntArray | None, offset: FloatArray
+    ) -> Patterns:
+        """Sorted, with the events and the exposures of equal rows added up."""
+        keys = exog if strata is None else np.column_stack([strata, exog])
+        order = np.lexsort(keys.T[::-1])
+        starts = run_starts(keys[order])
+        first = order[starts]
+        return cls(
+            exog[first],
+            np.ones(len(first), dtype=np.int64),
+            np.add.reduceat(events[order], starts),
+            None if strata is None else np.unique(strata[first], return_inverse=True)[1],
+            np.logaddexp.reduceat(offset[order], starts),
+        )
+
+    @property
+    def capacities(self) -> IntArray:
+        return np.full(len(self.starts), UNLIMITED if self.events.dtype.kind == "i" else np.inf)
+
+    @property
+    def draws(self) -> int:
+        return int(self.events.sum())
+
+    @property
+    def rounding_steps(self) -> float:
+        return self.draws
+
+    def reach(self, values: FloatArray, fixed: bool) -> float:
+        return float(self.spans(values) @ self.totals) if fixed else np.inf

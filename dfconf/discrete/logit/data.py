@@ -5,22 +5,26 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Hashable
-from dataclasses import replace
 
 import numpy as np
 
 from dfconf._checks import check_size, listing
-from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, as_frame, codes_of
+from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, as_frame
 from dfconf._formula.design import Response
 from dfconf._formula.factors import Factor
 from dfconf._formula.language.syntax import names_in, quoted_name
-from dfconf._numerics.least_squares import solve, triangle_of
-from dfconf._typing import FloatArray, IntArray
+from dfconf._typing import FloatArray
 from dfconf.discrete.likelihood.patterns import Patterns
+from dfconf.discrete.reading import (
+    check_columns,
+    check_groups,
+    fitted_columns,
+    offset_of,
+    strata_of,
+)
 from dfconf.exceptions import InputError, InputWarning, warn
 
 MAX_TRIALS = 1e10
-_OFFSET = "offset of the log odds"
 FREQUENCIES = (
     "If each row is one outcome y with its frequency n, write the response as I(n * (y == 1)), "
     'with your label for 1, and pass trials="n".'
@@ -79,30 +83,8 @@ def trials_of(design: Design) -> FloatArray:
     return np.ones(design.nobs)
 
 
-def with_offset_apart(design: Design) -> Design:
-    """A design takes its offset from the response. Here it adds to the log odds instead."""
-    if design.offset is None:
-        return design
-    extras = {_OFFSET if key == "offset" else key: value for key, value in design.extras.items()}
-    return replace(design, endog=design.observed, extras=extras)
-
-
-def offset_of(design: Design) -> FloatArray | None:
-    return design.extras[_OFFSET].to_numpy(float) if _OFFSET in design.extras else None
-
-
 def is_grouped(design: Design) -> bool:
     return design.classes is None
-
-
-def strata_of(design: Design) -> IntArray | None:
-    return codes_of(design.extras["strata"])[0] if "strata" in design.extras else None
-
-
-def fitted_columns(design: Design) -> list[int]:
-    """Strata take the place of the intercept."""
-    absorbed = design.intercept if "strata" in design.extras else None
-    return [j for j in range(len(design.names)) if j != absorbed]
 
 
 def patterns_of(design: Design) -> Patterns:
@@ -114,7 +96,11 @@ def patterns_of(design: Design) -> Patterns:
 def checked(design: Design) -> Design:
     """The design, if its counts and columns can be fitted."""
     _check_counts(design)
-    _check_columns(design)
+    trials = trials_of(design)
+    check_columns(design, trials > 0, lambda: patterns_of(design), "both outcomes")
+    check_groups(design)
+    if "groups" in design.extras and "strata" in design.extras:
+        _check_nested(design)
     _warn_of_frequencies(design)
     return design
 
@@ -164,28 +150,11 @@ def _warn_of_frequencies(design: Design) -> None:
         )
 
 
-def _check_columns(design: Design) -> None:
-    columns, trials = fitted_columns(design), trials_of(design)
-    names = [design.names[j] for j in columns]
-    if "strata" not in design.extras:
-        exog = design.exog[trials > 0]
-    elif not names:
+def _check_nested(design: Design) -> None:
+    """A stratum's conditional likelihood cannot be split among groups."""
+    spanned = design.extras["groups"].groupby(strata_of(design)).nunique()
+    if (spanned > 1).any():
         raise InputError(
-            "With strata the formula needs a predictor, as they replace the intercept."
+            f"Each stratum must lie within one group, but {(spanned > 1).sum()} of them span "
+            "several. If the strata are large, put them into the formula with C()."
         )
-    elif not len(rows := patterns_of(design)):
-        raise InputError(
-            "No stratum has information: in each, all the outcomes are alike or all the rows are."
-        )
-    elif not (varies := rows.spans(rows.exog).any(axis=0)).all():
-        raise InputError(
-            f"{listing(np.array(names)[~varies])} cannot be estimated: it is constant within each "
-            "stratum that has both outcomes. The strata already adjust for it, so leave it out."
-        )
-    else:
-        exog = rows.centered(rows.exog, rows.trials)
-    if len(exog) < len(names):
-        raise InputError(
-            f"There are {len(exog)} usable rows for {len(names)} coefficients, which is too few."
-        )
-    solve(triangle_of(exog[:, [*range(len(names)), 0]]), names)

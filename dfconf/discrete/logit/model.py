@@ -17,13 +17,19 @@ from dfconf._typing import FloatArray, RngLike, Self
 from dfconf.discrete.conditional.sampling import draw_given_totals
 from dfconf.discrete.likelihood.patterns import Patterns
 from dfconf.discrete.logit import data as reading
-from dfconf.discrete.logit.options import LogitOptions
 from dfconf.discrete.logit.results import LogitResults
+from dfconf.discrete.reading import (
+    CountingOptions,
+    fitted_columns,
+    offset_of,
+    strata_of,
+    with_offset_apart,
+)
 from dfconf.exceptions import InputError
 from dfconf.ranks import RankSettings
 
 
-class Logit(RankModel[LogitOptions, LogitResults]):
+class Logit(RankModel[CountingOptions, LogitResults]):
     """The model of `logit` on arrays. No intercept is added: include a column of ones.
 
     Parameters
@@ -31,7 +37,7 @@ class Logit(RankModel[LogitOptions, LogitResults]):
     endog : array of n
         Two labels, or with ``trials`` the counts of successes.
     exog : array of n × d
-    missing, strata, trials, positive, effort
+    missing, strata, groups, trials, positive, effort
         As in `logit`.
 
     References
@@ -53,6 +59,7 @@ class Logit(RankModel[LogitOptions, LogitResults]):
         *,
         missing: Missing = "raise",
         strata: PerRow | None = None,
+        groups: PerRow | None = None,
         trials: PerRow | None = None,
         positive: Hashable = None,
         effort: float = 1.0,
@@ -63,9 +70,9 @@ class Logit(RankModel[LogitOptions, LogitResults]):
             missing=missing,
             response=reading.response_kind(trials is not None, positive),
             positive=positive,
-            extras={"strata": strata, "trials": trials},
+            extras={"strata": strata, "groups": groups, "trials": trials},
         )
-        self.design, self.options = reading.checked(design), LogitOptions.of(effort)
+        self.design, self.options = reading.checked(design), CountingOptions.of(effort)
 
     @classmethod
     def from_formula(
@@ -77,6 +84,7 @@ class Logit(RankModel[LogitOptions, LogitResults]):
         missing: Missing = "drop",
         eval_env: EvalEnv = None,
         strata: PerRow | None = None,
+        groups: PerRow | None = None,
         trials: PerRow | None = None,
         positive: Hashable = None,
         effort: float = 1.0,
@@ -96,6 +104,10 @@ class Logit(RankModel[LogitOptions, LogitResults]):
             As in `sps`.
         strata : str or array, optional
             Matched sets or strata. Each has its own intercept, which is conditioned away.
+        groups : str or array, optional
+            Clusters, such as patients with several visits, within which outcomes may be
+            dependent. The intervals are then widened to half-samples of the groups, and are
+            approximate. A stratum must lie within one group.
         trials : str or array, optional
             The response then counts the successes out of this many trials.
         positive : optional
@@ -142,7 +154,7 @@ class Logit(RankModel[LogitOptions, LogitResults]):
                 eval_env=eval_env,
                 response=response,
                 positive=positive,
-                extras={"strata": strata, "trials": trials, **failures},
+                extras={"strata": strata, "groups": groups, "trials": trials, **failures},
                 offsets=True,
             )
         except InputError as error:
@@ -151,7 +163,7 @@ class Logit(RankModel[LogitOptions, LogitResults]):
             raise InputError(
                 f"With trials=, the response must count the successes. {reading.FREQUENCIES}"
             ) from None
-        return cls.of(reading.checked(reading.with_offset_apart(design)), LogitOptions.of(effort))
+        return cls.of(reading.checked(with_offset_apart(design)), CountingOptions.of(effort))
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
         """The same model with outcomes drawn from these parameters, and each stratum's total kept.
@@ -168,9 +180,9 @@ class Logit(RankModel[LogitOptions, LogitResults]):
         Logit
         """
         design = self.design
-        exog, trials = design.exog[:, reading.fitted_columns(design)], reading.trials_of(design)
-        offset = reading.offset_of(design)
-        if (strata := reading.strata_of(design)) is None:
+        exog, trials = design.exog[:, fitted_columns(design)], reading.trials_of(design)
+        offset = offset_of(design)
+        if (strata := strata_of(design)) is None:
             log_odds = exog @ truth + (0.0 if offset is None else offset)
             events = rng.binomial(trials.astype(np.int64), expit(log_odds)) * 1.0
         else:
@@ -199,7 +211,7 @@ class Logit(RankModel[LogitOptions, LogitResults]):
         ----------
         alpha, m, q, rng, workers
             As in `SPS.fit`. The intervals and their p-values involve no randomness: ``m`` and
-            ``rng`` serve the joint region, and tests of many coefficients at once.
+            ``rng`` serve the joint region, tests of many coefficients at once, and ``groups``.
 
         Returns
         -------

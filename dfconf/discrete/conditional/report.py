@@ -1,4 +1,4 @@
-"""The words and the plot of a logit's results."""
+"""The words and the plot of odds ratios and rate ratios."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import pandas as pd
 from dfconf._checks import listing
 from dfconf._report import Axes, Table, numbers, plots
 from dfconf._typing import FloatArray
+from dfconf.discrete.halves import QUASI, SIGN_FLIPS
 
 # Beyond this a float's powers of ten run out, and the axis with them.
 _LARGEST_LOG = 250.0
@@ -17,16 +18,20 @@ _APPROXIMATIONS = {
     "saddlepoint": "By the double saddlepoint, which approximates the conditional law",
     "profile": "By profile likelihood, which is approximate and needs large n",
 }
+_TOO_FEW = {
+    QUASI: "Quasi-likelihood instead takes the variance to be a fixed multiple of the mean.",
+    SIGN_FLIPS: "The groups' scores have their signs flipped instead, as in dc.ols.",
+}
 
 
-def ratio_table(ratios: pd.DataFrame, methods: pd.DataFrame, marks: Sequence[str]) -> Table:
+def ratio_table(
+    name: str, ratios: pd.DataFrame, methods: pd.DataFrame, marks: Sequence[str]
+) -> Table:
     rows = [
-        [name + mark, *numbers(ratios.iloc[j, :3]), *methods.iloc[j][["interval", "guarantee"]]]
-        for j, (name, mark) in enumerate(zip(ratios.index, marks, strict=True))
+        [label + mark, *numbers(ratios.iloc[j, :3]), *methods.iloc[j][["interval", "guarantee"]]]
+        for j, (label, mark) in enumerate(zip(ratios.index, marks, strict=True))
     ]
-    return Table(
-        rows, ["", "odds ratio", "[lower", "upper]", "interval", "guarantee"], left=(0, 4, 5)
-    )
+    return Table(rows, ["", name, "[lower", "upper]", "interval", "guarantee"], left=(0, 4, 5))
 
 
 def method_notes(methods: pd.DataFrame, coverage: str) -> list[str]:
@@ -51,6 +56,23 @@ def method_notes(methods: pd.DataFrame, coverage: str) -> list[str]:
     return notes
 
 
+def widened_notes(methods: pd.DataFrame, limits: FloatArray, units: str) -> list[str]:
+    """How intervals were widened. ``units`` are the rows or groups that are split into halves."""
+    notes = [
+        f"Half-samples compare the fits on two random halves of the {units}, over many splits. "
+        "They are approximate here, as the errors are not symmetric."
+    ]
+    for method, words in _TOO_FEW.items():
+        if len(names := methods.index[methods.interval == method]):
+            notes.append(f"Too few {units} for half-samples: {listing(names, 12)}. {words}")
+    if (unbounded := np.isinf(limits).any(axis=1)).any():
+        notes.append(
+            f"Unbounded: {listing(methods.index[unbounded])}. Too few {units} show how far the "
+            "estimate varies. Merge rare levels."
+        )
+    return notes
+
+
 def end_notes(estimates: pd.Series, limits: FloatArray) -> list[str]:
     """What would surprise a reader about the intervals of finite estimates."""
     notes = []
@@ -71,7 +93,7 @@ def end_notes(estimates: pd.Series, limits: FloatArray) -> list[str]:
 def draw_ratios(
     ax: Axes, names: Sequence[str], series: Mapping[str, tuple[FloatArray, FloatArray]]
 ) -> Axes:
-    """A forest plot on a log axis, from (estimates, bounds) of log odds; NaN leaves a row out."""
+    """A forest plot on a log axis, from (estimates, bounds) of log ratios; NaN leaves a row out."""
     from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
     values = np.concatenate([[0.0], *(np.ravel(part) for pair in series.values() for part in pair)])
