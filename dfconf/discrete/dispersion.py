@@ -34,11 +34,11 @@ def overdispersion(counts: FloatArray, means: FloatArray, leverages: FloatArray)
 
     if min(pvalue(np.ones(len(means))), pvalue(1 / (1 + means))) > _CHANCE:
         return None
-    ratios = (squares / means).sum() / df, squares.sum() / (free @ means)
+    pearson = (squares / means).sum() / df
     return Doubt(
         "dispersion",
         "the counts are overdispersed",
-        f"their variance about the fit is {max(ratios):.3g} times the Poisson model's",
+        f"Pearson's dispersion is {pearson:.2f}, and a score test rejects at 1%",
         "A missing term can cause this too. If rows share a person or a place, name it in groups=.",
         "The intervals are widened to allow for it.",
         label="approximate",

@@ -14,7 +14,6 @@ from scipy import special
 from dfconf._inference.bounds import Bounds
 from dfconf._inference.kinds import KINDS, IntervalKind
 from dfconf._inference.sps import CrossProducts, Ranges, Test, Tests
-from dfconf._inference.sps.acceptance import needed
 from dfconf._inference.sps.products import solve_rows
 from dfconf._inference.wald import wald_intervals, wald_pvalues
 from dfconf._numerics.covariances import Covariances
@@ -29,6 +28,8 @@ HALVES, QUASI, SIGN_FLIPS = "half-samples", "quasi-likelihood", "sign flips"
 _KIND = IntervalKind("Half-samples", scope="each by itself")
 # In the coordinates of `CrossProducts`, relative to the length of the residuals.
 _ROUNDING = 1e-12
+# Half-samples give way if the weights predict this many times the width of the usual interval.
+_TOO_WIDE = 2.0
 
 
 def working_rows(
@@ -52,7 +53,7 @@ def working_rows(
 class HalfSamples(Bounds):
     """Intervals around the ``estimate``, from the `working_rows`.
 
-    Where too many halves could not estimate a contrast, groups get the sign flips of least
+    Where too few of them carry a contrast, groups get the sign flips of least
     squares, and single rows the t interval of quasi-likelihood (Wedderburn, 1974).
     """
 
@@ -66,7 +67,7 @@ class HalfSamples(Bounds):
         squares = float(self._products.total[-1, -1])
         self._covariances = Covariances.of(moments, rows.n, squares)
         self._tests = Tests(self._products, settings, clusters=rows.clusters is not None)
-        self._estimate, self._level, self._groups = estimate, settings.level, rows.n_clusters
+        self._estimate, self._groups = estimate, rows.n_clusters
         self._rounding = _ROUNDING * np.sqrt(squares)
         self.sandwich_kind = KINDS["cluster" if self._groups else "hc3"]
 
@@ -118,13 +119,11 @@ class HalfSamples(Bounds):
         return lengths * self._covariances.errors(kind, rows / lengths[:, None])
 
     def _test(self, contrasts: FloatArray) -> tuple[Test | None, FloatArray]:
-        """The test, or None for quasi-likelihood; and the triangle of `CrossProducts.directions`."""
+        """The test, or None for quasi-likelihood; and the triangle of the directions."""
         directions, triangle = self._products.directions(contrasts)
         with serial_blas:
-            flips = self._tests.flips
-            lost = np.count_nonzero(flips.halves.lost(directions).any(axis=0))
-        # With half of the splits that would leave it unbounded, an interval is already very wide.
-        if 2 * lost < needed(self._level, flips.count, 2):
+            too_wide = self._tests._halves_exceed(directions, _TOO_WIDE)  # noqa: SLF001
+        if not too_wide:
             return self._tests.halves(directions), triangle
         return self._tests.of(directions) if self._groups else None, triangle
 
@@ -143,7 +142,7 @@ class Widened(Bounds):
 
     kind = _KIND
 
-    def __init__(self, halves: HalfSamples, model: Bounds | None, profile: Profile | None) -> None:
+    def __init__(self, halves: HalfSamples, model: Bounds | None, profile: Profile) -> None:
         self._halves, self._profile = halves, profile
         self._parts = [halves] if model is None else [halves, model]
 
@@ -164,7 +163,7 @@ class Widened(Bounds):
         if len(contrasts) == 1 or not self._finite(contrasts).all():
             return super().joint_pvalue(contrasts, values, m)
         pvalue = self._halves.joint_pvalue(contrasts, values, m)
-        if self._profile is None or len(self._parts) == 1:
+        if len(self._parts) == 1:
             return pvalue
         with serial_blas:
             return max(pvalue, self._profile.pvalue(contrasts, values))
@@ -174,6 +173,4 @@ class Widened(Bounds):
         return np.where(self._finite(contrasts)[:, None], limits, [-np.inf, np.inf])
 
     def _finite(self, contrasts: FloatArray) -> BoolArray:
-        if self._profile is None:
-            return np.ones(len(contrasts), dtype=bool)
         return ~self._profile.endless(contrasts).any(axis=1)

@@ -28,6 +28,7 @@ from dfconf.discrete.labels import lagged_labels
 from dfconf.discrete.likelihood.patterns import Patterns, PoissonPatterns
 from dfconf.discrete.likelihood.poisson import PoissonLikelihood, with_totals
 from dfconf.discrete.reading import CountingOptions
+from dfconf.discrete.slopes import Mean, exponential_mean
 from dfconf.exceptions import InputError
 from dfconf.ranks import RankSettings
 
@@ -151,6 +152,9 @@ class PoissonResults(ConditionalResults):
         leverages = np.square(weighted @ whitener_of(weighted)[0]).sum(axis=1)
         leverages += _shares(rows, means)[used]
         return overdispersion(rows.events[used], means[used], leverages)
+
+    def _mean(self) -> tuple[Mean, FloatArray, FloatArray]:
+        return exponential_mean, np.log(_exposure(self._design)), np.ones(self.nobs)
 
     def _scores(self) -> Rows:
         rows, order = _by_stratum(self._design)

@@ -68,7 +68,7 @@ def check_groups(design: Design) -> None:
 def check_columns(
     design: Design, used: BoolArray, patterns: Callable[[], Patterns], needed: str
 ) -> None:
-    """That the ``used`` rows fix every coefficient. A stratum counts if it has what is ``needed``."""
+    """That the ``used`` rows fix every coefficient. ``needed`` is what a stratum must have."""
     names = [design.names[j] for j in fitted_columns(design)]
     if "strata" not in design.extras:
         exog = design.exog[used]

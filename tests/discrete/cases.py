@@ -7,3 +7,10 @@ CASES = {
     "ls_svc": (dc.ls_svc, "label ~ x + z", {}),
 }
 OFFERS = dict.fromkeys(CASES, "predict rank params conf_int")
+COUNTS = {
+    "logit with groups": (dc.logit, "label ~ x + treated", {"groups": "unit"}),
+    "poisson": (dc.poisson, "treated ~ g", {}),
+    "risks": (dc.risks, "label ~ treated", {}),
+}
+CASES |= COUNTS
+OFFERS |= dict.fromkeys(COUNTS, "predict params conf_int") | {"risks": "params conf_int"}

@@ -26,6 +26,7 @@ from dfconf.ranks import Draws
 COLLAPSES = "conditioning on the other columns leaves too little information"
 TOO_SLOW = "counting would take too long"
 TOO_FINE = "its column is measured too finely to count"
+UNLIKELY = "the sums to condition on are too unlikely under the model to be counted"
 
 # The work allowed for each of up to six coefficients, in the units of `fourier`.
 _WORK, _WORK_SHARED_BY = 6e7, 6
@@ -101,6 +102,8 @@ class Conditioning:
         if plan.work > self._effort * _WORK * _FREE_TOTAL_FACTOR:
             return None
         joint = plan.joint()
+        if not joint.is_accurate:
+            return None
         shifts = (joint.shifts * signs)[:, np.argsort(places)] * [step for _, step in grids]
         total = (chances := joint.probabilities[joint.resolved]).sum()
         return shifts[joint.resolved], chances / total, 2 * joint.errors.sum() / total
@@ -139,6 +142,8 @@ class Conditioning:
         if (plan := cheapest(lattice, counts)).work > budget:
             return ConditionalTest(None, TOO_SLOW)
         joint = plan.joint()
+        if not joint.is_accurate:
+            return ConditionalTest(None, UNLIKELY)
         log_total = np.log(joint.probabilities[joint.resolved].sum()) + joint.log_scale
         at_zero = _log_counts(joint, lattice, counts, 0.0)
         logs = np.log(joint.probabilities[joint.resolved])

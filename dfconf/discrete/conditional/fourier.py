@@ -51,6 +51,11 @@ class Joint(NamedTuple):
     def resolved(self) -> BoolArray:
         return self.probabilities > self.errors
 
+    @property
+    def is_accurate(self) -> bool:
+        """It is not if the given sums lie far out under the tilt, as the totals of strata can."""
+        return bool(self.errors.sum() < 1e-3 * self.probabilities[self.resolved].sum())
+
 
 def cheapest(lattice: Lattice, counts: Counts) -> Transform:
     """The choice of fine columns with the least work. It changes nothing but the work."""

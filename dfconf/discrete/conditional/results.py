@@ -13,13 +13,17 @@ from dfconf._base.model import Model
 from dfconf._base.parameters import ParameterResults
 from dfconf._base.schemas import SETTINGS
 from dfconf._caching import cached_property
+from dfconf._formula import Held
+from dfconf._formula.hypotheses import describe, restrictions
 from dfconf._formula.labels import position_of
 from dfconf._guarantee import Kind, weakest
 from dfconf._inference.bounds import Bounds, ClosedForm
 from dfconf._inference.kinds import KINDS, IntervalKind
+from dfconf._inference.marginal import Predictors, RowGroups
 from dfconf._inference.wald import wald_intervals
 from dfconf._numerics.rows import Rows
 from dfconf._report import Axes, Summary, interval_table, percent, plots
+from dfconf._runtime import serial_blas
 from dfconf._typing import FloatArray
 from dfconf.discrete.conditional import report
 from dfconf.discrete.conditional.approximate import PenalizedProfileBounds, SaddlepointBounds
@@ -32,10 +36,14 @@ from dfconf.discrete.conditional.bounds import (
 from dfconf.discrete.conditional.conditioning import Conditioning
 from dfconf.discrete.halves import HalfSamples, Widened
 from dfconf.discrete.likelihood.base import Likelihood
-from dfconf.discrete.likelihood.bounds import ProfileBounds
+from dfconf.discrete.likelihood.bounds import PenalizedWald, ProfileBounds
 from dfconf.discrete.likelihood.patterns import Patterns
 from dfconf.discrete.likelihood.profile import Profile
+from dfconf.discrete.ratio import RatioSet
 from dfconf.discrete.reading import SAVED_OPTIONS, CountingOptions, fitted_columns
+from dfconf.discrete.slopes import EffectBounds, Mean, average_effects, slope_table
+from dfconf.exceptions import InputError
+from dfconf.linear.ratio import Ratio
 from dfconf.ranks import Level, RankSettings
 
 _MAXIMUM, _MEDIAN, _FIRTH = "maximum likelihood", "median-unbiased", "Firth's"
@@ -103,6 +111,95 @@ class ConditionalResults(ParameterResults):
             "information": kept,
         }
         return pd.DataFrame(columns, index=list(self._names))
+
+    def ratio(self, numerator: str, denominator: str) -> Ratio:
+        """The ratio of two coefficients, or of combinations such as ``"x1 + x2"``.
+
+        In a logit, the dose at which half respond is ``ratio("-Intercept", "dose")``. The set
+        inverts likelihood-ratio tests, as Fieller's does t tests, and is approximate.
+
+        Parameters
+        ----------
+        numerator, denominator : str
+
+        Returns
+        -------
+        Ratio
+            With ``estimate``, ``conf_int``, ``confidence_set`` and ``pvalue``.
+        """
+        pair, constants = restrictions([numerator, denominator], self._names)
+        if len(pair) != 2 or constants.any():
+            raise InputError("ratio takes two coefficients, or sums of them without a constant.")
+        bounds: Bounds = self._fallback if self.separated else self._profile_bounds
+        origin = self._profile.center
+        if self._is_widened:
+            model = bounds if self._has_counts else None
+            bounds, origin = Widened(self._halves, model, self._profile), self._estimate
+        accepted = RatioSet(bounds, pair, origin, self._profile.center_root, self.m)
+        parts = (describe(row, self._names) for row in pair)
+        name = " / ".join(part if " " not in part else f"({part})" for part in parts)
+        (top, bottom), claim = (
+            pair @ self._estimate,
+            self._premise.implies("approximate", self.level),
+        )
+        return Ratio(
+            name, float(top / bottom) if bottom else np.nan, claim, [accepted], self._level
+        )
+
+    def slopes(
+        self, x: str, by: RowGroups = None, *, at: Held = None, alpha: float | None = None
+    ) -> pd.DataFrame:
+        """The average marginal effect of a column on the probability, or on the expected count.
+
+        For a factor or a 0/1 column it is the average difference from the baseline. The average is
+        over the trials of a logit, and over the rows of a Poisson fit with their own exposures.
+        The intervals are approximate, and take those rows as given.
+
+        Parameters
+        ----------
+        x : str
+            A column of the data. It may enter through any terms.
+        by : str, list of str or Series, optional
+            Average within these groups.
+        at : dict, optional
+            Set some columns to one value in every row.
+        alpha : float, optional
+            The error probability; by default that of the fit.
+
+        Returns
+        -------
+        DataFrame
+            With ``estimate``, ``lower``, ``upper`` and ``pvalue``. Each row holds by itself.
+        """
+        if self._rows.strata is not None:
+            raise InputError(
+                "With strata there are no marginal effects, because each stratum's intercept is "
+                "conditioned away. Put the strata into the formula with C() instead."
+            )
+        predictors, level = Predictors.of(self._design), self._level(alpha)
+        name = predictors.column(x)
+        effects = list(average_effects(predictors, name, at, *self._mean()))
+        with serial_blas:
+            table = slope_table(effects, predictors, name, by, self._effect_bounds(level))
+        claim = self._premise.implies("approximate", level.confidence, "each by itself")
+        table.attrs = {"guarantee": str(claim), "kinds": dict.fromkeys(table.index, claim.kind)}
+        return table
+
+    def _effect_bounds(self, level: Level) -> EffectBounds:
+        """Under separation an effect is still finite, and is taken at Firth's estimate."""
+        center, root = self._profile.center, self._profile.center_root
+        bounds: Bounds = PenalizedWald(self._profile) if self.separated else self._profile_bounds
+        if not self._is_widened:
+            return EffectBounds(center, root, bounds, center, level)
+        if self.separated or not self._has_counts:
+            return EffectBounds(center, root, self._halves, self._estimate, level)
+        return EffectBounds(
+            center, root, Widened(self._halves, bounds, self._profile), center, level
+        )
+
+    @abstractmethod
+    def _mean(self) -> tuple[Mean, FloatArray, FloatArray]:
+        """The inverse link, what each row adds to the formula's predictor, and its weight."""
 
     def summary(self, alpha: float | None = None) -> Summary:
         """The coefficients beside Wald's intervals, their exponentials, and what each guarantees.

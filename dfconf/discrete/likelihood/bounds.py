@@ -6,6 +6,7 @@ import numpy as np
 
 from dfconf._inference.bounds import Bounds
 from dfconf._inference.kinds import KINDS
+from dfconf._inference.wald import wald_intervals, wald_pvalues
 from dfconf._runtime import progress, serial_blas
 from dfconf._typing import FloatArray
 from dfconf.discrete.likelihood.profile import Profile
@@ -51,3 +52,20 @@ class ProfileBounds(Bounds):
 
     def _interval(self, contrast: FloatArray, alpha: float) -> tuple[float, float]:
         return self._profile.interval(contrast, alpha)
+
+
+class PenalizedWald(Bounds):
+    """Wald's intervals at the `Profile.center`, which is finite even for separated data."""
+
+    kind = KINDS["wald"]
+
+    def __init__(self, profile: Profile) -> None:
+        self._center, self._root = profile.center, profile.center_root
+
+    def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
+        errors = np.linalg.norm(contrasts @ self._root, axis=1)
+        return wald_intervals(contrasts @ self._center, errors, level)
+
+    def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
+        errors = np.linalg.norm(contrasts @ self._root, axis=1)
+        return wald_pvalues(contrasts @ self._center - values, errors)

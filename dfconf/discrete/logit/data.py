@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from dfconf._checks import check_size, listing
 from dfconf._formula import Data, Design, EvalEnv, Missing, PerRow, Subset, as_frame
@@ -36,6 +38,41 @@ def response_kind(counts: bool, positive: Hashable) -> Response:
     if counts and positive is not None:
         raise InputError("positive is for labels. With counts, put the successes first.")
     return "numeric" if counts else "binary"
+
+
+def read_outcomes(
+    formula: str,
+    data: Data,
+    subset: Subset,
+    missing: Missing,
+    eval_env: EvalEnv,
+    trials: PerRow | None,
+    positive: Hashable,
+    extras: Mapping[str, PerRow | None],
+) -> Design:
+    """The design of a response that holds labels, counts out of ``trials``, or a ``cbind``."""
+    formula, failures = read_cbind(formula, data, subset, missing, eval_env)
+    if failures and trials is not None:
+        raise InputError("Give cbind(successes, failures) or trials=, not both.")
+    response = response_kind(bool(failures) or trials is not None, positive)
+    try:
+        return Design.from_formula(
+            formula,
+            data,
+            subset=subset,
+            missing=missing,
+            eval_env=eval_env,
+            response=response,
+            positive=positive,
+            extras={**extras, "trials": trials, **failures},
+            offsets=True,
+        )
+    except InputError as error:
+        if trials is None or "but holds the labels" not in str(error):
+            raise
+        raise InputError(
+            f"With trials=, the response must count the successes. {FREQUENCIES}"
+        ) from None
 
 
 def read_cbind(
@@ -83,6 +120,14 @@ def trials_of(design: Design) -> FloatArray:
     return np.ones(design.nobs)
 
 
+def with_events(design: Design, events: FloatArray) -> Design:
+    """The same trials with other outcomes."""
+    extras = dict(design.extras)
+    if "failures" in extras:
+        extras["failures"] = pd.Series(trials_of(design) - events, index=design.index)
+    return replace(design, endog=events, extras=extras)
+
+
 def is_grouped(design: Design) -> bool:
     return design.classes is None
 
@@ -95,17 +140,18 @@ def patterns_of(design: Design) -> Patterns:
 
 def checked(design: Design) -> Design:
     """The design, if its counts and columns can be fitted."""
-    _check_counts(design)
+    check_counts(design)
+    _check_classes(design)
     trials = trials_of(design)
     check_columns(design, trials > 0, lambda: patterns_of(design), "both outcomes")
     check_groups(design)
     if "groups" in design.extras and "strata" in design.extras:
         _check_nested(design)
-    _warn_of_frequencies(design)
+    warn_of_frequencies(design)
     return design
 
 
-def _check_counts(design: Design) -> None:
+def check_counts(design: Design) -> None:
     events, trials, name = design.endog, trials_of(design), design.response
     second = "The failures" if "failures" in design.extras else "trials"
     others = trials - events if "failures" in design.extras else trials
@@ -128,15 +174,19 @@ def _check_counts(design: Design) -> None:
     check_size("The number of trials", trials.sum(), MAX_TRIALS, "Use statsmodels' GLM.")
     if not trials.any():
         raise InputError("There are no trials: every count is zero.")
+
+
+def _check_classes(design: Design) -> None:
+    events, trials, name = design.endog, trials_of(design), design.response
     if np.rint(events).sum() in (0, np.rint(trials).sum()):
         outcome = (design.classes or ("a failure", "a success"))[bool(events.any())]
         raise InputError(
             f"The response {name} has one class only: every outcome is {outcome}. An odds ratio "
-            "needs both."
+            "needs both. For the proportion itself, use dc.risks."
         )
 
 
-def _warn_of_frequencies(design: Design) -> None:
+def warn_of_frequencies(design: Design) -> None:
     """A table with a row for each outcome would pass for one success in so many trials."""
     events, strata = design.endog, strata_of(design)
     if "trials" not in design.extras or events.max() > 1 or trials_of(design).max() <= 1:

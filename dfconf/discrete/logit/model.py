@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
@@ -25,7 +23,6 @@ from dfconf.discrete.reading import (
     strata_of,
     with_offset_apart,
 )
-from dfconf.exceptions import InputError
 from dfconf.ranks import RankSettings
 
 
@@ -141,28 +138,10 @@ class Logit(RankModel[CountingOptions, LogitResults]):
         >>> results.odds_ratios().loc["treated"].round(2).tolist()
         [21.0, 1.39, 1047.84, 0.02]
         """
-        formula, failures = reading.read_cbind(formula, data, subset, missing, eval_env)
-        if failures and trials is not None:
-            raise InputError("Give cbind(successes, failures) or trials=, not both.")
-        response = reading.response_kind(bool(failures) or trials is not None, positive)
-        try:
-            design = Design.from_formula(
-                formula,
-                data,
-                subset=subset,
-                missing=missing,
-                eval_env=eval_env,
-                response=response,
-                positive=positive,
-                extras={"strata": strata, "groups": groups, "trials": trials, **failures},
-                offsets=True,
-            )
-        except InputError as error:
-            if trials is None or "but holds the labels" not in str(error):
-                raise
-            raise InputError(
-                f"With trials=, the response must count the successes. {reading.FREQUENCIES}"
-            ) from None
+        extras = {"strata": strata, "groups": groups}
+        design = reading.read_outcomes(
+            formula, data, subset, missing, eval_env, trials, positive, extras
+        )
         return cls.of(reading.checked(with_offset_apart(design)), CountingOptions.of(effort))
 
     def simulate(self, truth: FloatArray, noise: FloatArray, rng: np.random.Generator) -> Self:
@@ -191,10 +170,7 @@ class Logit(RankModel[CountingOptions, LogitResults]):
             rows = Patterns(exog, sizes, seen, strata, offset).take(order)
             labels = draw_given_totals(rows, truth, rng.random((rows.trials.sum(), 1)))
             events = np.bincount(np.repeat(order, rows.trials), labels[:, 0], design.nobs) * 1.0
-        extras = dict(design.extras)
-        if "failures" in extras:
-            extras["failures"] = pd.Series(trials - events, index=design.index)
-        return self.of(replace(design, endog=events, extras=extras), self.options)
+        return self.of(reading.with_events(design, events), self.options)
 
     def fit(
         self,

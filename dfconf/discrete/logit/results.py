@@ -34,6 +34,7 @@ from dfconf.discrete.reading import CountingOptions, groups_of, offset_of
 from dfconf.discrete.resampling.region import LabelRegion
 from dfconf.discrete.resampling.samples import Samples, check_labels
 from dfconf.discrete.resampling.statistics import LabelStatistic, Score
+from dfconf.discrete.slopes import Mean, logistic_mean
 from dfconf.exceptions import InputError
 from dfconf.ranks import FusedStatistic, RankSettings, Statistic
 
@@ -114,6 +115,9 @@ class LogitResults(ConditionalResults, ProbabilityResults):
     @property
     def _bounds(self) -> dict[str, Bounds]:
         return super()._bounds | ({} if self._is_widened else {"search": self._region.searched})
+
+    def _mean(self) -> tuple[Mean, FloatArray, FloatArray]:
+        return logistic_mean, np.zeros(self.nobs), data.trials_of(self._design)
 
     def _scores(self) -> Rows:
         design, center = self._design, self._profile.center
