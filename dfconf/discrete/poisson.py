@@ -41,8 +41,8 @@ class PoissonResults(ConditionalResults):
 
     The ``kind`` of an interval is ``"auto"`` (the default: see `methods`), ``"conditional"``,
     ``"simultaneous"``, ``"mid-p"``, ``"lr"`` or ``"wald"``, as in `LogitResults`. A fit that is
-    widened to half-samples has ``"auto"``, ``"simultaneous"``, a robust ``"wald"``, and for counts
-    ``"unadjusted"``, which trusts the Poisson model. `Poisson.fit` and `load` make these results.
+    widened to half-samples has a robust ``"wald"``. Its ``"conditional"``, ``"mid-p"`` and ``"lr"``
+    still trust the Poisson model, and need counts. `Poisson.fit` and `load` make these results.
 
     References
     ----------

@@ -8,9 +8,9 @@ CASES = {
 }
 OFFERS = dict.fromkeys(CASES, "predict rank params conf_int")
 COUNTS = {
-    "logit with groups": (dc.logit, "label ~ x + treated", {"groups": "unit"}),
+    "logit with groups": (dc.logit, "label ~ treated", {"groups": "unit"}),
     "poisson": (dc.poisson, "treated ~ g", {}),
-    "risks": (dc.risks, "label ~ treated", {}),
+    "risks": (dc.risks, "label ~ 1", {}),
 }
 CASES |= COUNTS
 OFFERS |= dict.fromkeys(COUNTS, "predict params conf_int") | {"risks": "params conf_int"}

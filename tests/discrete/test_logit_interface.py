@@ -229,7 +229,7 @@ def test_files_of_release_67d5476_open_and_get_todays_intervals(name):
     if name == "strata":
         fresh = dc.logit("cbind(dead, alive) ~ dose", COUNTS[:8], strata="site").fit()
     elif name == "labels":
-        assert (res.m, res.seed, res.model.options, res.classes[1]) == (200, 7, 2, "case")
+        assert (res.m, res.seed, res.model.options.effort, res.classes[1]) == (200, 7, 2, "case")
         fresh = dc.Logit(res.model.endog, res.model.exog).fit(alpha=0.1)
     else:
         assert res.classes == ("case", "control")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from typing import ClassVar
 
 import numpy as np
@@ -18,7 +19,7 @@ from dfconf._formula.hypotheses import describe, restrictions
 from dfconf._formula.labels import position_of
 from dfconf._guarantee import Kind, weakest
 from dfconf._inference.bounds import Bounds, ClosedForm
-from dfconf._inference.kinds import KINDS, IntervalKind
+from dfconf._inference.kinds import KINDS
 from dfconf._inference.marginal import Predictors, RowGroups
 from dfconf._inference.wald import wald_intervals
 from dfconf._numerics.rows import Rows
@@ -324,8 +325,9 @@ class ConditionalResults(ParameterResults):
             "asymptotic": ClosedForm(self._halves.sandwich_kind, widened.sandwich_intervals),
         }
         if self._has_counts:
-            chosen.kind = IntervalKind("Unadjusted", needs=_UNADJUSTED)
-            found["unadjusted"] = chosen
+            for name in ("conditional", "mid-p", "lr"):
+                found[name] = copy(kinds[name])
+                found[name].kind = kinds[name].kind._replace(needs=_UNADJUSTED)
         return found
 
     @property
