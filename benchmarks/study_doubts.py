@@ -77,7 +77,9 @@ SUITES = {
     "`sps`, exchangeable": (sps(FULL, noise="exchangeable"), ("heteroskedastic",)),
     "`conformal`": (conformal(FULL), ()),
     "`kernel_ridge`": (
-        lambda data: dc.kernel_ridge("y ~ x", data).fit(m=20),
+        lambda data: dc.kernel_ridge("y ~ x", data, kernel=dc.kernels.Gaussian(), lam=0.1).fit(
+            m=20
+        ),
         (),
     ),
 }
@@ -119,12 +121,16 @@ BROKEN = {
     ("`kernel_ridge`", "serial"): (
         "AR(0.9) noise",
         AR,
-        lambda data: dc.kernel_ridge("y ~ x", data).fit(m=20),
+        lambda data: dc.kernel_ridge("y ~ x", data, kernel=dc.kernels.Gaussian(), lam=0.1).fit(
+            m=20
+        ),
     ),
     ("`kernel_ridge`", "skew"): (
         "lognormal noise, n=300",
         lambda rng: with_noise(lambda rng, x: rng.lognormal(size=len(x)))(rng, 300),
-        lambda data: dc.kernel_ridge("y ~ x", data).fit(m=20),
+        lambda data: dc.kernel_ridge("y ~ x", data, kernel=dc.kernels.Gaussian(), lam=0.1).fit(
+            m=20
+        ),
     ),
 }
 

@@ -20,6 +20,9 @@ from dfconf.kernels.tuning import bandwidths, has_open_bandwidth, tune, tuning_r
 _MOST_CENTERS, _MOST_COMPONENTS, _MOST_ROWS = 500, 100, 200_000
 # A component that the penalty shrinks below this share of itself is left out.
 _LEAST_SHARE = 0.01
+# Down to an eighth of the median distance. Close rows often have equal labels, so the likelihood
+# would favour a narrower kernel that only memorises them.
+_WIDTHS = 7
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class LSSVCOptions:
         points, signs = Scaling.of(points, self.standardize)(points), 2 * design.endog - 1
         family = bandwidths(self.kernel, points) if "sigma" in self.tuned else [self.kernel]
         rows, given = tuning_rows(points, signs), None if "lam" in self.tuned else 0.5 / self.lam
-        best = tune(family, points[rows], signs[rows], ridge=given)
+        best = tune(family[:_WIDTHS], points[rows], signs[rows], ridge=given)
         values = {"sigma": vars(best.kernel).get("sigma", np.nan), "lam": 0.5 / best.ridge}
         return {name: float(values[name]) for name in self.tuned}
 
