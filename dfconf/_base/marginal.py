@@ -13,6 +13,7 @@ from dfconf._inference import marginal
 from dfconf._inference.bounds import Bounds
 from dfconf._inference.marginal import By, Contrasts, LinearMean, RowGroups, plots
 from dfconf._report import Axes
+from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 
 
@@ -77,7 +78,9 @@ class SlopeResults(ParameterResults):
         count = max(len(matrix), 1) if together else 1
         if kind == "simultaneous":
             kind, count = None, max(len(matrix), 1)
-        bounds, limits, pvalues = self._bounds_of(kind), np.empty((0, 2)), np.empty(0)
+        bounds = self._bounds_of(kind)
+        limits: FloatArray = np.empty((0, 2))
+        pvalues: FloatArray = np.empty(0)
         if bounds is self._bounds_of(None):
             bounds = self._family_bounds(count)
         if len(matrix):

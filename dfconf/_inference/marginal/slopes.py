@@ -56,8 +56,10 @@ def row_groups(predictors: Predictors, by: RowGroups) -> tuple[IntArray, pd.Inde
     data = predictors.data
     if by is None:
         return np.zeros(len(data), dtype=np.intp), None
-    several = isinstance(by, list | tuple) and 0 < len(by) != len(data)
-    keys = [_key(predictors, one) for one in (by if several else [by])]
+    if isinstance(by, list | tuple) and 0 < len(by) != len(data):
+        keys = [_key(predictors, one) for one in by]
+    else:
+        keys = [_key(predictors, by)]
     grouped = pd.Series(0, range(len(data))).groupby(keys, observed=True)
     check_size("The number of groups", grouped.ngroups, MOST_ROWS, "Cut by into intervals.")
     if not grouped.ngroups:

@@ -132,7 +132,7 @@ class AnovaResults(OLSResults):
     @cached_property
     def _marginal(self) -> AnovaBounds:
         flips, options = self._fit.flips, self._options
-        if flips.rows is None:
+        if (rows := flips.rows) is None:
             raise ValueError("permutations need the rows")
         if options.clusters:
             assumed = linear_premise(f"{_IN_GROUPS}, and may be skewed")
@@ -145,7 +145,7 @@ class AnovaResults(OLSResults):
                 self._premise,
                 replace(flips.options.assumption, doubts=doubts),
             )
-        layout = Layout(flips, flips.rows)
+        layout = Layout(flips, rows)
         return AnovaBounds(flips, layout=layout, exchangeable=exchangeable, symmetric=symmetric)
 
     @cached_property

@@ -117,7 +117,7 @@ class PermutedRows:
     def stratified(self, directions: FloatArray, alpha: float) -> PermutationTest | None:
         """The exact test, if the other columns allow one."""
         axes, triangle = self._axes(directions)
-        tested = self.whitened[:, :-1] @ axes.T
+        tested: FloatArray = self.whitened[:, :-1] @ axes.T
         if (strata := self._strata(self.whitened[:, :-1] - tested @ axes)) is None:
             return None
         tested = centered(tested, strata)
