@@ -224,7 +224,11 @@ class _Column:
         if hasattr(self.fit, "confidence_set") and not row.lower <= row.upper:
             interval = "empty"
         test = "" if np.isnan(row.pvalue) else Number(f"({pvalue(row.pvalue)})", row.pvalue, mark)
-        below = {"interval": [interval], "pvalue": [test], "both": [interval, test]}
+        below: dict[str, list[object]] = {
+            "interval": [interval],
+            "pvalue": [test],
+            "both": [interval, test],
+        }
         return [estimate, *below[show]]
 
     def count(self, attribute: str) -> str:
