@@ -261,8 +261,8 @@ def test_pvalues_and_stars_are_each_fits_own():
     assert [cell.mark for cell in (*rows[0][1:], *rows[2][1:])] == ["***", "***", "", ""]
     assert "*** p ≤ 0.01" in table.notes[-1] and "guaranteed p-values" in table.notes[0]
     assert "***," in table.as_csv() and "Level" not in rows_of(table)
-    levels = LONG.pvalues.wage, LONG.pvalues.wage / 2
-    both = dc.compare(LONG, keep="wage", show="both", stars=levels).tables[0].rows
+    levels = LONG.pvalues.age, LONG.pvalues.age / 2
+    both = dc.compare(LONG, keep="age", show="both", stars=levels).tables[0].rows
     assert (both[0][1].mark, both[1][1].text[0], both[2][1].text[0]) == ("*", "[", "(")
 
 
