@@ -90,7 +90,9 @@ MODELS = {
     "rlm": lambda: dc.rlm("y ~ x + z", DATA),
     "rlm-median": lambda: dc.rlm("y ~ x | g", DATA, loss="lad"),
     "iv": lambda: dc.iv("y ~ z + [r ~ x] | g", DATA),
-    "experiment": lambda: dc.experiment("y ~ treated + z", DATA, treatment="treated"),
+    "experiment": lambda: dc.experiment(
+        "y ~ treated + z", DATA, treatment="treated", studentize=False
+    ),
     "logistic": lambda: dc.logit("label ~ x + g", DATA),
     "arx-instruments": lambda: dc.arx("y ~ x", DATA, na=1, nb=1, nk=0, instruments="auto"),
     "conformal-classes": lambda: dc.conformal_classes("label ~ x", DATA),
