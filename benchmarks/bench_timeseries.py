@@ -1,11 +1,10 @@
-"""Re-simulation against NumPy and lfilter, and an instrumented ARX summary against ARDL."""
-
-from functools import partial
+"""Re-simulation against NumPy and lfilter, and summaries against statsmodels and arch."""
 
 import numpy as np
-from bench_doubts import with_and_without
+from arch import arch_model
+from arch.data import sp500
 from scipy.signal import lfilter
-from statsmodels.tsa.api import ARDL
+from statsmodels.tsa.api import ARDL, SARIMAX
 from study_control import record
 from timing import Row, best_times, show
 
@@ -13,7 +12,6 @@ import dfconf as dc
 from dfconf.ranks import Draws
 
 N, M, CANDIDATES = 500, 100, 1000
-ORDERS = {"na": 2, "nb": 2}
 
 
 def rank_of(regressors, errors):
@@ -60,49 +58,36 @@ def compare(task, model, thetas, peer):
 def summaries():
     rng = np.random.default_rng(0)
     data = record(rng, rng.laplace(0, 0.2, 1000))
-
-    def ours(**options):
-        return str(
-            dc.arx("y ~ u - 1", data, na=2, nb=2, **{"instruments": None} | options)
-            .fit(rng=0)
-            .summary()
-        )
-
-    def peer():
-        return str(ARDL(data.y, 2, data[["u"]], {"u": [1, 2]}, trend="n").fit().summary())
-
-    task = "ARX(2, 2), n=1,000: from formula to summary"
-    times = best_times(lambda: ours(instruments="auto"), peer, repeats=20)
-    yield Row(f"{task}, with instruments", "statsmodels ARDL", *times)
-    yield Row(
-        f"{task}, with searched bounds", "statsmodels ARDL", *best_times(ours, peer, repeats=3)
+    data["b"] = lfilter([0, 1], [1, -0.7], data.u) + lfilter(
+        [1, 0.4], [1, -0.8], rng.normal(size=1000)
     )
-
-
-def checks():
-    """What the checks of the data add to the time from formula to summary."""
-    for n in (100, 1000):
-        rng = np.random.default_rng(0)
-        data = record(rng, rng.laplace(0, 0.2, n))
-        data["fir"] = lfilter([0, 1, 0.5], 1, data.u) + rng.laplace(0, 0.2, n)
-        for name, repeats, model in (
-            ("FIR", 30, partial(dc.arx, "fir ~ u - 1", na=0, nb=2)),
-            (
-                "ARX with instruments",
-                30,
-                partial(dc.arx, "y ~ u - 1", instruments="auto", **ORDERS),
-            ),
-            ("ARX", 5, partial(dc.arx, "y ~ u - 1", **ORDERS)),
-            ("Box–Jenkins", 3, partial(dc.box_jenkins, "y ~ u - 1", nb=2, nf=2, nd=2)),
-            ("GARCH", 3, partial(dc.garch, "r")),
-        ):
-            times = with_and_without(partial(model, data), repeats)
-            yield Row(f"{name}, n={n:,}: from formula to summary", "no checks", *times)
+    returns = sp500.load()["Adj Close"].pct_change().dropna().to_numpy()[-1000:] * 100
+    for task, name, ours, peer in (
+        (
+            "ARX(2, 2)",
+            "statsmodels' ARDL",
+            lambda: dc.arx("y ~ u - 1", data, na=2, nb=2).fit().summary(),
+            lambda: ARDL(data.y, 2, data[["u"]], {"u": [1, 2]}, trend="n").fit().summary(),
+        ),
+        (
+            "Box–Jenkins with 4 parameters",
+            "statsmodels' SARIMAX",
+            lambda: dc.box_jenkins("b ~ u - 1", data, nf=1, nc=1, nd=1).fit().summary(),
+            lambda: SARIMAX(data.b, data.u.shift(fill_value=0), (1, 0, 1)).fit(disp=0).summary(),
+        ),
+        (
+            "GARCH(1, 1)",
+            "arch",
+            lambda: dc.GARCH(returns).fit().summary(),
+            lambda: arch_model(returns, mean="Zero").fit(disp="off").summary(),
+        ),
+    ):
+        times = best_times(lambda f=ours: str(f()), lambda f=peer: str(f()), repeats=3)
+        yield Row(f"{task}, n=1,000: from formula to summary", name, *times)
 
 
 def run():
     yield from summaries()
-    yield from checks()
     rng = np.random.default_rng(0)
     u, x = rng.normal(size=N), rng.standard_t(5, N)
     y = lfilter([1], [1, -0.8], np.r_[0, u[:-1]] + rng.laplace(size=N))

@@ -70,6 +70,8 @@ def dual_svr():
     return dc.svr("y ~ x", DATA, **({"statistic": "dual"} if named else {}))
 
 
+# Where a default has changed, a model is given the options that the changelog names.
+FORMER_GARCH = {"statistic": "score", "intervals": "search"}
 MODELS = {
     "sps": lambda: dc.sps("y ~ bs(x, df=4) + center(z) + g", DATA),
     "sps-arrays": lambda: dc.SPS(DATA.y, DATA[["x", "z", "w"]]),
@@ -95,7 +97,7 @@ MODELS = {
     ),
     "logistic": lambda: dc.logit("label ~ x + g", DATA),
     "arx-instruments": lambda: dc.arx("y ~ x", DATA, na=1, nb=1, nk=0, instruments="auto"),
-    "conformal-classes": lambda: dc.conformal_classes("label ~ x", DATA),
+    "conformal-classes": lambda: dc.conformal_classes("label ~ x", DATA, by_class=False),
     "kernel-ridge": lambda: dc.kernel_ridge("y ~ x", DATA),
     "kernel-own": lambda: dc.kernel_ridge("y ~ x", DATA, kernel=own_kernel, noise=own_group),
     "kernel-lasso": lambda: dc.kernel_lasso("y ~ x", DATA, kernel=dc.kernels.Laplacian(), lam=1),
@@ -106,11 +108,11 @@ MODELS = {
     "probit": lambda: dc.classification("label ~ x", DATA, family="probit", statistic="embedding"),
     "own-family": lambda: dc.classification("label ~ x", DATA, family=own_family, start=[0, 1]),
     "fir": lambda: dc.arx("y ~ x", DATA, na=0, nb=2, nk=0),
-    "arx": lambda: dc.arx("y ~ x", DATA, na=1, nb=1, nk=0),
+    "arx": lambda: dc.arx("y ~ x", DATA, na=1, nb=1, nk=0, instruments=None),
     "output-error": lambda: dc.box_jenkins("y ~ x", DATA, nb=1, nf=1, nk=0),
     "closed-loop": lambda: dc.box_jenkins("y ~ x", DATA, nc=1, controller=0.5, reference="r"),
-    "garch": lambda: dc.garch("returns", DATA),
-    "garch-started": lambda: dc.garch("returns", DATA, initial=1.0),
+    "garch": lambda: dc.garch("returns", DATA, **FORMER_GARCH),
+    "garch-started": lambda: dc.garch("returns", DATA, initial=1.0, **FORMER_GARCH),
     "conformal-full": lambda: dc.conformal("y ~ x + g", DATA),
     "conformal-kernel": lambda: dc.conformal("y ~ x", DATA, kernel=own_kernel, lam=0.1),
     "conformal-jackknife": lambda: dc.conformal("y ~ x", DATA, method="jackknife+", strata="g"),
