@@ -98,12 +98,14 @@ MODELS = {
     "logistic": lambda: dc.logit("label ~ x + g", DATA),
     "arx-instruments": lambda: dc.arx("y ~ x", DATA, na=1, nb=1, nk=0, instruments="auto"),
     "conformal-classes": lambda: dc.conformal_classes("label ~ x", DATA, by_class=False),
-    "kernel-ridge": lambda: dc.kernel_ridge("y ~ x", DATA),
-    "kernel-own": lambda: dc.kernel_ridge("y ~ x", DATA, kernel=own_kernel, noise=own_group),
+    "kernel-ridge": lambda: dc.kernel_ridge("y ~ x", DATA, kernel=dc.kernels.Gaussian(), lam=0.1),
+    "kernel-own": lambda: dc.kernel_ridge(
+        "y ~ x", DATA, kernel=own_kernel, lam=0.1, noise=own_group
+    ),
     "kernel-lasso": lambda: dc.kernel_lasso("y ~ x", DATA, kernel=dc.kernels.Laplacian(), lam=1),
     "svr": dual_svr,
     "gradient": lambda: dc.PerturbedGradient.from_formula("y ~ x", DATA[:20], gradient=huber),
-    "ls-svc": lambda: dc.ls_svc("label ~ x + z", DATA),
+    "ls-svc": lambda: dc.ls_svc("label ~ x + z", DATA, lam=1.0, threshold=0),
     "logit": lambda: dc.classification("label ~ x", DATA),
     "probit": lambda: dc.classification("label ~ x", DATA, family="probit", statistic="embedding"),
     "own-family": lambda: dc.classification("label ~ x", DATA, family=own_family, start=[0, 1]),
