@@ -5,6 +5,7 @@ from ._guarantee import Doubt as Doubt
 from ._guarantee import Guarantee as Guarantee
 from ._inference.ellipsoid import Ellipsoid as Ellipsoid
 from ._inference.hypothesis import HypothesisTest as HypothesisTest
+from ._inference.ratio import Ratio as Ratio
 from ._loading import load as load
 from ._report import Summary as Summary
 from .causal.experiment.model import Experiment as Experiment
@@ -45,7 +46,6 @@ from .exceptions import InputWarning as InputWarning
 from .linear.ols import OLS as OLS
 from .linear.ols import OLSResults as OLSResults
 from .linear.ols import ols as ols
-from .linear.ratio import Ratio as Ratio
 from .linear.rlm import RLM as RLM
 from .linear.rlm import rlm as rlm
 from .linear.sps import SPS as SPS

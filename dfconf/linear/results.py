@@ -23,6 +23,7 @@ from dfconf._inference.bounds import Bounds
 from dfconf._inference.checks.shape import FEWEST_FOR_SKEW
 from dfconf._inference.kinds import SPELLINGS
 from dfconf._inference.marginal import LinearMean
+from dfconf._inference.ratio import Ratio
 from dfconf._inference.terms import factors_of, testable_part
 from dfconf._inference.timing import SERIAL_ASSUMPTION
 from dfconf._numerics.rows import RowSource
@@ -41,7 +42,6 @@ from dfconf.linear.fits import (
     restored,
 )
 from dfconf.linear.options import SAVED_OPTIONS, LinearOptions
-from dfconf.linear.ratio import Ratio
 from dfconf.linear.sign_flips import SignFlipFit
 from dfconf.linear.statsmodels_fit import statsmodels_fit
 from dfconf.linear.widened import widened

@@ -21,6 +21,7 @@ from dfconf._guarantee import Kind, weakest
 from dfconf._inference.bounds import Bounds, ClosedForm
 from dfconf._inference.kinds import KINDS
 from dfconf._inference.marginal import Predictors, RowGroups
+from dfconf._inference.ratio import Ratio
 from dfconf._inference.wald import wald_intervals
 from dfconf._numerics.rows import Rows
 from dfconf._report import Axes, Summary, interval_table, percent, plots
@@ -44,7 +45,6 @@ from dfconf.discrete.ratio import RatioSet
 from dfconf.discrete.reading import SAVED_OPTIONS, CountingOptions, fitted_columns
 from dfconf.discrete.slopes import EffectBounds, Mean, average_effects, slope_table
 from dfconf.exceptions import InputError
-from dfconf.linear.ratio import Ratio
 from dfconf.ranks import Level, RankSettings
 
 _MAXIMUM, _MEDIAN, _FIRTH = "maximum likelihood", "median-unbiased", "Firth's"
