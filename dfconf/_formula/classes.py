@@ -31,6 +31,15 @@ def refuse_proportions(levels: pd.Index, code: str) -> None:
         )
 
 
+def with_opposite(lone: pd.Index, positive: object) -> pd.Index:
+    """A single word and its opposite, if it has one: "no" alone means that no row has the event."""
+    for pair in _KNOWN_PAIRS:
+        if _folded(lone[0]) in pair:
+            other = pair[1 - pair.index(_folded(lone[0]))]
+            return pd.Index([lone[0], positive if _folded(positive) == other else other])
+    return lone
+
+
 def refuse_other_than_two(levels: pd.Index, code: str) -> None:
     if len(levels) != 2:
         respelt = len({_folded(level) for level in levels}) == 2

@@ -154,6 +154,8 @@ class Factor:
         if len(levels) == 1 and levels[0] in (-1, 0, 1):
             pair = [False, True] if self.data.dtype.kind == "b" else [min(levels[0], 0), 1]
             levels = pd.Index(pair)
+        elif len(levels) == 1:
+            levels = classes.with_opposite(levels, positive)
         if self.declared is None and (positive is None or len(levels) != 2):
             classes.refuse_proportions(levels, self.code)
         classes.refuse_other_than_two(levels, self.code)

@@ -35,7 +35,7 @@ _PARTS = re.compile(r"(-)?(\d+)(\.\d+)?(e-?\d+)?")
 class Number:
     """A cell that we formatted from a number, so it needs no escaping. CSV gets every digit.
 
-    ``mark`` is a letter that points to a note. ``unseen`` is what the number lacks, before and
+    ``mark`` is stars, or a letter for a note. ``unseen`` is what the number lacks, before and
     after it, to be as wide on each side of its decimal point as the others in its column.
     """
 
@@ -45,7 +45,7 @@ class Number:
     unseen: tuple[str, str] = ("", "")
 
     def __str__(self) -> str:
-        return f"{self.text} {self.mark}".rstrip()
+        return f"{self.text} {self.mark}" if self.mark.isalpha() else self.text + self.mark
 
 
 def number(value: float, digits: int = 4) -> Number:
@@ -107,7 +107,7 @@ def latex(cell: object) -> str:
         before, after = (rf"\phantom{{{_math(part)}}}" if part else "" for part in cell.unseen)
         # The braces keep a minus after a phantom from being spaced as a subtraction.
         text = f"{{{_math(cell.text)}}}" if before else _math(cell.text)
-        return f"${before}{text}{after}$" + (rf"\rlap{{$^{cell.mark}$}}" if cell.mark else "")
+        return f"${before}{text}{after}$" + (rf"\rlap{{$^{{{cell.mark}}}$}}" if cell.mark else "")
     return "".join(_LATEX.get(c, c) for c in plain(cell)).replace("--", "-{}-")
 
 

@@ -232,7 +232,7 @@ def _text(cell: object) -> str:
     if not isinstance(cell, Number):
         return plain(cell)
     before, after = (" " * len(part) for part in cell.unseen)
-    return before + str(cell) + after
+    return before + " " * cell.mark.count("*") + str(cell) + after
 
 
 def _spans(group: Sequence[tuple[str, int]]) -> list[tuple[str, slice]]:

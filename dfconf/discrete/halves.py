@@ -131,7 +131,8 @@ class HalfSamples(Bounds):
         test, ((length,),) = self._test(contrast[None])
         if test is None:
             return None
-        return test.ranges().padded(self._rounding, 0.0).moved(contrast @ self._estimate, length)
+        centre = float(contrast @ self._estimate)
+        return test.ranges().padded(self._rounding, 0.0).moved(centre, length)
 
 
 class Widened(Bounds):
@@ -173,4 +174,4 @@ class Widened(Bounds):
         return np.where(self._finite(contrasts)[:, None], limits, [-np.inf, np.inf])
 
     def _finite(self, contrasts: FloatArray) -> BoolArray:
-        return ~self._profile.endless(contrasts).any(axis=1)
+        return np.asarray(~self._profile.endless(contrasts).any(axis=1))

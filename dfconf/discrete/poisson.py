@@ -151,7 +151,7 @@ class PoissonResults(ConditionalResults):
         weighted = (rows.centered(rows.exog, means + 1e-300) * np.sqrt(means)[:, None])[used]
         leverages = np.square(weighted @ whitener_of(weighted)[0]).sum(axis=1)
         leverages += _shares(rows, means)[used]
-        return overdispersion(rows.events[used], means[used], leverages)
+        return overdispersion(rows.events[used].astype(float), means[used], leverages)
 
     def _mean(self) -> tuple[Mean, FloatArray, FloatArray]:
         return exponential_mean, np.log(_exposure(self._design)), np.ones(self.nobs)

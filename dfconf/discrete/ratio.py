@@ -25,7 +25,7 @@ class RatioSet(ConfidenceSet):
         self, bounds: Bounds, pair: FloatArray, estimate: FloatArray, root: FloatArray, m: int
     ) -> None:
         self._bounds, self._pair, self._m = bounds, pair, m
-        whitener = np.linalg.inv(np.linalg.qr((pair @ root).T, mode="r").T)
+        whitener = np.linalg.inv(np.linalg.qr((pair @ root).T)[1].T)
         first, second = whitener @ pair @ estimate
         self._whitener, self._start = whitener, np.arctan2(second, first) + np.pi / 2
 

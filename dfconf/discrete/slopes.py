@@ -95,7 +95,7 @@ class EffectBounds:
 
         ends, reached = self.bounds.intervals(contrast, self.level)[0] - center, [estimate]
         for end in ends:
-            steps = np.linspace(0, end, _POINTS_PER_SIDE)[1:] if np.isfinite(end) else []
+            steps = np.linspace(0, end, _POINTS_PER_SIDE)[1:] if np.isfinite(end) else np.empty(0)
             reached += [*map(along, steps)] or [end]
         crossed = (step for step in -np.sign(estimate) * _SOUGHT if along(step) * estimate < 0)
         if (beyond := next(crossed, None)) is None:

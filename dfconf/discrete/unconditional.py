@@ -141,7 +141,8 @@ class Comparison(ABC):
             tails = (first.probabilities(others) * below[:, sizes]).sum(axis=1)
             return np.column_stack([angles, others, risks, np.sqrt(tails)])
 
-        found = nodes(np.linspace(*np.arcsin(np.sqrt([start, stop])), _FIRST_NODES))
+        first_angle, last_angle = np.arcsin(np.sqrt([start, stop]))
+        found = nodes(np.linspace(first_angle, last_angle, _FIRST_NODES))
         left, right, seen, bound = found[:-1], found[1:], found[:, 3].max(), 0.0
         target = 0.0 if enough is None else np.sqrt(enough - LEAST_PVALUE)
         for turn in range(_MOST_ROUNDS + 1):

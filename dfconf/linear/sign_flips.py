@@ -10,7 +10,7 @@ from dfconf._caching import cached_property
 from dfconf._inference.panel import Panel
 from dfconf._inference.sps import CrossProducts, Tests
 from dfconf._inference.sps.joint import LeastSquaresFit, check_sums, fit_least_squares
-from dfconf._inference.sps.permutations import PermutedRows
+from dfconf._inference.sps.permutations import PermutedRows, block_factors
 from dfconf._inference.sps.products import solve_rows, with_dummies
 from dfconf._inference.sps.sums import PerturbedSums
 from dfconf._inference.sps.units import canonical_order
@@ -139,10 +139,11 @@ class SignFlipFit:
             raise ValueError("permutations need the rows")
         if (dummies := self.panel.crossing_dummies()) is not None:
             rows = replace(rows, exog=np.hstack([rows.exog, dummies]))
-        whitened = rows.weighted(canonical_order(rows, products.transform[:, :-1])[0])
-        whitened = whitened @ products.transform
+        order = canonical_order(rows, products.transform[:, :-1])[0]
+        whitened = rows.weighted(order) @ products.transform
         # A sparse basis is not orthonormal.
         root = np.linalg.cholesky(products.total[:-1, :-1]).T
         whitened[:, :-1] = whitened[:, :-1] @ np.linalg.inv(root)
         condition, workers = self.solution.sums.condition, self.settings.workers
-        return PermutedRows(whitened, np.linalg.inv(root), count, draws, condition, workers)
+        blocks = block_factors(self.panel.design, order) if self.panel.design.nobs else ()
+        return PermutedRows(whitened, np.linalg.inv(root), count, draws, condition, workers, blocks)

@@ -64,3 +64,9 @@ def test_the_median_dose_and_a_slope_of_a_logit():
     dose = res.ratio("-Intercept", "dose")
     assert dose.estimate == pytest.approx(3.263587404) and dose.guarantee.kind == "approximate"
     assert res.slopes("male").estimate.iloc[0] == pytest.approx((65 - 46) / 120)
+
+
+@pytest.mark.parametrize("options", [{}, {"positive": "Yes"}])
+def test_a_column_of_no_alone_means_no_events(options):
+    words = dc.risks("y ~ 1", {"y": ["No"] * 20}, **options).fit().proportions()
+    assert words.equals(dc.risks("y ~ 1", {"y": [0] * 20}).fit().proportions())

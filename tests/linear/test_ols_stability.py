@@ -132,8 +132,7 @@ def test_rlm_has_its_own_band_and_region():
     for kind in ("simultaneous", "marginal"):
         np.testing.assert_allclose(res.band(new, kind=kind), [[-1, -1], [3, 3]], atol=0.5)
     assert res.contains([1, 2]) and not res.contains([[1, 3], res.ols.params]).any()
-    with pytest.raises(dc.InputError, match="belongs to least squares"):
-        res.outer_ellipsoid()
+    assert not hasattr(res, "outer_ellipsoid")
 
 
 @pytest.mark.parametrize("entry", [dc.ols, dc.sps])

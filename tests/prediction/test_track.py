@@ -222,5 +222,5 @@ def test_a_fit_on_a_lag_is_tracked_without_a_warning():
         # One lag is too few, so the residuals follow each other. Tracking does not mind.
         res = dc.conformal("y ~ last", data[:100]).fit()
         assert res.track(data[100:]).guarantee.holds
-    with pytest.warns(dc.DoubtWarning, match="follow each other"):
+    with pytest.warns(dc.DoubtWarning, match="autocorrelated"):
         res.predict_interval(data[100:101])

@@ -74,7 +74,7 @@ def test_bjsales():
         with pytest.warns(dc.DoubtWarning, match='start at rest.*initial="estimate"'):
             dc.box_jenkins(formula, data, nf=1, nk=3, initial="zero").fit(m=20)
         # A white disturbance is too simple for these data, whatever the start.
-        with pytest.warns(dc.DoubtWarning, match="follow each other"):
+        with pytest.warns(dc.DoubtWarning, match="autocorrelated"):
             res = dc.box_jenkins(formula, data, nf=1, nk=3).fit(m=20)
         assert res.params["u.L3"] / (1 + res.params["f[1]"]) == pytest.approx(18, abs=0.5)
 

@@ -32,7 +32,7 @@ def garch_doubts(
         remedy = "Raise the order, or fit a stretch without a break in the level of volatility."
         found.append(
             Doubt(
-                "clustering", "the squared innovations follow each other", evidence, remedy, _LEFT
+                "clustering", "the squared innovations are autocorrelated", evidence, remedy, _LEFT
             )
         )
     return found

@@ -73,7 +73,7 @@ def _coloured_errors(errors: FloatArray, gradient: FloatArray) -> Doubt | None:
     if doubt := dependent_errors(errors, gradient, remedy, _BIASED):
         return doubt
     evidence = later_dependence(errors, gradient)
-    cause = "the residuals follow each other"
+    cause = "the residuals are autocorrelated"
     return Doubt("serial", cause, evidence, remedy, _BIASED) if evidence else None
 
 

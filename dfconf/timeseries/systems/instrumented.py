@@ -28,7 +28,7 @@ from dfconf.timeseries.systems.whiteness_checks import ROWS, missed_input
 
 _COLOURED = Doubt(
     "serial",
-    "the residuals follow each other",
+    "the residuals are autocorrelated",
     "",
     "Leave instruments at its default, which allows for that; or model the noise with "
     "dfconf.box_jenkins.",
@@ -75,7 +75,7 @@ def _least_squares(system: System) -> FloatArray:
 
 def are_weak(sums: PerturbedSums, allowed: int) -> bool:
     """Whether more than ``allowed`` perturbations accept parameters arbitrarily far away."""
-    return np.count_nonzero(np.linalg.norm(sums.matrices, 2, axis=(1, 2)) >= 1) > allowed
+    return bool(np.count_nonzero(np.linalg.norm(sums.matrices, 2, axis=(1, 2)) >= 1) > allowed)
 
 
 def wrong_orders(system: System, instruments: Instruments, theta: FloatArray) -> Doubt | None:
