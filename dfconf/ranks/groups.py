@@ -169,7 +169,7 @@ def group_of(noise: Noise | str, draws: Draws, m: int, n: int) -> Group:
 
 
 def condition_of(noise: Noise | str) -> str:
-    """It completes "the noise is ..."."""
+    """It completes "the errors are ..."."""
     if callable(noise):
         return f"invariant under the group that {name_of(noise)} draws from uniformly"
     return CONDITIONS[noise]

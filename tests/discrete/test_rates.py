@@ -23,12 +23,12 @@ def test_ships_equal_glm():
     assert res.params.iloc[[0, 1, -1]].tolist() == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.parametrize("size", [None, 1.0])
-def test_counts_are_covered(size):
-    rng, x, ends = np.random.default_rng(0), np.arange(60) % 2, []
+@pytest.mark.parametrize(("n", "size"), [(10, None), (60, None), (60, 1.0)])
+def test_counts_are_covered(n, size):
+    rng, x, ends = np.random.default_rng(0), np.arange(n) % 2, []
     for _ in range(100):
-        y = rng.poisson(3 * np.exp(x) * (rng.gamma(size, 1 / size, 60) if size else 1))
-        res = dc.Poisson(y, np.c_[np.ones(60), x]).fit(m=400)
+        y = rng.poisson(3 * np.exp(x) * (rng.gamma(size, 1 / size, n) if size else 1))
+        res = dc.Poisson(y, np.c_[np.ones(n), x]).fit(m=400)
         ends.append(res.conf_int(terms=res.params.index[1]).iloc[0])
     lower, upper = np.transpose(ends)
     assert np.mean((lower <= 1) & (upper >= 1)) >= 0.9 and np.mean(lower > 0) > 0.5
@@ -70,3 +70,15 @@ def test_the_median_dose_and_a_slope_of_a_logit():
 def test_a_column_of_no_alone_means_no_events(options):
     words = dc.risks("y ~ 1", {"y": ["No"] * 20}, **options).fit().proportions()
     assert words.equals(dc.risks("y ~ 1", {"y": [0] * 20}).fit().proportions())
+
+
+def test_clusters_of_a_logit_are_covered(assert_coverage):
+    rng, cluster, ends = np.random.default_rng(0), np.arange(400) // 10, []
+    for _ in range(40):
+        errors = rng.logistic(size=(2, 400))
+        shared = np.where(rng.random(400) < 0.7, errors[0, cluster], errors[1])
+        data = {"x": cluster % 2, "y": 1 * (2 * (cluster % 2) - 1 > shared)}
+        ends.append(dc.logit("y ~ x", data, groups=cluster).fit(m=200).conf_int().loc["x"])
+    lower, upper = np.transpose(ends)
+    assert_coverage((lower <= 2) & (upper >= 2), 0.95, exact=False)
+    assert np.mean(lower > 0) > 0.5

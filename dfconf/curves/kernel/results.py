@@ -312,7 +312,7 @@ class KernelResults(Results):
         sets, notes = report.sets(self._fitted_options, self._gram, claim, band)
         left, right, noise = self._data_facts(), self._settings.facts(level), self._options.noise
         shorter = left if len(left) <= len(right) else right
-        shorter["Noise"] = name_of(noise) if callable(noise) else noise
+        shorter["Errors"] = name_of(noise) if callable(noise) else noise
         return Summary(
             f"Confidence sets for {self._options.objective.title}",
             [facts_table(left, right), fit, sets],
@@ -442,7 +442,7 @@ class KernelResults(Results):
     @property
     def _premise(self) -> Guarantee:
         """The assumption with its doubts. Every claim follows from it."""
-        assumes = f"given the inputs, the noise is {condition_of(self._options.noise)}"
+        assumes = f"given the inputs, the errors are {condition_of(self._options.noise)}"
         return replace(Guarantee("exact", None, assumes), doubts=self.doubts)
 
     def _level(self, alpha: float | None) -> Level:

@@ -15,7 +15,7 @@ from dfconf.discrete.halves import QUASI, SIGN_FLIPS
 # Beyond this a float's powers of ten run out, and the axis with them.
 _LARGEST_LOG = 250.0
 _APPROXIMATIONS = {
-    "saddlepoint": "By the double saddlepoint, which approximates the conditional law",
+    "saddlepoint": "By the double saddlepoint, which approximates the conditional distribution",
     "profile": "By profile likelihood, which is approximate and needs large n",
 }
 _TOO_FEW = {
@@ -37,10 +37,7 @@ def ratio_table(
 def method_notes(methods: pd.DataFrame, coverage: str) -> list[str]:
     notes = []
     if (counted := methods.interval == "conditional").any():
-        note = (
-            "Conditional intervals come from the exact law of a column's sum over the events, "
-            "given the other columns' sums. "
-        )
+        note = "Conditional intervals come from exact conditional inference. "
         if (methods.guarantee[counted] == "guaranteed").all():
             note += f"At any sample size, each covers with probability at least {coverage}. "
         notes.append(note + "Their p-values are twice the smaller tail.")
