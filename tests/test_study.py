@@ -76,3 +76,13 @@ def test_any_joblib_backend_gives_the_same_study(backend, noise):
     with parallel_config(backend, n_jobs=2):
         study = dc.coverage_study("y ~ x", data, **options)
     assert study.frame.equals(dc.coverage_study("y ~ x", data, **options).frame)
+
+
+def test_a_replication_that_is_widened_keeps_the_comparison_with_hc3():
+    def sometimes_a_walk(rng, n):
+        steps = rng.normal(size=n)
+        return steps.cumsum() if rng.random() < 0.5 else steps
+
+    model = dc.ols("y ~ x", {"x": np.sin(np.arange(80) ** 2), "y": np.cos(np.arange(80) ** 2)})
+    study = dc.coverage_study(model, noise=sometimes_a_walk, replications=8, m=100)
+    assert study.frame.loc["x"].index.tolist() == ["marginal", "hc3", "asymptotic"]

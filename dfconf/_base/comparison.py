@@ -384,10 +384,6 @@ def _facts(
             return ""
         return _formatted([value], 3 if digits is None else max(digits, 2))[0]
 
-    def ranks(column: _Column) -> str:
-        m = getattr(column.fit, "m", None)
-        return "" if m is None else f"{m}, {round(m * (1 - column.level))}"
-
     effects = [set(map(label_of, {*c.effects, *c.dummies})) for c in columns]
     kinds = ["as marked" if len(c.kinds) > 1 else "".join(c.kinds) for c in columns]
     absorbed = (label_of(name) for c in columns for name in c.effects)
@@ -404,7 +400,6 @@ def _facts(
         ("R²", [rsquared(c.fit) for c in columns]),
         ("Level", [] if show == "pvalue" else [percent(c.level) for c in columns]),
         ("P-values" if show == "pvalue" else "Intervals", kinds),
-        ("m, q", list(map(ranks, columns))),
         ("Seed", [c.count("seed") * (not getattr(c.fit, "enumerated", False)) for c in columns]),
     ]
 

@@ -90,7 +90,11 @@ class OLSResults(LinearResults, RegionResults):
         """For a coverage study: whether each interval holds the ``truth``; by default not all."""
         if kinds is not None:
             return super().covers(truth, kinds)
-        return self._interval_outcomes(truth, ["marginal", *self._shown_kinds[2:]])
+        usual = list(self._shown_kinds[2:])
+        # Dependence that only some replications show must not change what they are compared with.
+        if self._panel.timing is None and usual[:1] in (["hac"], ["cluster"]):
+            usual[0] = "cluster" if self.n_clusters else "hc3"
+        return self._interval_outcomes(truth, ["marginal", *usual])
 
     @property
     def _region(self) -> LeastSquaresRegion:

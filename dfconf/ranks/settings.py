@@ -33,9 +33,4 @@ class RankSettings:
 
     def facts(self, level: Level) -> dict[str, object]:
         """The lines that a summary shows."""
-        return {
-            "Level (1 - q/m)": percent(level.confidence),
-            "Ranks (m)": level.m,
-            "Rejecting ranks (q)": level.q,
-            "Seed": self.seed,
-        }
+        return {"Level": percent(level.confidence), "Resamples (m)": level.m, "Seed": self.seed}

@@ -54,7 +54,9 @@ class CoverageStudy:
         self._facts = facts | {"Replications": self.replications}
         self._rank_facts = settings.facts(settings.level)
         names = list(dict.fromkeys(name for name, _ in outcomes[0] if name != JOINT))
-        keys = [key for name in (*names, JOINT) for key in outcomes[0] if key[0] == name]
+        # A fit that is widened may gain or lose a kind of interval.
+        shared = [key for key in outcomes[0] if all(key in each for each in outcomes)]
+        keys = [key for name in (*names, JOINT) for key in shared if key[0] == name]
         self._names = {key: outcomes[0][key].name for key in keys}
         self._frame = pd.DataFrame(
             [_row([each[key] for each in outcomes]) for key in keys],

@@ -122,7 +122,7 @@ def test_the_foot_has_effects_clusters_rows_and_fit():
 
 def test_the_level_is_the_one_attained():
     small = dc.experiment("y ~ treated", DATA[9:17]).fit()
-    assert rows_of(dc.compare(small, SHORT, alpha=0.1))["m, q"] == ["56, 5", "1000, 100"]
+    assert rows_of(dc.compare(small, SHORT, alpha=0.1))["Level"] == ["91.0714%", "90%"]
     assert rows_of(dc.compare(small, SHORT))["Level"] == ["96.4286%", "95%"]
 
 
