@@ -39,8 +39,8 @@ _TUNED_NAMES = {"sigma": "the bandwidth"}
 def basis_premise(premise: Guarantee, basis: str, noise: object) -> Guarantee:
     """What the default band rests on. Exchangeable noise need not be symmetric."""
     assumes = (
-        f"given the inputs, the errors are {CONDITIONS['symmetric']}. The true function lies in the "
-        f"span of a basis chosen from x alone: it is {basis}"
+        f"given the inputs, the errors are {CONDITIONS['symmetric']}. The true function lies in "
+        f"the span of a basis chosen from x alone: it is {basis}"
     )
     kind: Kind = "guaranteed" if noise == "symmetric" else "approximate"
     return replace(premise.implies(kind), assumes=assumes)
