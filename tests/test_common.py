@@ -147,7 +147,9 @@ def test_every_answer_is_labelled(case, ax):
         assert res.pvalues.attrs["guarantee"].startswith(claim.kind)
         assert res.test_terms().attrs["guarantee"].startswith(("exact", claim.kind))
         test = res.test({res.params.index[-1]: 0})
-        assert test.guarantee in ("exact", "guaranteed", "approximate") and 0 < test.pvalue <= 1
+        assert test.guarantee in ("exact", "guaranteed", "approximate") and test.pvalue <= 1
+        # One event disproves a risk of zero outright.
+        assert test.pvalue > 0 or case == "risks"
         assert claim.kind in res.plot_intervals(ax=ax).get_legend().get_texts()[0].get_text()
         assert claim.kind in str(dc.compare(res))
         assert res.conf_int(kind="wald").equals(res.conf_int(kind="asymptotic"))
@@ -169,7 +171,8 @@ def test_it_can_be_studied(case):
     promised = frame[frame.guarantee.isin(["exact", "guaranteed"])]
     # At 90%, a correct method misses more than 10 of 30 with probability below 1e-4.
     assert frame.coverage.between(0, 1).all() and len(frame)
-    assert len(promised) or not fitted(case).guarantee.holds
+    # With a row held out the folds of CV+ differ in size, for which its bound is not proven.
+    assert len(promised) or not fitted(case).guarantee.holds or case == "conformal-cv"
     assert (promised.coverage >= 20 / 30).all()
 
 

@@ -31,7 +31,7 @@ from dfconf._typing import FloatArray
 from dfconf.exceptions import InputError
 from dfconf.linear.bounds import MarginalBounds, RefitProjections, Simultaneous
 from dfconf.linear.options import LinearOptions
-from dfconf.linear.robust import RobustFit
+from dfconf.linear.robust import RobustFit, less_effects
 from dfconf.linear.sign_flips import MOST_PERMUTED_ROWS, SignFlipFit, Solution
 from dfconf.linear.widened import WidenedRegion, widened
 from dfconf.ranks import Level, RankSettings, Signs, group_of
@@ -337,7 +337,15 @@ def checked(
     if options.summary:
         # A Dask frame's excerpt has every column of the design, with zeros in the absorbed ones.
         estimate = np.eye(len(design.names))[:, panel.columns] @ estimate
-    doubts, dependence = checks.of(estimate, fit.rows if panel.levels else None)
+    demeaned = fit.rows if panel.levels else None
+    doubts, dependence = checks.of(estimate, demeaned)
+    if demeaned is not None and options.loss and (doubts or dependence):
+        # Least squares spreads an outlier over its levels, where it looks like dependence.
+        fitted = demeaned.exog @ estimate
+        robust = replace(demeaned, endog=fitted + less_effects(panel, design.endog - fitted))
+        again = checks.of(estimate, robust)
+        doubts = [doubt for doubt in doubts if doubt.check in {d.check for d in again.doubts}]
+        dependence = dependence if again.dependence else None
     if isinstance(fit, MarginalFit) and timing:
         return fit.allowing_for(timing), doubts
     if dependence is None:

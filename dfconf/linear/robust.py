@@ -119,7 +119,7 @@ def _reweighted(panel: Panel, rows: Rows, loss: str) -> tuple[FloatArray, FloatA
     return estimate, residuals * roots
 
 
-def _less_effects(panel: Panel, residuals: FloatArray) -> FloatArray:
+def less_effects(panel: Panel, residuals: FloatArray) -> FloatArray:
     """Less effects that no outlier can throw far. Each half refits them, so any values will do."""
     if panel.effects is None:
         return residuals
@@ -143,7 +143,7 @@ def robust_refits(
     residuals: FloatArray = rows.endog - rows.exog @ fit.estimate
     order = np.arange(rows.n)
     if panel.effects is not None and not panel.needs_blocks:
-        residuals = _less_effects(panel, design.endog - rows.exog @ fit.estimate)
+        residuals = less_effects(panel, design.endog - rows.exog @ fit.estimate)
         if nested is not None and len(nested.codes) == 1 and nested.slopes[0] is None:
             order = np.argsort(nested.codes[0], kind="stable")
             levels = nested.codes[0][order]

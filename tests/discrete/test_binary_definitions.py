@@ -56,7 +56,9 @@ def test_ranks_equal_the_definition(statistic, family, shape, seed):
     X = np.column_stack([np.ones(n), rng.normal(size=(n, d - 1))])
     y, (options, cdf, pdf) = rng.integers(0, 2, n), FAMILIES[family]
     options = options | {"start": np.zeros(d)} if family == "own" else options
-    extra = {"score": {}, "neighbors": {"k": 3}}.get(statistic, {"kernel": KERNEL})
+    extra = {"score": {}, "neighbors": {"k": 3, "standardize": False}}.get(
+        statistic, {"kernel": KERNEL}
+    )
     res = dc.Classification(y, X, statistic=statistic, **options, **extra).fit(m=m, q=1, rng=seed)
     thetas, expected = rng.normal(0, 0.3, (5, d)), []
     for eta in thetas @ X.T:

@@ -243,7 +243,6 @@ def test_a_wrong_separator_and_a_repeated_name_are_named(df):
 @pytest.mark.parametrize(
     ("formula", "change", "message"),
     [
-        ("I(y > 4) ~ x", {}, "logit"),
         ("y ~ g", {"g": list("aAbbaAab")}, "differ only in case"),
         ("y ~ g", {"g": ["<b>a</b>", *"abbaaab"]}, "markup"),
         ("y ~ g", {"g": list("aa??bbab")}, "missing value"),

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LinearRegression
 
 import dfconf as dc
 
@@ -142,7 +143,9 @@ def test_a_coverage_study(model):
     [
         dc.ennreg,
         dc.garch,
-        lambda formula, data: dc.conformal(formula, data, encode=False),
+        lambda formula, data: dc.conformal(
+            formula, data, estimator=LinearRegression(), encode=False
+        ),
         lambda formula, data: dc.arx(formula, data, na=1, nb=1),
         lambda formula, data: dc.box_jenkins(formula, data, nb=1, nf=1),
         lambda formula, data: dc.classification(formula, data.assign(y=data.y > 50)),

@@ -154,7 +154,5 @@ def test_marginal_intervals_are_at_most_a_quarter_wider_than_hc3():
 )
 def test_skew_is_flagged_and_heavy_tails_are_not(noise, least, most):
     X = np.column_stack([np.ones(200), np.random.default_rng(1).normal(size=200)])
-    flagged = [
-        'noise="exchangeable"' in "".join(r.summary().notes) for r in fits(X, NOISES[noise], 150)
-    ]
+    flagged = ["skew" in {d.check for d in r.doubts} for r in fits(X, NOISES[noise], 150)]
     assert least <= np.mean(flagged) <= most

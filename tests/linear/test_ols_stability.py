@@ -43,10 +43,9 @@ def test_a_terms_pvalue_hardly_moves_with_the_seed():
 
 
 def test_one_row_changes_the_width_about_as_it_changes_hc3s():
-    data = r_data("datasets", "swiss")
-    fits = [
-        dc.ols("Fertility ~ Agriculture + Catholic", data.drop(j)).fit() for j in range(0, 47, 3)
-    ]
+    # The rows are sorted by canton, so the check of dependence would widen some of the fits.
+    data, formula = r_data("datasets", "swiss"), "Fertility ~ Agriculture + Catholic"
+    fits = [dc.ols(formula, data.drop(j), time=False).fit() for j in range(0, 47, 3)]
     ours, usual = (np.log([widths(r, kind) for r in fits]).std(axis=0) for kind in (None, "hc3"))
     assert (ours < usual + 0.015).all()
 

@@ -206,7 +206,8 @@ def test_labels_as_people_have_them(respell):
     expected, respelt = fit(data).pvalue(data), data.assign(y=respell(data.y))
     assert fit(respelt).pvalue(respelt).equals(expected)
     pair = respelt.y, data[["x", "z"]]
-    np.testing.assert_array_equal(dc.ConformalClasses(*pair).fit().pvalue(pair), expected)
+    on_arrays = dc.ConformalClasses(*pair, by_class=False).fit()
+    np.testing.assert_array_equal(on_arrays.pvalue(pair), expected)
 
 
 def test_gaps_and_empty_sets():

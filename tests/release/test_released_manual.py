@@ -18,6 +18,8 @@ TODAY = [
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 ]
 PAGES = sorted(Path(__file__).parent.glob("*/manual/*.txt"))
+# The changelog explains this: dependence now widens the intervals, which are then approximate.
+CHANGED = 'res.guarantee.kind == "doubtful"', 'res.guarantee.kind == "approximate"'
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: f"{path.parents[1].name}-{path.stem}")
@@ -27,5 +29,5 @@ def test_a_released_page_runs(page, tmp_path, monkeypatch):
     if not any(today.startswith(code) for today in TODAY):
         monkeypatch.chdir(tmp_path)
         shutil.copytree(ROOT / "examples", "examples")
-        exec(compile(code, page.name, "exec"), {"__name__": "__main__"})
+        exec(compile(code.replace(*CHANGED), page.name, "exec"), {"__name__": "__main__"})
         plt.close("all")

@@ -121,7 +121,7 @@ def test_prediction_uses_only_the_past(model, data):
 def test_arrays_match_the_formula(data):
     X = np.column_stack([np.ones(60), data.u])
     for arrays, formula, new in [
-        (dc.ARX(data.y.values, X, na=2), MODELS["arx"](data), (data.y.values, X)),
+        (dc.ARX(data.y.values, X, na=2, instruments=None), MODELS["arx"](data), (data.y.values, X)),
         (dc.ARX(data.y.values, X, na=0, nb=2), MODELS["fir"](data), X),
         (dc.BoxJenkins(data.y, data.u, nf=1), MODELS["box_jenkins"](data), (data.y, data.u)),
         (dc.GARCH(data.y), dc.garch("2 * y / 2", data), data.y),
