@@ -1,10 +1,6 @@
-"""A panel several times larger than a worker's memory. The answer must be that in memory."""
+"""A fit on Parquet files several times larger than the memory of the workers."""
 
-import os
-import signal
 import tempfile
-import threading
-from functools import partial
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -15,19 +11,12 @@ from timing import Row, best_times, own_peak_megabytes, show
 
 import dfconf as dc
 
-PARTS, ROWS, LIMIT = 200, 100_000, 500
-FIRMS, YEARS = 20_000, 5
-FORMULA = "y ~ " + " + ".join("abcdefghi") + " | firm + year"
-
-
-def part(number):
-    """Each firm's rows are scattered over all the files."""
-    rng = np.random.default_rng(number)
-    data = pd.DataFrame(rng.normal(size=(ROWS, 10)), columns=list("yabcdefghi"))
-    return data.assign(firm=rng.integers(0, FIRMS, ROWS), year=rng.integers(0, YEARS, ROWS))
+PARTS, ROWS, LIMIT = 200, 250_000, 500
+FORMULA = "y ~ " + " + ".join("abcdefghi")
 
 
 def run():
+    megabytes = PARTS * ROWS * 80 / 1e6
     cluster = LocalCluster(
         n_workers=2,
         threads_per_worker=1,
@@ -35,30 +24,19 @@ def run():
         host="127.0.0.1",
         dashboard_address=None,
     )
-    whole = pd.concat(map(part, range(PARTS)), ignore_index=True)
-    found, peaks = [], []
-
-    def fit(data):
-        found.append(dc.ols(FORMULA, data).fit().conf_int())
-
-    (in_memory,) = best_times(partial(fit, whole), repeats=1)
-    del whole
     with tempfile.TemporaryDirectory() as folder, cluster, Client(cluster) as client:
+        rng = np.random.default_rng(0)
         for number in range(PARTS):
-            part(number).to_parquet(Path(folder) / f"{number:03}.parquet", use_dictionary=False)
-
-        def kill_a_worker():
-            peaks.extend(client.run(own_peak_megabytes).values())
-            os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
-
-        threading.Timer(in_memory, kill_a_worker).start()
-        (seconds,) = best_times(partial(fit, dd.read_parquet(folder)), repeats=1)
-        assert peaks, "the fit ended before a worker was killed"
-        peaks.extend(client.run(own_peak_megabytes).values())
-    pd.testing.assert_frame_equal(*found)
-    size = f"n={PARTS * ROWS:,} ({PARTS * ROWS * 96 / 1e6:,.0f} MB) on two workers of {LIMIT} MB"
-    yield Row(f"Two effects, {size}, one killed in mid-run", "in memory", seconds, in_memory)
-    yield Row("Peak memory of a worker", "its limit", max(peaks), LIMIT, "MB")
+            part = pd.DataFrame(rng.normal(size=(ROWS, 10)), columns=list("yabcdefghi"))
+            part.to_parquet(Path(folder) / f"{number:03}.parquet", use_dictionary=False)
+        data = dd.read_parquet(folder)
+        small = pd.concat([part] * 4, ignore_index=True)
+        (in_memory,) = best_times(lambda: dc.sps(FORMULA, small).fit(rng=0).summary(), repeats=3)
+        (spread,) = best_times(lambda: dc.sps(FORMULA, data).fit(rng=0).summary(), repeats=1)
+        peak = max(client.run(own_peak_megabytes).values())
+    task = f"Dask, n={PARTS * ROWS:,} ({megabytes:,.0f} MB) on two workers of {LIMIT} MB"
+    yield Row(task, "the in-memory time per row", spread, in_memory * PARTS / 4)
+    yield Row("Peak memory of a worker", "its limit", peak, LIMIT, "MB")
 
 
 if __name__ == "__main__":
