@@ -145,5 +145,6 @@ class SignFlipFit:
         root = np.linalg.cholesky(products.total[:-1, :-1]).T
         whitened[:, :-1] = whitened[:, :-1] @ np.linalg.inv(root)
         condition, workers = self.solution.sums.condition, self.settings.workers
-        blocks = block_factors(self.panel.design, order) if self.panel.design.nobs else ()
+        design = self.panel.design
+        blocks = block_factors(design.exog[order], design.terms.values()) if design.nobs else ()
         return PermutedRows(whitened, np.linalg.inv(root), count, draws, condition, workers, blocks)

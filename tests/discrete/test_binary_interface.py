@@ -111,7 +111,7 @@ def test_bad_data(data):
 @pytest.mark.parametrize("statistic", ["score", "discrepancy", "neighbors", "embedding"])
 def test_summary_and_saving(statistic, data, tmp_path):
     res = dc.classification("y ~ x", data, statistic=statistic).fit(m=40, ranks=(2, 39), rng=0)
-    text = " ".join(str(res.summary()).split())
+    text = str(res.summary())
     assert all(words in text for words in ("exact: 95%", "from inside", "2 to 39", "Wald"))
     assert res.conf_int().attrs["guarantee"].startswith("approximate")
     res.save(tmp_path / "fit")

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from dfconf._storage.migrations import (
     design,
-    discrete,
     experiment,
     kernel,
     linear,
@@ -16,7 +15,7 @@ from dfconf._typing import State
 
 
 def _from_format_2(kind: str, state: State) -> State:
-    for part in (design, linear, experiment, discrete, kernel, timeseries, prediction):
+    for part in (design, linear, experiment, kernel, timeseries, prediction):
         state = part.from_format_2(kind, state)
     return state
 

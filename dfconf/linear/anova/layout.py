@@ -154,7 +154,7 @@ class Layout:
             fit.tests.draws,
             sums.condition,
             fit.settings.workers,
-            block_factors(fit.panel.design, self._order),
+            block_factors(fit.panel.design.exog[self._order], fit.panel.design.terms.values()),
         )
 
     @cached_property

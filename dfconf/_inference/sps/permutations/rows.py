@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from dfconf._caching import cached_property
-from dfconf._formula import Design
 from dfconf._inference.sps.acceptance import Forms, Ranges, Test
 from dfconf._inference.sps.permutations.pairwise import PairwiseTest, PermutedProducts, Projection
 from dfconf._inference.sps.permutations.shuffling import Shuffler, centered, span_of, stratum_sums
@@ -30,12 +29,12 @@ def _generic(size: int) -> FloatArray:
     return np.sin(np.arange(1.0, size + 1) ** 2 * np.e)
 
 
-def block_factors(design: Design, order: IntArray) -> list[IntArray]:
-    """The levels of each term that could serve as blocks, for the rows in this order."""
+def block_factors(exog: FloatArray, terms: Iterable[tuple[int, int]]) -> list[IntArray]:
+    """The levels of each term that could serve as blocks. A term is a span of the columns."""
     found = []
-    for start, stop in design.terms.values():
-        if stop - start + 1 >= max(_FEWEST_BLOCKS, design.nobs / _LARGEST_BLOCK):
-            cells, codes = np.unique(design.exog[order, start:stop], axis=0, return_inverse=True)
+    for start, stop in terms:
+        if stop - start + 1 >= max(_FEWEST_BLOCKS, len(exog) / _LARGEST_BLOCK):
+            cells, codes = np.unique(exog[:, start:stop], axis=0, return_inverse=True)
             if len(cells) <= stop - start + 1:
                 found.append(codes.ravel())
     return sorted(found, key=np.max, reverse=True)
