@@ -2,6 +2,7 @@ cdef extern from *:
     """
     #if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__) \\
         && !defined(__SANITIZE_ADDRESS__) && !defined(DFCONF_PORTABLE)
+    #define DFCONF_HAS_CLONES
     #define DFCONF_CLONED __attribute__((target_clones("avx2", "default"), flatten))
     #define DFCONF_WIDE __attribute__((target_clones("avx512f", "avx2", "default"), flatten))
     /* Cython repeats the return type on a local variable, where the attribute is harmless. */

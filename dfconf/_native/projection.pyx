@@ -9,45 +9,48 @@ import numpy as np
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uintptr_t
 
-from dfconf._native.dispatch cimport cloned_wide
+from dfconf._native.dispatch cimport cloned
 
 cdef enum:
     LANES = 16
 
-# Left to itself, GCC vectorises these sums along j, which is ten times slower.
+# Left to itself, GCC vectorises these sums along j, which is ten times slower. So is a vector
+# type that is wider than the processor's registers.
 cdef extern from *:
     """
-    #if defined(__GNUC__)
-    typedef double dfconf_lanes __attribute__((vector_size(64), aligned(8), may_alias));
+    #if defined(DFCONF_HAS_CLONES)
+    typedef double dfconf_lanes __attribute__((vector_size(32), aligned(8), may_alias));
+    #elif defined(__GNUC__)
+    typedef double dfconf_lanes __attribute__((vector_size(16), aligned(8), may_alias));
     #else
     typedef double dfconf_lanes;
     #endif
     #define DFCONF_PARTS (128 / (int)sizeof(dfconf_lanes))
-    #define DFCONF_AT(runs, j) ((const dfconf_lanes*)((runs) + 16 * (j)))
+    #define DFCONF_AT(runs, j) ((dfconf_lanes*)((runs) + 16 * (j)) + part)
 
     static inline void dfconf_combine(double* out, const double* weights, const double* runs,
                                       Py_ssize_t step, Py_ssize_t count) {
-        for (int part = 0; part < DFCONF_PARTS; part += 2) {
-            dfconf_lanes low = {0}, high = {0};
+        for (int part = 0; part < DFCONF_PARTS; part += 4) {
+            dfconf_lanes a = {0}, b = {0}, c = {0}, d = {0}, *sum = DFCONF_AT(out, 0);
             for (Py_ssize_t j = 0; j < count; j++) {
-                low += weights[j] * DFCONF_AT(runs, j * step)[part];
-                high += weights[j] * DFCONF_AT(runs, j * step)[part + 1];
+                const dfconf_lanes* x = DFCONF_AT(runs, j * step);
+                a += weights[j] * x[0], b += weights[j] * x[1];
+                c += weights[j] * x[2], d += weights[j] * x[3];
             }
-            ((dfconf_lanes*)out)[part] = low;
-            ((dfconf_lanes*)out)[part + 1] = high;
+            sum[0] = a, sum[1] = b, sum[2] = c, sum[3] = d;
         }
     }
 
     static inline void dfconf_subtract_dot(double* out, const double* first, Py_ssize_t step,
                                            const double* second, Py_ssize_t count) {
-        for (int part = 0; part < DFCONF_PARTS; part += 2) {
-            dfconf_lanes low = DFCONF_AT(out, 0)[part], high = DFCONF_AT(out, 0)[part + 1];
+        for (int part = 0; part < DFCONF_PARTS; part += 4) {
+            dfconf_lanes* sum = DFCONF_AT(out, 0);
+            dfconf_lanes a = sum[0], b = sum[1], c = sum[2], d = sum[3];
             for (Py_ssize_t j = 0; j < count; j++) {
-                low -= DFCONF_AT(first, j * step)[part] * DFCONF_AT(second, j)[part];
-                high -= DFCONF_AT(first, j * step)[part + 1] * DFCONF_AT(second, j)[part + 1];
+                const dfconf_lanes *x = DFCONF_AT(first, j * step), *y = DFCONF_AT(second, j);
+                a -= x[0] * y[0], b -= x[1] * y[1], c -= x[2] * y[2], d -= x[3] * y[3];
             }
-            ((dfconf_lanes*)out)[part] = low;
-            ((dfconf_lanes*)out)[part + 1] = high;
+            sum[0] = a, sum[1] = b, sum[2] = c, sum[3] = d;
         }
     }
     """
@@ -137,7 +140,7 @@ cdef inline void solve(const double* factor, double* vector, Py_ssize_t d) noexc
         scale(vector + a * LANES, factor + a * (d + 1) * LANES)
 
 
-cdef cloned_wide project_tile(
+cdef cloned project_tile(
     const Tile* tile,
     const double* left,
     const double* right,
@@ -212,7 +215,7 @@ def projected_forms(
     return result
 
 
-cdef cloned_wide solve_half(
+cdef cloned solve_half(
     const Tile* tile,
     const double* total,
     double sign,
