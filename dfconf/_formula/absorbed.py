@@ -12,7 +12,7 @@ import pandas as pd
 import patsy
 
 from dfconf._checks import listing
-from dfconf._formula.data.columns import as_frame, clean, codes_of, subset_rows
+from dfconf._formula.data.columns import as_frame, clean, level_codes, subset_rows
 from dfconf._formula.data.types import Data, PerRow, Subset
 from dfconf._formula.design import Design
 from dfconf._formula.encoder import column_of, missing_rows
@@ -128,6 +128,17 @@ class Absorbed:
         """Each effect's level in each row of the design."""
         return [self._joined([design.extras[f"|{name}"] for name in term]) for term in self.terms]
 
+    def non_singletons(self, extras: Mapping[str, pd.Series]) -> BoolArray:
+        """The rows that are left when those alone in a level of a plain effect are dropped."""
+        plain = [term for term, slope in zip(self.terms, self.slopes, strict=True) if slope is None]
+        kept = without_singletons([self._joined([extras[f"|{n}"] for n in term]) for term in plain])
+        if not kept.any():
+            raise InputError(
+                f"Every row is alone in its level of {listing(self.names)}, so nothing is left "
+                "to estimate from. Absorb a coarser effect."
+            )
+        return kept
+
     def slope_values(self, design: Design) -> list[FloatArray | None]:
         """What each effect multiplies in each row of the design; None for a plain effect."""
         return [
@@ -165,9 +176,9 @@ class Absorbed:
 
     @staticmethod
     def _joined(columns: list[pd.Series]) -> IntArray:
-        codes = codes_of(columns[0])[0]
+        codes = level_codes(columns[0])
         for column in columns[1:]:
-            codes = np.unique(crossed(codes, codes_of(column)[0]), return_inverse=True)[1]
+            codes = np.unique(crossed(codes, level_codes(column)), return_inverse=True)[1]
         return codes
 
 
@@ -198,24 +209,21 @@ def design_with_effects(
     main, absorbed = Absorbed.split(formula)
     frame, subset = as_frame(data), options.get("subset")
     extras = {**extras, **{f"|{name}": name for name in absorbed.columns}}
-    design = Design.from_formula(main, frame, extras=extras, offsets=True, **options)
     if not absorbed.terms:
-        return design, absorbed
-    slopes = absorbed.slope_values(design)
-    plain = [c for c, slope in zip(absorbed.codes(design), slopes, strict=True) if slope is None]
-    if plain and not (kept := without_singletons(plain)).all():
-        if not kept.any():
-            raise InputError(
-                f"Every row is alone in its level of {listing(absorbed.names)}, so nothing is left "
-                "to estimate from. Absorb a coarser effect."
-            )
-        absorbed = replace(absorbed, singletons=int((~kept).sum()))
-        dropped, options["subset"] = design.dropped, np.zeros(len(frame), dtype=bool)
-        options["subset"][design.positions[kept]] = True
-        # It is made anew, as a level or a knot may belong to the dropped rows alone.
-        del design
-        design = Design.from_formula(main, frame, extras=extras, offsets=True, **options)
-        design = replace(design, dropped=dropped + absorbed.singletons)
+        return Design.from_formula(main, frame, extras=extras, offsets=True, **options), absorbed
+    singletons = 0
+
+    def drop_singletons(columns: Mapping[str, pd.Series]) -> BoolArray:
+        nonlocal singletons
+        kept = absorbed.non_singletons(columns)
+        singletons = len(kept) - int(kept.sum())
+        return kept
+
+    narrow = drop_singletons if absorbed.has_constant else None
+    design = Design.from_formula(main, frame, extras=extras, offsets=True, narrow=narrow, **options)
+    # Refuses a slope's variable that holds no numbers.
+    absorbed.slope_values(design)
+    absorbed = replace(absorbed, singletons=singletons)
     if design.dropped:
         absorbed = replace(absorbed, left_out=_left_out(absorbed, frame, subset, design.positions))
     order = np.argsort(_is_reference(design), kind="stable").tolist()

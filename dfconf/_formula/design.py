@@ -62,8 +62,11 @@ class NewRows:
 
     def spread(self, values: FloatArray) -> FloatArray:
         """Results for the complete rows, with NaN in the others."""
+        values = values if self.offset is None else (values.T + self.offset).T
+        if len(values) == len(self.index):
+            return np.array(values, dtype=float)
         spread = np.full((len(self.index), *values.shape[1:]), np.nan)
-        spread[self.complete] = values if self.offset is None else (values.T + self.offset).T
+        spread[self.complete] = values
         return spread
 
     def series(self, values: FloatArray) -> pd.Series:
@@ -134,12 +137,14 @@ class Design:
         offsets: bool = False,
         penalised: bool = False,
         check: Callable[[Formula, Coding, int], None] | None = None,
+        narrow: Callable[[dict[str, pd.Series]], BoolArray] | None = None,
     ) -> Design:
         """A model that carries ``offsets`` through to all its results says so; others refuse them.
 
         A ``penalised`` model can take collinear columns, so its splines are left whole.
         ``check`` sees the columns and the number of rows before the matrix is built, so that a
-        model can refuse a size at once.
+        model can refuse a size at once. ``narrow`` sees the extras of the complete rows, and says
+        which of those rows to keep.
         """
         frame, namespace = as_frame(data), caller_namespace(eval_env)
         extras = {name: one_column(name, given, frame) for name, given in (extras or {}).items()}
@@ -159,6 +164,8 @@ class Design:
             values = {code: evaluator.factor(code) for code in codes}
         keep = usable_rows(values, beside, index, missing)
         require_rows(keep, {**values, **beside})
+        if narrow:
+            keep[keep] = narrow({name: _kept(value, keep) for name, value in beside.items()})
         if evaluator.memory and not keep.all():
             # Dropped rows must not move a mean or a knot.
             evaluator.learn_from = keep

@@ -8,14 +8,36 @@ from libc.string cimport memcpy
 from dfconf._native.dispatch cimport cloned
 
 
-cdef cloned add_triangle(const double* row, double* sums, Py_ssize_t width) noexcept nogil:
-    cdef Py_ssize_t i, j
-    cdef double factor
-    for i in range(width):
-        factor = row[i]
-        for j in range(i, width):
-            sums[j - i] += factor * row[j]
-        sums += width - i
+cdef cloned add_triangles(
+    const double* rows, const int64_t* members, Py_ssize_t n, double* out, Py_ssize_t width
+) noexcept nogil:
+    """Four rows at a time, as loading and storing the sums costs more than the products."""
+    cdef Py_ssize_t t = 0, i, j
+    cdef const double* a
+    cdef const double* b
+    cdef const double* c
+    cdef const double* d
+    cdef double* sums
+    cdef double fa, fb, fc, fd
+    while t < n:
+        a, sums = rows + members[t] * width, out
+        if t + 4 <= n:
+            b = rows + members[t + 1] * width
+            c = rows + members[t + 2] * width
+            d = rows + members[t + 3] * width
+            for i in range(width):
+                fa, fb, fc, fd = a[i], b[i], c[i], d[i]
+                for j in range(i, width):
+                    sums[j] += (fa * a[j] + fb * b[j]) + (fc * c[j] + fd * d[j])
+                sums += width - i - 1
+            t += 4
+        else:
+            for i in range(width):
+                fa = a[i]
+                for j in range(i, width):
+                    sums[j] += fa * a[j]
+                sums += width - i - 1
+            t += 1
     return 0
 
 
@@ -35,13 +57,24 @@ def grouped_products(
         raise ValueError("each row needs a code below count")
     result = np.zeros((count, pairs))
     cdef double[:, ::1] sums = result
-    with nogil:
-        for t in range(n):
-            if 2 * pairs == width * (width + 1):
-                add_triangle(&rows[t, 0], &sums[codes[t], 0], width)
-            else:
+    if 2 * pairs < width * (width + 1):
+        with nogil:
+            for t in range(n):
                 for c in range(pairs):
                     sums[codes[t], c] += rows[t, left[c]] * rows[t, right[c]]
+        return result
+    # A counting sort, after which ends[c] is where group c ends among the members.
+    cdef int64_t[::1] ends = np.cumsum(np.bincount(np.add(codes, 1), minlength=count + 1))
+    cdef int64_t[::1] members = np.empty(n, dtype=np.int64)
+    with nogil:
+        for t in range(n):
+            members[ends[codes[t]]] = t
+            ends[codes[t]] += 1
+        t = 0
+        for c in range(count):
+            if t < ends[c]:
+                add_triangles(&rows[0, 0], &members[t], ends[c] - t, &sums[c, 0], width)
+            t = ends[c]
     return result
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from dfconf._numerics.least_squares import triangle_of
 from dfconf._typing import FloatArray, IntArray
@@ -12,9 +13,11 @@ from dfconf._typing import FloatArray, IntArray
 _FULL_LEVERAGE = 1 - 1e-10
 
 
-def _sum_runs(codes: IntArray, values: FloatArray) -> tuple[IntArray, FloatArray]:
-    starts = np.flatnonzero(np.diff(codes, prepend=-1))
-    return codes[starts], np.add.reduceat(values, starts)
+def _sum_by(codes: IntArray, values: FloatArray) -> tuple[IntArray, FloatArray]:
+    """The codes that occur, and the sum of the rows of each."""
+    present, places = np.unique(codes, return_inverse=True)
+    ones = np.ones(len(codes)), places, np.arange(len(codes) + 1)
+    return present, sparse.csc_matrix(ones, shape=(len(present), len(codes))) @ values
 
 
 @dataclass(eq=False)
@@ -27,7 +30,6 @@ class Moments:
 
     @classmethod
     def of(cls, whitened: FloatArray, clusters: IntArray | None) -> Moments:
-        """For rows that are sorted by cluster, if there are any."""
         basis, residual = whitened[:, :-1], whitened[:, -1]
         leverage = np.einsum("tj,tj->t", basis, basis)
         pinned = leverage > _FULL_LEVERAGE
@@ -35,7 +37,7 @@ class Moments:
         return cls(
             scores.T @ scores,
             basis[pinned].T @ basis[pinned],
-            [] if clusters is None else [_sum_runs(clusters, basis * residual[:, None])],
+            [] if clusters is None else [_sum_by(clusters, basis * residual[:, None])],
         )
 
     def __iadd__(self, other: Moments) -> Moments:
@@ -46,10 +48,9 @@ class Moments:
 
     def merge_clusters(self) -> None:
         """Add up the scores of each cluster, which several blocks may share."""
-        if self.cluster_scores:
+        if len(self.cluster_scores) > 1:
             codes, scores = map(np.concatenate, zip(*self.cluster_scores, strict=True))
-            order = np.argsort(codes, kind="stable")
-            self.cluster_scores = [_sum_runs(codes[order], scores[order])]
+            self.cluster_scores = [_sum_by(codes, scores)]
 
 
 @dataclass(frozen=True, eq=False)

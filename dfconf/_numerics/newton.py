@@ -49,6 +49,7 @@ def newton(
     evaluate: Callable[[FloatArray], Evaluated],
     start: FloatArray,
     *,
+    at_start: Evaluated | None = None,
     free: FloatArray | None = None,
     tolerance: float = 1e-11,
     max_steps: int = 300,
@@ -63,6 +64,8 @@ def newton(
 
     Parameters
     ----------
+    at_start
+        ``evaluate(start)``, if that is known.
     free
         Its columns are the directions in which the point may move; by default all.
     tolerance
@@ -76,7 +79,7 @@ def newton(
         gain is below the tolerance. This suits nonlinear models, and needs no scaled coordinates.
     """
     free = np.eye(len(start)) if free is None else free
-    point, current, longest = start, evaluate(start), 1.0
+    point, current, longest = start, at_start or evaluate(start), 1.0
     if not free.size or not np.isfinite(current.value):
         return MLEResult(point, current, not free.size)
     for _ in range(max_steps):

@@ -261,6 +261,15 @@ def codes_of(column: pd.Series) -> tuple[IntArray, pd.Index]:
     return codes.astype(np.int64), pd.Index(levels.tolist(), tupleize_cols=False)
 
 
+def level_codes(column: pd.Series) -> IntArray:
+    """The codes of `codes_of` alone. Small integers are counted, which is faster than hashing."""
+    if column.dtype == np.int64 and len(values := column.to_numpy()):
+        low = int(values.min())
+        if int(values.max()) - low < 4 * len(values):
+            return (np.cumsum(np.bincount(shifted := values - low) > 0) - 1)[shifted]
+    return pd.factorize(column, sort=True)[0].astype(np.int64)
+
+
 def per_row(values: Any, index: pd.Index, rows: IntArray | None, name: str) -> pd.Series:
     """One value for each of the chosen ``rows``: a Series by its labels, anything else in order."""
     chosen = index if rows is None else index[rows]

@@ -97,7 +97,9 @@ class Forms:
     exact: bool = False
 
     def __post_init__(self) -> None:
-        self.matrices[np.abs(self.matrices[:, : self.k, : self.k]).max(axis=(1, 2)) < _FLAT] = 0.0
+        # With the perturbations along the last axis, NumPy reduces ten times faster.
+        curvatures = np.abs(self.matrices[:, : self.k, : self.k].T, order="C")
+        self.matrices[curvatures.max(axis=(0, 1)) < _FLAT] = 0.0
 
     @classmethod
     def of_halves(
@@ -179,7 +181,9 @@ class ConfidenceSet:
         sizes = np.linalg.norm(pair, axis=0)
         sizes[sizes == 0] = 1.0
         columns = np.hstack([pair / sizes, basis]) / units[:, None]
-        least = _least(np.moveaxis(columns.T @ forms.matrices @ columns, 0, -1))
+        # columnsᵀ @ matrix @ columns for each matrix, as one large product.
+        turned = np.kron(columns, columns).T @ forms.matrices.reshape(len(forms.matrices), -1).T
+        least = _least(turned.reshape(columns.shape[1], columns.shape[1], -1))
         starts, stops = _at_most_zero(least[1, 1], -least[0, 1], least[0, 0])
         self._unit, self._factor = float(sizes[0] / sizes[1]), forms.factor
         self._starts, self._stops = starts - rounding / sizes[0], stops + rounding / sizes[0]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +45,23 @@ class HalfFits(NamedTuple):
         return lost
 
 
+class LeadingFits(NamedTuple):
+    """The first response's ``estimates`` δ and their unscaled ``covariances``, by half and pattern.
+
+    Each pattern has the ``separation`` ``gᵀ(δ₊ - δ₋) / 2`` in all coordinates, for its signed score
+    g, and is ``singular`` if either half is.
+    """
+
+    estimates: FloatArray
+    covariances: FloatArray
+    separation: FloatArray
+    singular: BoolArray
+
+
+def _is_singular(null: FloatArray) -> BoolArray:
+    return np.asarray(np.einsum("hij,hij->hi", null, null) > _LEANING**2)
+
+
 @dataclass(frozen=True, eq=False)
 class SignFlips:
     """The ``products`` under the sign patterns ``words``. Everything is computed on first use."""
@@ -52,6 +69,7 @@ class SignFlips:
     products: CrossProducts
     words: WordArray
     workers: int | None = None
+    _leading: dict[int, LeadingFits] = field(default_factory=dict, repr=False)
 
     @property
     def count(self) -> int:
@@ -66,12 +84,30 @@ class SignFlips:
     def halves(self) -> HalfFits:
         solutions = self._solutions(np.empty((0, self.products.d)))
         null = solutions[:, :, -1]
-        singular = np.einsum("hij,hij->hi", null, null) > _LEANING**2
+        singular = _is_singular(null)
         return HalfFits(np.ascontiguousarray(solutions[:, :, :-1]), singular, null[singular])
 
     def covariances(self, directions: FloatArray) -> FloatArray:
         """The contrasts' unscaled covariance matrix in each half."""
         return self._solutions(directions)[:, :, -1 - len(directions) : -1] @ directions.T
+
+    def leading(self, p: int) -> LeadingFits:
+        """The halves' fits in the first p coordinates, which all contrasts of those can share."""
+        known = min((size for size in tuple(self._leading) if size >= p), default=p)
+        if known not in self._leading:
+            slots, d = self.products.slots, self.products.d
+            solutions = self._solutions(np.eye(p, d))
+            (plus, minus), null = solutions[:, :, 0], solutions[:, :, -1]
+            self._leading[p] = LeadingFits(
+                solutions[:, :, 0, :p].copy(),
+                solutions[:, :, -1 - p : -1, :p].copy(),
+                np.einsum("ij,ij->i", self.sums[:, slots[:d, d]], plus - minus) / 2,
+                _is_singular(null).any(axis=0),
+            )
+        fits = self._leading[known]
+        return fits._replace(
+            estimates=fits.estimates[:, :, :p], covariances=fits.covariances[:, :, :p, :p]
+        )
 
     def _solutions(self, sides: FloatArray) -> FloatArray:
         products, d, sums = self.products, self.products.d, self.sums

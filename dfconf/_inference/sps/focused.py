@@ -70,6 +70,12 @@ class FocusedNorm:
         weights = np.append(np.full(len(others), even), np.ones(self.k))
         return FocusedNorm(self.axes, weights, self.k, len(others) * even / _WEIGHT)
 
+    @property
+    def is_even(self) -> bool:
+        """Whether every other direction has one and the same weight."""
+        others = self.weights[: -self.k]
+        return len(self.axes) == self.axes.shape[1] > self.k and not np.ptp(others)
+
     def forms(
         self,
         sums: FloatArray,
@@ -92,7 +98,7 @@ class FocusedNorm:
         def project(part: slice) -> FloatArray:
             return projected_forms(sums[part], slots, left, right, observed, rank - self.k)
 
-        parts = batches(len(sums), 16 * max(10**8 // (16 * rank * d * width), 1))
+        parts = batches(len(sums), 16 * max(5 * 10**6 // (16 * rank * d * width), 1))
         if len(parts) == 1:
             matrices = project(parts[0])
         else:
@@ -114,3 +120,32 @@ class FocusedTest(Test):
         coordinates = norm.axes / np.sqrt(norm.weights)[:, None]
         slots, total = flips.products.slots, flips.products.total
         return norm.forms(flips.sums, slots, total, coordinates, flips.workers)
+
+
+class EvenFocusedTest(FocusedTest):
+    """The same test, for one contrast e, one response and the norm ``w I + (1 - w) eeᵀ``.
+
+    The projection then follows from the two halves' fits, which all contrasts share: about d²
+    operations for each pattern in place of d³. With M and g as in `PerturbedSums`, the halves have
+    the covariances ``2 (I ± M)⁻¹`` and the estimates ``±(I ± M)⁻¹ g``. Halves must rarely be
+    singular, since a pattern that has such a half accepts everything.
+    """
+
+    def forms(self) -> Forms:
+        direction, w = np.trim_zeros(self.norm.axes[-1], "b"), self.norm.weights[0]
+        fits, pairs = self.flips.leading(len(direction)), np.outer(direction, direction).ravel()
+        estimates = (fits.estimates.reshape(-1, len(direction)) @ direction).reshape(2, -1)
+        variances = (fits.covariances.reshape(-1, len(pairs)) @ pairs).reshape(2, -1)
+        # With A = I - M²: eᵀA⁻¹e, and eᵀA⁻¹Me over that.
+        spread = (variances[0] + variances[1]) / 4
+        slope = (variances[1] - variances[0]) / 4 / spread
+        middle, gap = (estimates[0] + estimates[1]) / 2, (estimates[0] - estimates[1]) / 2
+        # What the other directions can still do to the contrast's sum eᵀ(g - Mδ), given eᵀδ.
+        room = w - (1 - w) * (spread - 1 - slope * slope * spread)
+        bounded = (room > _NO_LEAK) & ~fits.singular
+        gain, level = w * (1 - w) / np.where(bounded, room, 1.0), gap + slope * middle
+        own = w / spread
+        cross = gain * slope * level - own * middle
+        constant = own * middle**2 - w * fits.separation - gain * level**2
+        matrices = np.array([[own + 1 - w - gain * slope**2, cross], [cross, constant]]) * bounded
+        return Forms(matrices.transpose(2, 0, 1), 1, 1)

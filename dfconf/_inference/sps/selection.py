@@ -13,7 +13,7 @@ from dfconf._caching import cached_property
 from dfconf._inference.sps.acceptance import Test, needed
 from dfconf._inference.sps.blocks import BlockTest, few_units_factor
 from dfconf._inference.sps.flips import SignFlips, sign_patterns
-from dfconf._inference.sps.focused import FocusedNorm, FocusedTest
+from dfconf._inference.sps.focused import EvenFocusedTest, FocusedNorm, FocusedTest
 from dfconf._inference.sps.halves import HalfSampleTest
 from dfconf._inference.sps.permutations import PermutedRows
 from dfconf._inference.sps.products import MOST_DENSE, CrossProducts
@@ -24,6 +24,8 @@ from dfconf.ranks import Draws, RankSettings
 
 # Past this leak, half-samples are the narrower.
 _MOST_LEAK = 0.28
+# Even weights are much quicker, and are taken if they add no more leak than this: 0.5% of width.
+_SLIGHT_LEAK = 0.01
 # An interval that is predicted to be this many times as wide as least squares' gives way.
 _TOO_WIDE, _UNBOUNDED = 2.0, 1e3
 _MOST_CLUSTER_BLOCKS, _LEAST_WITHIN_RUNS = 100, 0.02
@@ -132,7 +134,10 @@ class Tests:
             return self.halves(directions), halves_exceed
         norm, asked = FocusedNorm.of(self._grams, directions), self.intervals == "focused"
         most_leak = np.inf if asked or halves_exceed(_UNBOUNDED) else _MOST_LEAK
-        for candidate in (norm, norm.evened()):
+        even = norm.evened()
+        if even and even.leak < min(most_leak, norm.leak + _SLIGHT_LEAK) and self._is_plain(even):
+            return EvenFocusedTest(self.flips, even), partial(self._focused_exceeds, even)
+        for candidate in (norm, even):
             if candidate and candidate.leak < most_leak and self._is_bounded(candidate):
                 return FocusedTest(self.flips, candidate), partial(self._focused_exceeds, candidate)
         if asked:
@@ -144,6 +149,11 @@ class Tests:
         shares = self._grams.reshape(len(self._grams), -1) @ (directions.T @ directions).ravel()
         few = few_units_factor(shares, self.settings.level.alpha)
         return bool((1 + 1.15 * norm.leak) ** 0.5 * few > width)
+
+    def _is_plain(self, norm: FocusedNorm) -> bool:
+        """Whether `EvenFocusedTest` applies."""
+        one_response = len(self.products.slots) == self.products.d + 1
+        return self._harmless and one_response and norm.k == 1 and norm.is_even
 
     def _is_bounded(self, norm: FocusedNorm) -> bool:
         """Whether few projections are unbounded, beyond those that no method can bound."""

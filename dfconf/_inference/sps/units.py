@@ -170,11 +170,7 @@ def _chunk_sums(
     products = grouped_products(summed, *columns.pairs, labels, count)
     if columns.reported + 1 < whitened.shape[1]:
         whitened = whitened[:, [*range(columns.reported), d]]
-    if rows.clusters is None:
-        moments = Moments.of(whitened, None)
-    else:
-        order = np.argsort(rows.clusters, kind="stable")
-        moments = Moments.of(whitened[order], rows.clusters[order])
+    moments = Moments.of(whitened, rows.clusters)
     crowding = np.bincount(keys % _BUCKETS, leverages, _BUCKETS).astype(float)
     squares = float(leverages @ leverages)
     return UnitSums(products, moments, crowding, squares, [labels] if keep_labels else [])

@@ -17,6 +17,8 @@ from dfconf.discrete.likelihood.bounds import ProfileBounds
 from dfconf.discrete.likelihood.patterns import Patterns
 from dfconf.discrete.likelihood.profile import Profile
 
+_GLIMPSE = 2000
+
 
 class TailBounds(ProfileBounds):
     """Bounds with a test of their own on each side."""
@@ -56,7 +58,9 @@ class SaddlepointBounds(TailBounds):
     def _tails(self, contrast: FloatArray, value: float) -> FloatArray:
         with serial_blas:
             lower, upper = self._sides_of(contrast)
-            return np.array([lower.probability(-value), upper.probability(value)])
+            score = upper.score(value)
+            other = lower.score(-value) if lower.step or upper.step else -score
+            return special.ndtr(np.array([other, score]))
 
     def _interval(self, contrast: FloatArray, alpha: float) -> tuple[float, float]:
         lower, upper = self._sides_of(contrast)
@@ -64,11 +68,20 @@ class SaddlepointBounds(TailBounds):
 
     def _sides_of(self, contrast: FloatArray) -> list[Tail]:
         if (key := contrast.tobytes()) not in self._sides:
-            tested, others = split(self._rows.exog, contrast[None])
-            grid = grid_of(tested[:, 0], others, has_constant(self._rows, others))
-            step = grid[1] if grid else 0.0
+            step = self._step_of(contrast)
             self._sides[key] = [Tail(self._profile, side * contrast, step) for side in (-1, 1)]
         return self._sides[key]
+
+    def _step_of(self, contrast: FloatArray) -> float:
+        """That of the grid on which the contrast's column lies, or 0."""
+        if len(self._rows) > _GLIMPSE:
+            # A grid would show in any of the rows, so a few rule it out.
+            tested, others = split(self._rows.exog[:: len(self._rows) // _GLIMPSE], contrast[None])
+            if not grid_of(tested[:, 0], others, True):
+                return 0.0
+        tested, others = split(self._rows.exog, contrast[None])
+        grid = grid_of(tested[:, 0], others, has_constant(self._rows, others))
+        return grid[1] if grid else 0.0
 
 
 class PenalizedProfileBounds(TailBounds):

@@ -19,6 +19,17 @@ def run_starts(ordered: np.ndarray) -> IntArray:
     return np.flatnonzero(np.r_[True, changes.any(axis=1) if ordered.ndim == 2 else changes])
 
 
+def _sorted_order(keys: np.ndarray) -> IntArray:
+    """The rows' lexical order. A first varying column without ties settles it by itself."""
+    for column in keys.T:
+        if (column != column[:1]).any():
+            order = np.argsort(column)
+            if len(run_starts(column[order])) == len(order):
+                return order
+            break
+    return np.lexsort(keys.T[::-1])
+
+
 @dataclass(frozen=True, eq=False)
 class Patterns:
     """Rows of ``exog`` with their trials and events.
@@ -43,7 +54,7 @@ class Patterns:
     ) -> Patterns:
         """Sorted, with equal rows added up."""
         keys = np.column_stack([part for part in (strata, exog, offset) if part is not None])
-        order = np.lexsort(keys.T[::-1])
+        order = _sorted_order(keys)
         order = order[trials[order] > 0]
         starts = run_starts(keys[order])
         added = (
@@ -150,7 +161,7 @@ class PoissonPatterns(Patterns):
     ) -> Patterns:
         """Sorted, with the events and the exposures of equal rows added up."""
         keys = exog if strata is None else np.column_stack([strata, exog])
-        order = np.lexsort(keys.T[::-1])
+        order = _sorted_order(keys)
         starts = run_starts(keys[order])
         first = order[starts]
         return cls(

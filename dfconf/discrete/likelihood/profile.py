@@ -19,6 +19,9 @@ from dfconf.discrete.likelihood.separation import separating_ray
 _FLAT = 1e-8
 # The most that a first step may change the linear predictor.
 _LONGEST_STEP = 8.0
+# What a quadratic model misses grows as the square of the deviance. At this multiple of it, the
+# end of an interval moves by under 10⁻⁴ standard errors.
+_QUADRATIC = 1e-5
 
 
 class Profile:
@@ -118,12 +121,23 @@ class Profile:
         """The deviance of this value, and the log of the determinant of the information about the
         other parameters at the maximum over that at their maximum given the value."""
         top, free = self._mle, _complement(contrast[None] @ self._to_theta)
-        held = self._constrained(contrast[None], np.array([value]), top)
+        start = self._predicted(contrast[None], np.array([value]), top)
+        held = self._evaluate(start)
+        deviance = 2 * (top.likelihood.value - held.value)
+        gain = np.square(held.score @ free @ inverse_root(free.T @ held.information @ free)).sum()
+        # In a large sample the prediction misses so little that Newton's step need not be taken.
+        if gain <= deviance * min(_QUADRATIC * deviance, 0.01):
+            deviance -= gain
+        else:
+            held = newton(
+                self._evaluate, start, at_start=held, free=free, step_length=self._length
+            ).likelihood
+            deviance = 2 * (top.likelihood.value - held.value)
         sizes = [
-            np.log(np.linalg.eigvalsh(free.T @ at.likelihood.information @ free).clip(1e-14)).sum()
-            for at in (top, held)
+            np.log(np.linalg.eigvalsh(free.T @ at.information @ free).clip(1e-14)).sum()
+            for at in (top.likelihood, held)
         ]
-        return 2 * max(top.likelihood.value - held.likelihood.value, 1e-300), sizes[0] - sizes[1]
+        return max(deviance, 1e-300), sizes[0] - sizes[1]
 
     def interval(self, contrast: FloatArray, alpha: float) -> tuple[float, float]:
         radius = -special.ndtri(alpha / 2)
@@ -182,10 +196,16 @@ class Profile:
     def _constrained(
         self, contrasts: FloatArray, values: FloatArray, near: MLEResult[LogLikelihood]
     ) -> MLEResult[LogLikelihood]:
-        """The maximum under restrictions, from where the quadratic model at ``near`` puts it."""
+        """The maximum under restrictions."""
+        start = self._predicted(contrasts, values, near)
+        return self._maximize(start, _complement(contrasts @ self._to_theta))
+
+    def _predicted(
+        self, contrasts: FloatArray, values: FloatArray, near: MLEResult[LogLikelihood]
+    ) -> FloatArray:
+        """Where the quadratic model at ``near`` puts the maximum under restrictions."""
         fixed, root = contrasts @ self._to_theta, inverse_root(self._center.likelihood.information)
-        start = near.point + root @ np.linalg.pinv(fixed @ root) @ (values - fixed @ near.point)
-        return self._maximize(start, _complement(fixed))
+        return near.point + root @ np.linalg.pinv(fixed @ root) @ (values - fixed @ near.point)
 
     def _evaluate(self, point: FloatArray) -> LogLikelihood:
         value, score, information = self._likelihood(point)
