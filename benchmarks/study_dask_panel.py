@@ -15,8 +15,8 @@ from timing import Row, best_times, own_peak_megabytes, show
 
 import dfconf as dc
 
-PARTS, ROWS, LIMIT = 200, 100_000, 500
-FIRMS, YEARS = 20_000, 5
+PARTS, ROWS, LIMIT = int(os.environ.get("P", 320)), 100_000, 500
+FIRMS, YEARS = 500_000, 20
 FORMULA = "y ~ " + " + ".join("abcdefghi") + " | firm + year"
 
 

@@ -78,7 +78,10 @@ class _MomentLearner(Evaluator):
 
 @dataclass(frozen=True, eq=False)
 class PartitionSummary:
-    """What one partition holds: its counts, and the distinct values of each factor."""
+    """What one partition holds: its counts, and the distinct values of each factor.
+
+    ``levels`` has those of each effect. After the first effect, those that recur are listed twice.
+    """
 
     used: int
     dropped: int
@@ -91,7 +94,10 @@ class PartitionSummary:
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """All that a worker needs to turn a partition into numbers."""
+    """All that a worker needs to turn a partition into numbers.
+
+    ``alone`` lists, for the effects after the first, the levels that were found to be singletons.
+    """
 
     formula: Formula
     columns: tuple[str, ...]
@@ -99,6 +105,7 @@ class Recipe:
     extras: dict[str, str]
     missing: str
     memory: dict[str, State]
+    alone: dict[str, list[object]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -175,11 +182,21 @@ class Recipe:
         endog = self._endog(factors)
         samples = {code: _sample(factors[code]) for code in self.formula.factors}
         groups = extras["groups"].drop_duplicates() if "groups" in extras else None
-        levels = {name[1:]: v.drop_duplicates() for name, v in extras.items() if name[0] == "|"}
+        levels = {name[1:]: extras[name].drop_duplicates() for name in self._effects[:1]}
+        levels |= {name[1:]: _at_most_twice(extras[name]) for name in self._effects[1:]}
         dropped, mark = len(part) - len(endog), order_mark(endog)
         return PartitionSummary(
             len(endog), dropped, samples, groups, mark, levels, self._singletons(part)
         )
+
+    def without_singletons(self, surveys: Sequence[PartitionSummary]) -> Recipe | None:
+        """The same, leaving out the levels that have one row in all; None if there are none."""
+        filled, alone = [survey for survey in surveys if survey.used], dict(self.alone)
+        for name in self._effects[1:] if filled else ():
+            pooled = _pool([survey.levels[name[1:]] for survey in filled])
+            if single := pooled.drop_duplicates(keep=False).tolist():
+                alone[name] = [*alone.get(name, ()), *single]
+        return None if alone == self.alone else replace(self, alone=alone)
 
     def design(self, surveys: Sequence[PartitionSummary]) -> Design:
         """A design that holds no rows, but encodes as one made from all of them would."""
@@ -216,6 +233,10 @@ class Recipe:
         predictors = {code: factors[code] for code in self.formula.factors}
         return coding.matrix(predictors, len(endog)), endog, extras
 
+    @property
+    def _effects(self) -> list[str]:
+        return [name for name in self.extras if name[0] == "|"]
+
     def _endog(self, factors: Mapping[str, Factor]) -> FloatArray:
         endog = factors[self.formula.response].numeric_response()
         offset = total_offset([factors[code] for code in self.formula.offsets])
@@ -233,14 +254,16 @@ class Recipe:
         values = {code: evaluator.factor(code) for code in self.codes}
         extras = extra_values(self.extras, part, None)
         keep = usable_rows(values, extras, part.index, self.missing)
-        # Each level of the first effect lies in one partition, so its singletons show there.
-        if singletons_go and (first := next((v for n, v in extras.items() if n[0] == "|"), None)):
+        if singletons_go and self._effects:
             keep = keep.copy()
-            keep[keep] = first.data[keep].duplicated(keep=False).to_numpy()
+            for name, labels in self.alone.items():
+                keep &= ~extras[name].data.isin(labels).to_numpy()
+            # Each level of the first effect lies in one partition, so its singletons show there.
+            keep[keep] = extras[self._effects[0]].data[keep].duplicated(keep=False).to_numpy()
         return values, extras, keep
 
     def _singletons(self, part: pd.DataFrame) -> int:
-        if part.empty or not any(name[0] == "|" for name in self.extras):
+        if part.empty or not self._effects:
             return 0
         counts = [self._evaluate(self._evaluator(part), part, go)[2].sum() for go in (False, True)]
         return int(counts[0] - counts[1])
@@ -262,6 +285,11 @@ class Recipe:
 def order_mark(endog: FloatArray) -> int:
     """A checksum that changes with the order of the rows, but hardly with their rounding."""
     return zlib.crc32((endog.view(np.uint64) >> np.uint64(32)).tobytes())
+
+
+def _at_most_twice(column: pd.Series) -> pd.Series:
+    again = column.duplicated().to_numpy()
+    return pd.concat([column[~again], column[again].drop_duplicates()])
 
 
 def _sample(factor: Factor) -> Factor:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -14,19 +14,21 @@ from dfconf._formula import Design, NewData, codes_of
 from dfconf._formula.absorbed import Absorbed
 from dfconf._formula.data.columns import as_frame
 from dfconf._inference.sps import CrossProducts
+from dfconf._inference.sps.dummies import Dummies, DummySource
 from dfconf._inference.sps.sums import PerturbedSums, explained_share
 from dfconf._inference.sps.units import block_count, merged
 from dfconf._inference.timing import Timing
 from dfconf._numerics.covariances import Covariances
 from dfconf._numerics.fixed_effects import FixedEffects, degrees_taken, is_nested, sum_of_effects
 from dfconf._numerics.least_squares import stack_triangles, triangle_of
-from dfconf._numerics.rows import Rows
+from dfconf._numerics.rows import Rows, RowSource
 from dfconf._runtime import batches
 from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
 from dfconf.ranks import Draws
 
-# Effects that cross clusters become columns while they have this many levels and cells at most.
+# Effects that cross clusters become columns while they have this many levels at most. Where the
+# dummies must be written out, their cells are limited too.
 MOST_DUMMIES, _MOST_DUMMY_CELLS = 200, 6e7
 # Half-samples need this many clusters for a bound at 95%.
 FEWEST_CLUSTERS = 7
@@ -35,11 +37,15 @@ _FEWEST_SERIES = 15
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """Without effects it is the design as it stands. ``declared`` are the user's clusters."""
+    """Without effects it is the design as it stands. ``declared`` are the user's clusters.
+
+    A ``robust`` fit reads the rows again for each half, so it needs any dummies written out.
+    """
 
     design: Design
     absorbed: Absorbed
     declared: IntArray | None
+    robust: bool = field(default=False, kw_only=True)
 
     @classmethod
     def of(cls, design: Design, absorbed: Absorbed) -> Panel:
@@ -119,9 +125,28 @@ class Panel:
     @property
     def needs_blocks(self) -> bool:
         """Whether the crossing effects are too many to be columns."""
-        return self.crossing_levels > min(
-            MOST_DUMMIES, _MOST_DUMMY_CELLS / max(self.design.nobs, 1)
-        )
+        return self.crossing_levels > MOST_DUMMIES or (self._is_large and not self._counts_dummies)
+
+    def dummies(self, rows: RowSource) -> FloatArray | DummySource | None:
+        """The crossing effects, as `CrossProducts` takes them beside these demeaned rows."""
+        if not isinstance(rows, Rows):
+            return getattr(rows, "dummies", None)
+        if self.needs_blocks or self.nested_effects is None or not self._counts_dummies:
+            return self.crossing_dummies()
+        codes = [self.codes[j] for j in self.crossing]
+        starts = np.cumsum([0, *(own.max() + 1 for own in codes)])
+        places = [own + start for own, start in zip(codes, starts, strict=False)]
+        return Dummies(rows, self.nested_effects.codes[0], places, int(starts[-1]))
+
+    @property
+    def _is_large(self) -> bool:
+        return self.crossing_levels * self.design.nobs > _MOST_DUMMY_CELLS
+
+    @property
+    def _counts_dummies(self) -> bool:
+        """Whether counts give the dummies' products. Very unequal weights would cost digits."""
+        plain = not any(self.absorbed.slopes) and 0 < len(self.crossing) == len(self.codes) - 1
+        return plain and not self.robust and (self.design.weights is None or self._is_large)
 
     def crossing_dummies(self) -> FloatArray | None:
         """The crossing effects as columns, less the nested effects."""

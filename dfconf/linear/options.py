@@ -101,7 +101,7 @@ class LinearOptions:
     def panel(self, design: Design) -> Panel:
         if self.summary:
             return PanelWithoutRows(design, self.absorbed, None, self.summary, self.unit is None)
-        return Panel(design, self.absorbed, self.cluster_codes(design))
+        return Panel(design, self.absorbed, self.cluster_codes(design), robust=bool(self.loss))
 
     @property
     def units(self) -> str:

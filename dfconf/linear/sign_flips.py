@@ -11,7 +11,7 @@ from dfconf._inference.panel import Panel
 from dfconf._inference.sps import CrossProducts, Tests
 from dfconf._inference.sps.joint import LeastSquaresFit, check_sums, fit_least_squares
 from dfconf._inference.sps.permutations import PermutedRows, block_factors
-from dfconf._inference.sps.products import solve_rows, with_dummies
+from dfconf._inference.sps.products import solve_rows
 from dfconf._inference.sps.sums import PerturbedSums
 from dfconf._inference.sps.units import canonical_order
 from dfconf._numerics.covariances import Covariances
@@ -43,11 +43,8 @@ class Solution:
         panel.require_rows(rows.n)
         dense = bool(panel.levels or options.loss) or options.intervals in ("focused", "blocks")
         basis, sparse = solve_rows(rows, panel.names, settings.workers, dense)
-        dummies = getattr(rows, "dummies", None)
-        if isinstance(rows, Rows):
-            dummies = with_dummies(rows, panel.crossing_dummies())
         products, moments = CrossProducts.of(
-            rows, basis.whitener, len(panel.names), settings, dummies, sparse
+            rows, basis.whitener, len(panel.names), settings, panel.dummies(rows), sparse
         )
         sums = products.perturbed_sums(products.by_unit.sum(axis=0, keepdims=True), basis)
         classical = Covariances.of(moments, rows.n, sums.residual_square)

@@ -9,8 +9,11 @@ from scipy.special import stdtrit
 
 import dfconf as dc
 from dfconf._formula.absorbed import Absorbed, design_with_effects
+from dfconf._formula.data.columns import level_codes
 from dfconf._inference.panel import Panel
+from dfconf._inference.sps.dummies import Dummies
 from dfconf._numerics.fixed_effects import FixedEffects, sum_of_effects, without_singletons
+from dfconf._numerics.rows import Rows
 
 
 @given(st.integers(0, 999), st.lists(st.integers(1, 30), min_size=1, max_size=4), st.booleans())
@@ -26,6 +29,51 @@ def test_residuals_and_effects_are_those_of_the_dummies(seed, sizes, weighted):
     np.testing.assert_allclose(effects.demean(columns), columns - fitted, atol=1e-7)
     total = sum(e[c] for e, c in zip(effects.estimates(columns[:, 0]), codes, strict=True))
     np.testing.assert_allclose(total, fitted[:, 0], atol=1e-9)
+
+
+@given(st.integers(0, 999), st.lists(st.integers(1, 6), min_size=1, max_size=3), st.booleans())
+def test_counted_products_are_those_of_the_written_dummies(seed, sizes, weighted):
+    rng, n = np.random.default_rng(seed), 60
+    within, labels = rng.permutation(n) % 12, np.arange(6) % 4
+    weights = rng.lognormal(size=n) if weighted else None
+    places = [rng.integers(0, size, n) + sum(sizes[:j]) for j, size in enumerate(sizes)]
+    written = np.hstack([rng.normal(size=(n, 3)), sum(np.eye(sum(sizes))[p] for p in places)])
+    left, whitener = FixedEffects([within], weights).demean(written), rng.normal(size=(3, 3))
+    rows = Rows(left[:, :2], left[:, 2], weights, within // 2)
+    found = Dummies(rows, within, places, sum(sizes)).sums(whitener, labels, 1)
+    left *= np.sqrt(weights)[:, None] if weighted else 1.0
+    for unit in range(4):
+        data, dummies = np.hsplit(left[labels[rows.clusters] == unit], [3])
+        gram = (dummies.T @ dummies)[np.triu_indices(sum(sizes))]
+        np.testing.assert_allclose(found.grams[unit], gram, atol=1e-10)
+        np.testing.assert_allclose(found.crossed[unit], dummies.T @ data @ whitener, atol=1e-10)
+
+
+@pytest.mark.parametrize(("entry", "terms"), [(dc.ols, "x + z"), (dc.iv, "w + [x ~ z]")])
+def test_counting_the_dummies_changes_no_interval(entry, terms):
+    rng, n = np.random.default_rng(0), 6000
+    data = pd.DataFrame(rng.normal(size=(n, 4)), columns=list("wxyz")).eval("x = x + z")
+    data = data.assign(firm=rng.integers(0, 1500, n), year=rng.integers(0, 7, n), one=1.0)
+    # Weights have the dummies written out.
+    counted, written = (
+        entry(f"y ~ {terms} | firm + year", data, weights=weights).fit().conf_int()
+        for weights in (None, "one")
+    )
+    pd.testing.assert_frame_equal(counted, written, rtol=1e-7)
+
+
+def test_a_singleton_does_not_move_a_shifted_term():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(81, 2)), columns=["x", "y"])
+    data = data.assign(firm=np.insert(np.arange(80) // 4, 40, 99), lag=data.x.shift(1))
+    shifted, given = (dc.ols(f"y ~ {term} | firm", data).fit() for term in ("I(x.shift(1))", "lag"))
+    assert (shifted.nobs, shifted.n_singletons, shifted.n_dropped) == (79, 1, 2)
+    np.testing.assert_array_equal(shifted.params, given.params)
+
+
+@given(st.lists(st.integers(-9, 9) | st.integers(-(2**63), 2**63 - 1), min_size=1))
+def test_level_codes_are_the_ranks_of_the_levels(ids):
+    assert level_codes(pd.Series(ids)).tolist() == [sorted(set(ids)).index(i) for i in ids]
 
 
 def test_dropping_a_singleton_can_make_another():

@@ -14,6 +14,9 @@ def data():
     rng, n = np.random.default_rng(0), 900
     data = pd.DataFrame(rng.normal(size=(n, 3)), columns=["x", "z", "y"])
     data = data.assign(firm=rng.integers(0, 250, n), year=rng.integers(2000, 2006, n))
+    # Dropping the one row of 1990 leaves its firm alone, and dropping that leaves 1991 alone.
+    data.loc[:2, ["firm", "year"]] = [[300, 1990], [300, 1991], [5, 1991]]
+    data = data.assign(trade=rng.choice(list("abc"), n))
     data = data.assign(state=data.firm // 5, w=rng.uniform(1, 2, n), size=data.firm**2)
     return data.assign(y=data.y + data.x + data.firm + data.year, z=data.z.mask(data.z > 2))
 
@@ -24,6 +27,7 @@ def data():
         ("y ~ x + z | firm", {}, 1),
         ("y ~ x + z + size | firm + year", {}, 4),
         ("y ~ x + z | firm + year", {"weights": "w", "groups": "state"}, 3),
+        ("y ~ center(x) * z | firm + year + trade", {}, 5),
     ],
 )
 def test_the_answer_is_the_one_in_memory(data, formula, options, partitions, tmp_path):

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dfconf as dc
+from dfconf._inference.sps.focused import EvenFocusedTest, FocusedTest
 from dfconf._native.grouping import grouped_products, row_keys
 from dfconf._native.huber import huber_fits
 from dfconf._native.projection import half_solutions, projected_forms
@@ -149,6 +150,16 @@ def test_a_focused_pattern_accepts_what_sps_accepts_with_some_other_coefficients
     unbounded = accepts(1e6) | accepts(-1e6)
     for b in res.params.x + np.array([-2.0, -0.7, 0.4, 1.5]):
         assert res.test({"x": b}).pvalue == pytest.approx(np.mean(accepts(b) | unbounded))
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + z", "y ~ x + z | firm + year"])
+def test_the_short_cut_for_even_weights_gives_the_same_projections(formula):
+    data = frame(3000).assign(firm=np.arange(3000) // 5, year=np.arange(3000) % 7)
+    res = dc.ols(formula, data).fit(m=200)
+    for test in res._fit._marginals[0].tests(np.eye(len(res.params))):
+        assert isinstance(test, EvenFocusedTest)
+        general = FocusedTest(test.flips, test.norm).forms().matrices
+        np.testing.assert_allclose(test.forms().matrices, general, atol=1e-8)
 
 
 def test_half_samples_are_the_estimates_on_both_halves():

@@ -1,13 +1,14 @@
 """Fixed effects on a Dask frame.
 
 The frame is shuffled so that each level of the first effect lies in one partition, where its means
-can be removed. The other effects become columns, whose coefficients one pass over the rows finds.
+can be removed. One pass then gives the normal equations of the other effects.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,13 +16,17 @@ import pandas as pd
 from dfconf._checks import listing
 from dfconf._formula import Design, codes_of
 from dfconf._formula.absorbed import Absorbed
-from dfconf._inference.panel import FEWEST_CLUSTERS, MOST_DUMMIES, EffectsSummary, spanned
+from dfconf._formula.data.columns import level_codes
+from dfconf._inference.panel import FEWEST_CLUSTERS, MOST_DUMMIES
+from dfconf._inference.sps.dummies import Dummies, DummySums, orthonormalising
 from dfconf._numerics.fixed_effects import FixedEffects, is_nested
-from dfconf._numerics.least_squares import triangle_of
+from dfconf._numerics.least_squares import stack_triangles
 from dfconf._numerics.rows import Rows
-from dfconf._typing import FloatArray
+from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError
 
+# A partition's weights, groups and effects, by name.
+Extras = Mapping[str, pd.Series]
 _IN_MEMORY = "Use a pandas frame."
 
 
@@ -34,65 +39,91 @@ def effect_columns(absorbed: Absorbed) -> list[str]:
     return [name for (name,) in absorbed.terms]
 
 
+class EffectSums(NamedTuple):
+    """The R factor of ``[1, X, y]``, and the other effects' normal equations as one unit's sums."""
+
+    triangle: FloatArray
+    dummies: DummySums
+
+    @staticmethod
+    def added(parts: Sequence[EffectSums]) -> EffectSums:
+        triangles, dummies = zip(*parts, strict=True)
+        return EffectSums(stack_triangles(triangles), DummySums.added(dummies))
+
+
 @dataclass(frozen=True, eq=False)
 class Demeaning:
     """What a worker needs to remove the effects from a partition's rows.
 
-    The rows get the design's ``columns``, and then a dummy for each of the ``others``' levels.
-    ``coefficients`` are those of the dummies for each column and the response, once they are known.
-    The dummies are left out at the end unless ``with_dummies``.
+    The rows get the design's ``columns``. ``coefficients`` are the effects of the ``others``'
+    levels on each of those and on the response, once they are known.
     """
 
     first: str
     others: Mapping[str, pd.Index]
     columns: list[int]
     coefficients: FloatArray | None = None
-    with_dummies: bool = True
 
     @classmethod
     def of(cls, design: Design, levels: Mapping[str, pd.Index]) -> Demeaning:
         (first, own), *others = levels.items()
-        if len(own) < FEWEST_CLUSTERS or sum(len(labels) for _, labels in others) > MOST_DUMMIES:
+        columns = [j for j in range(len(design.names)) if j != design.intercept]
+        demeaning = cls(first, dict(others), columns)
+        if len(own) < FEWEST_CLUSTERS or demeaning.size > MOST_DUMMIES:
             raise InputError(
                 f"On a Dask frame the first effect needs at least {FEWEST_CLUSTERS} levels, and "
                 f"the others may have {MOST_DUMMIES} in all; they have "
                 f"{listing(map(len, levels.values()))}. Put the effect with the most levels first."
             )
-        columns = [j for j in range(len(design.names)) if j != design.intercept]
-        return cls(first, dict(others), columns)
+        return demeaning
 
-    def apply(self, rows: Rows, extras: Mapping[str, pd.Series]) -> Rows:
-        codes = codes_of(extras[f"|{self.first}"])[0]
+    @property
+    def size(self) -> int:
+        """The number of the other effects' levels."""
+        return sum(map(len, self.others.values()))
+
+    def apply(self, rows: Rows, extras: Extras) -> Rows:
+        codes = level_codes(extras[f"|{self.first}"])
         if rows.clusters is not None and not is_nested(codes, rows.clusters):
             raise InputError(f"On a Dask frame each level of {self.first} must lie in one group.")
-        parts = [rows.exog[:, self.columns], rows.endog[:, None]]
+        data = np.column_stack([*(rows.exog[:, j] for j in self.columns), rows.endog])
+        if self.coefficients is not None:
+            for places in self._places(extras):
+                data -= self.coefficients[places]
+        left = FixedEffects([codes], rows.weights).demean(data, overwrite=True)
+        return replace(rows, exog=left[:, :-1], endog=left[:, -1])
+
+    def survey(self, rows: Rows, extras: Extras) -> EffectSums:
+        """From rows that still have their effects."""
+        raw = replace(rows, exog=np.column_stack([np.ones(rows.n), rows.exog])).triangle(1)
+        if not self.others:
+            return EffectSums(raw, DummySums(np.empty((1, 0)), np.empty((1, 0, 0))))
+        left = replace(self.apply(rows, extras), clusters=np.zeros(rows.n, dtype=np.int64))
+        one_unit = np.zeros(1, dtype=np.int64)
+        return EffectSums(raw, self.sums(np.eye(len(self.columns) + 1), one_unit, left, extras))
+
+    def solved(self, sums: DummySums) -> Demeaning:
+        """The same with its coefficients."""
+        if not self.others:
+            return self
+        basis = orthonormalising(sums.gram)
+        return replace(self, coefficients=basis @ (basis.T @ sums.crossed[0]))
+
+    def keeping(self, columns: list[int]) -> Demeaning:
+        """The same for some of its columns, in this order."""
+        places = [*map(self.columns.index, columns), -1]
+        coefficients = None if self.coefficients is None else self.coefficients[:, places]
+        return replace(self, columns=columns, coefficients=coefficients)
+
+    def sums(self, whitener: FloatArray, labels: IntArray, rows: Rows, extras: Extras) -> DummySums:
+        """`Dummies.sums` of the other effects, for rows that come from `apply`."""
+        within = level_codes(extras[f"|{self.first}"])
+        return Dummies(rows, within, self._places(extras), self.size).sums(whitener, labels, 1)
+
+    def _places(self, extras: Extras) -> list[IntArray]:
+        places, start = [], 0
         for name, labels in self.others.items():
             own, found = codes_of(extras[f"|{name}"])
-            parts.append(np.eye(len(labels))[labels.get_indexer(found)[own]])
-        left = FixedEffects([codes], rows.weights).demean(np.hstack(parts), overwrite=True)
-        data, dummies = np.hsplit(left, [len(self.columns) + 1])
-        if self.coefficients is not None:
-            data = data - dummies @ self.coefficients
-        exog = np.hstack([data[:, :-1], dummies]) if self.with_dummies else data[:, :-1]
-        return replace(rows, exog=exog, endog=data[:, -1])
-
-    def solved(
-        self, triangle: FloatArray, spreads: FloatArray, levels: Mapping[str, int]
-    ) -> tuple[Demeaning, FloatArray, EffectsSummary]:
-        """The same with its coefficients, a basis of the dummies, and what a fit reports.
-
-        ``triangle`` is the R factor of the rows that `apply` gives now. ``spreads`` are the root
-        sums of squares of the design's columns and of the response, about their means.
-        """
-        k = len(self.columns)
-        data, dummies = triangle[:, [*range(k), -1]], triangle[:, k:-1]
-        values, vectors = np.linalg.eigh(dummies.T @ dummies)
-        kept = values > 1e-10 * values.max(initial=0)
-        basis = vectors[:, kept] / np.sqrt(values[kept])
-        coefficients = basis @ ((dummies @ basis).T @ data)
-        left = triangle_of(data - dummies @ coefficients)[:, :k]
-        absorbed = spanned(left / (1e-9 * spreads[self.columns] + 1e-300))
-        places = [j for j in range(k) if j not in absorbed]
-        columns = [self.columns[j] for j in places]
-        solved = replace(self, columns=columns, coefficients=coefficients[:, [*places, k]])
-        return solved, basis, EffectsSummary(dict(levels), columns, float(spreads[-1] ** 2))
+            places.append(start + labels.get_indexer(found)[own])
+            start += len(labels)
+        return places

@@ -17,14 +17,21 @@ from dfconf._formula import Design, codes_of
 from dfconf._formula.absorbed import Absorbed
 from dfconf._formula.coding import Coding
 from dfconf._formula.data.columns import is_dask
-from dfconf._formula.partitions import Recipe, effect_labels, group_labels, order_mark
+from dfconf._formula.partitions import (
+    PartitionSummary,
+    Recipe,
+    effect_labels,
+    group_labels,
+    order_mark,
+)
 from dfconf._inference.checks import examined_rows
-from dfconf._inference.panel import EffectsSummary
-from dfconf._inference.partitioned.effects import Demeaning, effect_columns
-from dfconf._numerics.least_squares import stack_triangles
+from dfconf._inference.panel import EffectsSummary, spanned
+from dfconf._inference.partitioned.effects import Demeaning, EffectSums, Extras, effect_columns
+from dfconf._inference.sps.dummies import DummySums
+from dfconf._numerics.least_squares import stack_triangles, triangle_of
 from dfconf._numerics.rows import Rows, Totals
 from dfconf._runtime import batches, on_terminal, progress
-from dfconf._typing import FloatArray
+from dfconf._typing import FloatArray, IntArray
 from dfconf.exceptions import InputError, InputWarning, warn
 from dfconf.ranks import Group, Signs
 
@@ -43,11 +50,35 @@ class _Outcome(NamedTuple):
     in_order: bool
 
 
+class _FirstPass(NamedTuple):
+    """The R factor of these columns and the response, and the rows that the checks look at."""
+
+    columns: list[int]
+    triangle: FloatArray
+    excerpt: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class _PartitionedDummies:
+    """A `DummySource` whose sums take a pass of their own."""
+
+    demeaning: Demeaning
+    fold: Callable[..., _Outcome]
+
+    @property
+    def size(self) -> int:
+        return self.demeaning.size
+
+    def sums(self, whitener: FloatArray, labels: IntArray, workers: int | None) -> DummySums:
+        work = partial(self.demeaning.sums, whitener, labels)
+        return self.fold(work, DummySums.added, "Effects").value
+
+
 @dataclass(frozen=True, eq=False)
 class _Share:
     """One partition's place among the usable rows, as the first pass found it.
 
-    ``places`` puts the first columns in another order.
+    ``places`` puts the columns in another order.
     """
 
     recipe: Recipe
@@ -61,7 +92,7 @@ class _Share:
     places: list[int] | None = None
 
     def run(
-        self, work: Callable[[Rows], Any], part: pd.DataFrame, labels: pd.Index | None
+        self, work: Callable[[Rows, Extras], Any], part: pd.DataFrame, labels: pd.Index | None
     ) -> _Outcome:
         exog, endog, extras = self.recipe.arrays(part, self.coding)
         # A cluster's sign follows its label, so its rows may turn up in any partition.
@@ -82,15 +113,15 @@ class _Share:
         if self.demeaning:
             rows = self.demeaning.apply(rows, extras)
         if self.places:
-            places = [*self.places, *range(len(self.places), rows.exog.shape[1])]
-            rows = replace(rows, exog=rows.exog[:, places])
-        return _Outcome(work(rows), len(endog), order_mark(endog) == self.order)
+            rows = replace(rows, exog=rows.exog[:, self.places])
+        return _Outcome(work(rows, extras), len(endog), order_mark(endog) == self.order)
 
 
 class PartitionedRows:
     """A `RowSource` on a Dask DataFrame. Making it takes one pass, or two if it must learn.
 
-    Absorbed effects take two more. The rows then have the design's ``columns``, less the effects.
+    Absorbed effects take two more, of which the second serves the fit too.
+    The rows then have the design's ``columns``, less the effects.
     """
 
     def __init__(
@@ -125,10 +156,7 @@ class PartitionedRows:
             data = data.reset_index() if effects[0] == data.index.name else data
             data = data.shuffle(next(c for c in data.columns if str(c).strip() == effects[0]))
         parts = data.to_delayed()
-        if recipe.may_learn:
-            recipe = recipe.with_moments(_compute(_map(recipe.moments, parts), "Learning"))
-        surveys = _compute(_map(recipe.survey, parts), "Counting")
-
+        recipe, surveys = _surveyed(recipe, parts)
         self.design: Design = recipe.design(surveys)
         if self.design.encoder is None:
             raise ValueError("a Dask frame is read through a formula")
@@ -148,39 +176,42 @@ class PartitionedRows:
         self.absorbed = replace(absorbed, singletons=sum(survey.singletons for survey in surveys))
         self.columns = list(range(len(self.design.names)))
         self.summary: EffectsSummary | None = None
-        self.dummies: tuple[PartitionedRows, FloatArray] | None = None
+        self._first: _FirstPass | None = None
         if effects:
             self._absorb({name: effect_labels(surveys, name) for name in effects})
 
     def _absorb(self, levels: Mapping[str, pd.Index]) -> None:
         """From now on the rows come without their effects."""
         demeaning = Demeaning.of(self.design, levels)
-        raw = self.fold(_with_constant, stack_triangles, "Means", 1)
-        triangle = self._demeaned(demeaning).fold(_triangle, stack_triangles, "Effects", 1)
-        counts = {name: len(labels) for name, labels in levels.items()}
-        solved, basis, self.summary = demeaning.solved(
-            triangle, np.linalg.norm(raw[1:, 1:], axis=0), counts
-        )
-        if not solved.columns:
+        sums = self._fold_with_extras(demeaning.survey, EffectSums.added, "Effects").value
+        self._demean(demeaning.solved(sums.dummies))
+        left = self.triangle(1)[:, :-1]
+        spreads = np.linalg.norm(sums.triangle[1:, 1:], axis=0)
+        absorbed = spanned(left / (1e-9 * spreads[self.columns] + 1e-300))
+        columns = [j for place, j in enumerate(self.columns) if place not in absorbed]
+        if not columns:
             raise InputError(f"The effects of {' + '.join(levels)} absorb every term.")
-        self.columns = solved.columns
-        if basis.size:
-            self.dummies = self._demeaned(solved), basis
-        self._shares = [
-            replace(s, demeaning=replace(solved, with_dummies=False)) for s in self._shares
-        ]
+        self._demean(demeaning.solved(sums.dummies).keeping(columns))
+        counts = {name: len(labels) for name, labels in levels.items()}
+        self.summary = EffectsSummary(counts, columns, float(spreads[-1] ** 2))
 
-    def _demeaned(self, demeaning: Demeaning) -> PartitionedRows:
-        rows = copy.copy(self)
-        vars(rows).update(_shares=[replace(s, demeaning=demeaning) for s in self._shares])
-        return rows
+    def _demean(self, demeaning: Demeaning) -> None:
+        self.columns = demeaning.columns
+        self._shares = [replace(share, demeaning=demeaning) for share in self._shares]
+
+    @property
+    def dummies(self) -> _PartitionedDummies | None:
+        """Those of the effects after the first."""
+        demeaning = self._shares[0].demeaning
+        if demeaning is None or not demeaning.others:
+            return None
+        return _PartitionedDummies(demeaning, self._fold_with_extras)
 
     def reordered(self, columns: list[int]) -> PartitionedRows:
         """The same rows with their `columns` in this order."""
         rows, places = copy.copy(self), [self.columns.index(j) for j in columns]
         shares = [replace(share, places=places) for share in self._shares]
-        dummies = self.dummies and (self.dummies[0].reordered(columns), self.dummies[1])
-        vars(rows).update(_shares=shares, columns=columns, dummies=dummies)
+        vars(rows).update(_shares=shares, columns=columns)
         return rows
 
     @property
@@ -217,13 +248,21 @@ class PartitionedRows:
         return outcome.value
 
     def triangle(self, workers: int | None) -> FloatArray:
-        triangle, self._excerpt = self._fold(_first_pass, _stack, "Least squares").value
-        return triangle
+        if self._first is None or self.summary is None:
+            found = self._fold(_first_pass, _stack, "Least squares").value
+            self._first = _FirstPass(self.columns, *found)
+        if self._first.columns == self.columns:
+            return self._first.triangle
+        places = [*map(self._first.columns.index, self.columns), -1]
+        return triangle_of(self._first.triangle[:, places])
 
     @property
     def excerpt(self) -> Design:
         """The few rows that the checks of the data look at, as the last fit found them."""
-        exog, (endog, weights, groups) = self._excerpt[:, :-3], self._excerpt[:, -3:].T
+        if self._first is None:
+            raise ValueError("the excerpt comes from a fit")
+        exog = self._first.excerpt[:, [*map(self._first.columns.index, self.columns)]]
+        endog, weights, groups = self._first.excerpt[:, -3:].T
         extras = {"weights": pd.Series(weights)}
         if groups.min() >= 0:
             extras["groups"] = pd.Series(groups)
@@ -250,6 +289,11 @@ class PartitionedRows:
     def _fold(
         self, work: Callable[[Rows], Any], combine: Callable[..., Any], label: str
     ) -> _Outcome:
+        return self._fold_with_extras(partial(_on_rows, work), combine, label)
+
+    def _fold_with_extras(
+        self, work: Callable[[Rows, Extras], Any], combine: Callable[..., Any], label: str
+    ) -> _Outcome:
         """Combine in a fixed tree, so that neither scheduling nor a lost worker moves a digit."""
         tasks = leaves = [
             dask.delayed(partial(share.run, work))(part, self._labels)
@@ -264,16 +308,24 @@ class PartitionedRows:
         return outcome
 
 
+def _surveyed(recipe: Recipe, parts: Sequence[Any]) -> tuple[Recipe, Sequence[PartitionSummary]]:
+    """What the formula learns, and what each partition holds once all singletons are gone."""
+    while True:
+        learnt = recipe
+        if recipe.may_learn:
+            learnt = recipe.with_moments(_compute(_map(recipe.moments, parts), "Learning"))
+        surveys = _compute(_map(learnt.survey, parts), "Counting")
+        if (narrower := recipe.without_singletons(surveys)) is None:
+            return learnt, surveys
+        recipe = narrower
+
+
+def _on_rows(work: Callable[[Rows], Any], rows: Rows, extras: Extras) -> Any:
+    return work(rows)
+
+
 def _listed(rows: Rows) -> list[Rows]:
     return [rows]
-
-
-def _triangle(rows: Rows) -> FloatArray:
-    return rows.triangle(1)
-
-
-def _with_constant(rows: Rows) -> FloatArray:
-    return replace(rows, exog=np.column_stack([np.ones(rows.n), rows.exog])).triangle(1)
 
 
 def _first_pass(rows: Rows) -> tuple[FloatArray, FloatArray]:

@@ -102,7 +102,7 @@ class SignFlips:
                 solutions[:, :, 0, :p].copy(),
                 solutions[:, :, -1 - p : -1, :p].copy(),
                 np.einsum("ij,ij->i", self.sums[:, slots[:d, d]], plus - minus) / 2,
-                _is_singular(null).any(axis=0),
+                np.logical_or(*_is_singular(null)),
             )
         fits = self._leading[known]
         return fits._replace(

@@ -11,6 +11,7 @@ import numpy as np
 from dfconf._caching import cached_property
 from dfconf._checks import check_size
 from dfconf._inference.sps import units
+from dfconf._inference.sps.dummies import DummySource, orthonormalising, pair_slots
 from dfconf._inference.sps.sums import PerturbedSums
 from dfconf._native.bitsums import subset_sums
 from dfconf._numerics.covariances import Moments
@@ -49,35 +50,40 @@ class CrossProducts:
         whitener: FloatArray,
         d: int,
         settings: RankSettings,
-        dummies: tuple[RowSource, FloatArray] | None = None,
+        dummies: FloatArray | DummySource | None = None,
         sparse: tuple[FloatArray, BoolArray] | None = None,
         most_units: int | None = None,
     ) -> tuple[CrossProducts, Moments]:
         """One pass over the rows, whose first d columns are regressors. See `units.Columns`.
 
-        ``dummies`` are the same rows with further regressors, from `with_dummies`.
+        ``dummies`` are further regressors, orthogonal to those, which may be collinear: a matrix
+        for rows in memory, or else the source of their sums, which needs clusters.
         ``sparse`` is another transform, with the products that it leaves nonzero.
         """
         reported, draws, workers = d, settings.draws, settings.workers
-        if dummies is not None:
-            rows, basis = dummies
-            place, (count, rank) = len(whitener) - 1, basis.shape
-            whitener = np.insert(
-                np.insert(whitener, [place] * count, 0, axis=0), [d] * rank, 0, axis=1
-            )
-            whitener[place:-1, d : d + rank], d = basis, d + rank
+        added = dummies.shape[1] if isinstance(dummies, np.ndarray) else getattr(dummies, "size", 0)
+        width = whitener.shape[1] + added
+        pairs = int(np.triu(sparse[1]).sum()) if sparse else width * (width + 1) // 2
+        what = f"The number of cross-products, with {d + added:,} columns,"
+        check_size(what, pairs, _MOST_PAIRS, "Use fewer columns, or absorb a factor with |.")
+        salt, most_units = 0, most_units or units.most_units(pairs)
+        if isinstance(dummies, np.ndarray):
+            rows, basis = _with_dummies(rows.in_memory(), dummies)
+            whitener, d = _widened(whitener, d, basis), d + basis.shape[1]
         width = whitener.shape[1]
         transform, wanted = sparse or (whitener, np.ones((width, width), dtype=bool))
         left, right = (np.ascontiguousarray(part) for part in np.nonzero(np.triu(wanted)))
-        what = f"The number of cross-products, with {d:,} columns,"
-        check_size(what, len(left), _MOST_PAIRS, "Use fewer columns, or absorb a factor with |.")
         slots = np.full((width, width), -1, dtype=np.int64)
         slots[left, right] = slots[right, left] = np.arange(len(left))
         columns = units.Columns(whitener, d, reported, (left, right), transform if sparse else None)
-        salt, most_units = 0, most_units or units.most_units(len(left))
         if rows.n_clusters:
             labels = units.merged(rows.n_clusters, most_units, draws)
             sums = units.sums_by_label(rows, columns, labels, workers)
+            if dummies is not None and not isinstance(dummies, np.ndarray):
+                own = dummies.sums(whitener, labels, workers)
+                sums.products, basis = own.joined(sums.products, d, workers)
+                transform, d = _widened(whitener, d, basis), d + basis.shape[1]
+                slots = pair_slots(transform.shape[1])
         elif rows.n <= most_units:
             rows = rows.in_memory()
             order, salt = units.canonical_order(rows, whitener[:, :d])
@@ -185,18 +191,19 @@ def solve_rows(
         return basis, _sparse_columns(triangle, least >= 0, basis)
 
 
-def with_dummies(rows: Rows, dummies: FloatArray | None) -> tuple[Rows, FloatArray] | None:
-    """The rows with ``dummies`` after their own columns, and a matrix that makes those orthonormal.
-
-    The dummies must be orthogonal to the other columns, and may be collinear.
-    """
-    if dummies is None:
-        return None
+def _with_dummies(rows: Rows, dummies: FloatArray) -> tuple[Rows, FloatArray]:
+    """The rows with ``dummies`` after their columns, and a matrix that makes those orthonormal."""
     weighted = dummies if rows.weights is None else dummies * np.sqrt(rows.weights)[:, None]
-    values, vectors = np.linalg.eigh(weighted.T @ weighted)
-    kept = values > 1e-10 * values[-1]
     wider = replace(rows, exog=np.hstack([rows.exog, dummies]))
-    return wider, vectors[:, kept] / np.sqrt(values[kept])
+    return wider, orthonormalising(weighted.T @ weighted)
+
+
+def _widened(whitener: FloatArray, d: int, basis: FloatArray) -> FloatArray:
+    """The whitener of ``[X, dummies, y]``, which puts the dummies after the d regressors."""
+    place, (count, rank) = len(whitener) - 1, basis.shape
+    wider = np.insert(np.insert(whitener, [place] * count, 0, axis=0), [d] * rank, 0, axis=1)
+    wider[place:-1, d : d + rank] = basis
+    return wider
 
 
 def _minima(rows: Rows) -> FloatArray:

@@ -11,7 +11,6 @@ from dfconf._caching import cached_property
 from dfconf._checks import listing
 from dfconf._inference.panel import Panel
 from dfconf._inference.sps import CrossProducts, Tests
-from dfconf._inference.sps.products import with_dummies
 from dfconf._numerics.least_squares import COLLINEAR, RankError, solve, triangle_of
 from dfconf._numerics.rows import Rows, RowSource
 from dfconf._runtime import serial_blas
@@ -100,9 +99,7 @@ class TwoStage:
 
     def _products(self, rows: RowSource, settings: RankSettings) -> CrossProducts:
         panel, whitener, p = self.panel, self._whitener, len(self.reduced)
-        dummies = getattr(rows, "dummies", None)
-        if isinstance(rows, Rows):
-            dummies = with_dummies(rows, panel.crossing_dummies())
+        dummies = panel.dummies(rows)
         products = CrossProducts.of(rows, whitener, p, settings, dummies, None, _MOST_UNITS)[0]
         if panel.needs_blocks and isinstance(rows, Rows):
             blocks = panel.in_blocks(rows, products, settings.draws)
