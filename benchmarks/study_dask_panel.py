@@ -7,6 +7,7 @@ import threading
 from functools import partial
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -15,8 +16,8 @@ from timing import Row, best_times, own_peak_megabytes, show
 
 import dfconf as dc
 
-PARTS, ROWS, LIMIT = int(os.environ.get("P", 320)), 100_000, 500
-FIRMS, YEARS = 500_000, 20
+PARTS, ROWS, LIMIT = 320, 100_000, 500
+FIRMS, YEARS = 100_000, 20
 FORMULA = "y ~ " + " + ".join("abcdefghi") + " | firm + year"
 
 
@@ -28,6 +29,11 @@ def part(number):
 
 
 def run():
+    # The shuffle's buffers default to over 1 GB, and Arrow's allocator keeps what it has freed.
+    dask.config.set({f"distributed.p2p.{kind}.buffer": "20 MiB" for kind in ("comm", "storage")})
+    # The imports take half of such a small worker, so one that paused might never resume.
+    dask.config.set({"distributed.worker.memory.pause": False})
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
     cluster = LocalCluster(
         n_workers=2,
         threads_per_worker=1,
