@@ -285,14 +285,13 @@ class ParameterResults(Results):
         alpha: float | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """A forest plot of the parameters in ``names`` (default: all) for several kinds.
+        """A forest plot of the coefficients or terms in ``names``; by default of all.
 
         Returns
         -------
         Axes
         """
-        chosen = [names] if isinstance(names, str) else names or self._names
-        rows, level = [position_of(name, self._names) for name in chosen], self._level(alpha)
+        rows, level = self._positions(names or None), self._level(alpha)
         series = {}
         for kind in [kinds] if isinstance(kinds, str) else kinds or self._shown_kinds:
             name, word, limits = self._column(kind, self._identity[rows], level)

@@ -89,6 +89,8 @@ def aligned(column: Sequence[object]) -> list[object]:
 
 
 def pvalue(value: float) -> Number:
+    if value == 0:
+        return Number("0.000", 0.0)
     return Number(f"{value:.3f}", float(value)) if value >= 0.001 else number(value, 2)
 
 

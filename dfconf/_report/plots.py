@@ -24,7 +24,13 @@ else:
 # From Okabe and Ito's palette for colour-blind readers.
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#555555"
 FILL = "#B3D5E8"
-BELOW: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.15), "ncols": 2}
+# The gap is in font sizes, so that the axis label fits under short axes too.
+BELOW: dict[str, Any] = {
+    "loc": "upper center",
+    "bbox_to_anchor": (0.5, 0),
+    "borderaxespad": 4.8,
+    "ncols": 2,
+}
 RANK_COLORS = "cividis"
 SERIES = (
     (BLUE, "-", "o"),

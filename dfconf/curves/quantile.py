@@ -154,8 +154,9 @@ class QuantRegResults(RegionResults):
         unbounded = np.isinf(bounds.intervals(self._identity, level)).any(axis=1)
         if names := np.array(self._names)[unbounded].tolist():
             notes.append(
-                f"Too few rows bear on {listing(names)} to bound this quantile at this level. Try "
-                "a larger alpha, a quantile nearer to 0.5, or merging rare levels."
+                f"Too few rows carry information on {listing(names)} to bound this quantile at "
+                "this level. Try a larger alpha, a quantile nearer to 0.5, or merging rare "
+                "levels."
             )
         return self._summary(level, [table], notes)
 

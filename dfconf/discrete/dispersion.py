@@ -24,7 +24,7 @@ def overdispersion(counts: FloatArray, means: FloatArray, leverages: FloatArray)
     excess = squares - counts + leverages * means
 
     def pvalue(weights: FloatArray) -> float:
-        """From the chi-squared law with the same first three cumulants."""
+        """From the chi-squared distribution with the same first three cumulants."""
         scaled = weights * means
         variance, third = 2 * free @ scaled**2, free @ (scaled**2 * (8 * scaled + 4 * weights))
         if not variance > 1e-12:

@@ -125,7 +125,8 @@ class PoissonResults(ConditionalResults):
             return Guarantee(
                 "guaranteed",
                 None,
-                "the model is right, and given the inputs the counts are independent and Poisson",
+                "the model is right, and given the covariates the counts are independent and "
+                "Poisson",
             )
         units = "groups" if "groups" in self._design.extras else "rows"
         return Guarantee(
@@ -195,8 +196,8 @@ class PoissonResults(ConditionalResults):
             )
         if self._rows.strata is not None:
             notes.append(
-                "Each stratum has its own intercept, which is conditioned away. One has no "
-                "information if it has no events, or if all its rows are alike."
+                "Each stratum has its own intercept, which is conditioned away. Strata with no "
+                "events, or in which the covariates do not vary, contribute nothing."
             )
         return notes + super()._notes()
 

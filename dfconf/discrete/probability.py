@@ -34,8 +34,7 @@ class ProbabilityResults(RegionResults):
         return Guarantee(
             "exact",
             None,
-            "the model is right, and given the inputs the labels are independent. The inputs may "
-            "have any distribution",
+            "the model is right, and given the covariates the outcomes are independent",
         )
 
     @property
@@ -115,7 +114,7 @@ class ProbabilityResults(RegionResults):
     def band(self, new: NewData | None = None, alpha: float | None = None) -> pd.DataFrame:
         """The range of P(Y = 1) over the members of the region that a search found.
 
-        It approximates, from inside, a band that holds for all rows at once.
+        It approximates a band that holds for all rows at once, and may be too narrow.
 
         Parameters
         ----------
@@ -160,7 +159,7 @@ class ProbabilityResults(RegionResults):
         ax, grid, along = self._sweep(x, at, ax)
         confidence = percent(self._level(alpha).confidence)
         kind = KINDS["search"].claim(self._premise, None).kind
-        label = f"{confidence} band ({kind}: searched from inside)"
+        label = f"{confidence} band ({kind}: may be too narrow)"
         plots.draw_band(ax, along, self.band(grid, alpha).to_numpy(), label)
         return plots.legend(ax, **plots.BELOW)
 

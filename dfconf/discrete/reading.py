@@ -78,7 +78,7 @@ def check_columns(
         )
     elif not len(rows := patterns()):
         raise InputError(
-            "No stratum has information: in each, all the outcomes are alike or all the rows are."
+            "No stratum has information: in each, the outcome or the covariates do not vary."
         )
     elif not (varies := rows.spans(rows.exog).any(axis=0)).all():
         raise InputError(

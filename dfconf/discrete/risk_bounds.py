@@ -21,7 +21,7 @@ MOST_EVENTS = 50_000
 
 
 def is_exact(first: Sample, second: Sample) -> bool:
-    """Whether two groups are compared exactly, and not by the normal law of the same score."""
+    """Whether two groups are compared exactly, and not by the normal approximation."""
     return max(min(own.events, own.trials - own.events) for own in (first, second)) <= MOST_EVENTS
 
 

@@ -74,9 +74,9 @@ def infinite_ends(
         )
     else:
         note += (
-            f"A bound needs at least {fewest_units(level.alpha)} {units} that inform on the "
-            f"coefficient, and more beside other terms. Merge rare levels, drop terms, add {units} "
-            "or raise alpha."
+            f"A bound needs at least {fewest_units(level.alpha)} {units} that carry information "
+            "on the coefficient, and more beside other terms. Merge rare levels, drop terms, add "
+            f"{units} or raise alpha."
         )
     if units != "rows":
         note += FEW_TREATED

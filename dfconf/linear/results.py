@@ -165,7 +165,9 @@ class LinearResults(EffectResults):
         -------
         DataFrame
         """
-        self._refuse_effects("A band would need bounds on the effects, which few rows cannot give")
+        self._refuse_effects(
+            "A band would need intervals for the absorbed effects, which have too few rows each"
+        )
         rows = self._estimable_rows(new)
         bounds, level = self._band_bounds(kind), self._level(alpha)
         claim = self._claim(bounds, rows.exog, level.confidence)

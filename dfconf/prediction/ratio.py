@@ -197,7 +197,7 @@ def estimate_likelihood_ratio(
     missing: Missing = "drop",
     eval_env: EvalEnv = None,
 ) -> LikelihoodRatio:
-    """Estimate how the law of the predictors has shifted, for ``conformal(likelihood_ratio=)``.
+    """Estimate the shift of the predictors' distribution, for ``conformal(likelihood_ratio=)``.
 
     A classifier learns to tell the rows of ``new`` from those of ``data``, and its odds give the
     ratio. No response is used. Intervals that rest on it are labelled approximate.

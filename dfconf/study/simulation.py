@@ -103,7 +103,7 @@ def coverage_study(
         joblib's ``n_jobs``: by default one, or what ``joblib.parallel_config`` says. The results
         do not depend on it.
     scale : float, optional
-        The size of the noise. By default a named law is as large as the residuals.
+        The size of the noise. By default a named distribution is as large as the residuals.
     alpha, m
         As in ``fit``.
     kinds : sequence of str, optional

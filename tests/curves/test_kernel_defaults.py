@@ -32,7 +32,10 @@ def test_eight_periods_are_fitted_and_banded(model):
     assert np.sqrt(np.mean((res.predict({"x": grid}) - 500 - np.sin(grid)) ** 2)) < 0.15
     band = res.band({"x": grid})
     assert holds(band, 500 + np.sin(grid))
-    assert band.attrs["guarantee"].startswith("approximate") and "misses" in band.attrs["guarantee"]
+    assert (
+        band.attrs["guarantee"].startswith("approximate")
+        and "too wiggly" in band.attrs["guarantee"]
+    )
 
 
 @every_model
@@ -133,7 +136,10 @@ def test_the_band_on_cars_is_finite_named_drawn_and_saved(model, ax, tmp_path):
     res = model("dist ~ speed", dataset("cars")).fit()
     band = res.band({"speed": [0, 4, 15, 25, 30]})
     assert np.isfinite(band).all(axis=None)
-    assert band.attrs["guarantee"].startswith("guaranteed") and "basis" in band.attrs["guarantee"]
+    assert (
+        band.attrs["guarantee"].startswith("guaranteed")
+        and "cubic spline" in band.attrs["guarantee"]
+    )
     assert "in its basis" in res.plot_band(ax=ax).get_legend_handles_labels()[1][-1]
     res.save(tmp_path / "fit")
     copy = dc.load(tmp_path / "fit")
@@ -143,7 +149,7 @@ def test_the_band_on_cars_is_finite_named_drawn_and_saved(model, ax, tmp_path):
 @pytest.mark.parametrize("n", [1, 2, 5])
 def test_a_few_rows_give_an_infinite_band_and_say_so(n):
     res = dc.KernelRidge(np.arange(n) ** 2, np.arange(n)).fit()
-    with pytest.warns(dc.AssumptionWarning, match="too few rows"):
+    with pytest.warns(dc.AssumptionWarning, match="too few independent rows"):
         assert res.band([0.5]).iloc[0].tolist() == [-np.inf, np.inf]
 
 

@@ -112,7 +112,7 @@ def test_bad_data(data):
 def test_summary_and_saving(statistic, data, tmp_path):
     res = dc.classification("y ~ x", data, statistic=statistic).fit(m=40, ranks=(2, 39), rng=0)
     text = str(res.summary())
-    assert all(words in text for words in ("exact: 95%", "from inside", "2 to 39", "Wald"))
+    assert all(words in text for words in ("exact: 95%", "may be too narrow", "2 to 39", "Wald"))
     assert res.conf_int().attrs["guarantee"].startswith("approximate")
     res.save(tmp_path / "fit")
     for copy in (dc.load(tmp_path / "fit"), pickle.loads(pickle.dumps(res))):
@@ -124,7 +124,7 @@ def test_summary_and_saving(statistic, data, tmp_path):
     [
         ("plot_region", "exact region"),
         ("plot_ranks", "(exact)"),
-        ("plot_band", "searched from inside"),
+        ("plot_band", "may be too narrow"),
         ("plot_candidates", "not a confidence band"),
     ],
 )

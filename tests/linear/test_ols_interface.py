@@ -188,7 +188,7 @@ def test_predictions_for_missing_and_unseen_levels():
         (lambda d: dc.ols("y ~ x | t | x ~ z", d), "more than one"),
         (lambda d: dc.ols("y ~ x | t", d, ridge=1), "no ridge"),
         (lambda d: dc.ols("y ~ x | t", dd.from_pandas(d, npartitions=2)), "most levels first"),
-        (lambda d: dc.ols("y ~ x | t", d).fit().band(), "bounds on the effects"),
+        (lambda d: dc.ols("y ~ x | t", d).fit().band(), "intervals for the absorbed effects"),
         (lambda d: dc.rlm("y ~ x", d, loss="tukey"), "'huber', 'lad'"),
         (
             lambda d: dc.ols("y ~ x + z", d).fit().test("x, z", alternative="less"),

@@ -41,6 +41,20 @@ def test_the_start_is_estimated_unless_the_record_is_at_rest(formula):
         assert default.options.structure == chosen.options.structure
 
 
+def test_a_start_that_the_data_chose_stays_approximate_in_a_file(tmp_path):
+    data = record(300, "sensor", level=40, past=0)
+    for initial, kind in (("auto", "approximate"), ("zero", "exact")):
+        dc.box_jenkins("y ~ u", data, nf=1, initial=initial).fit(m=20).save(tmp_path / initial)
+        assert f"by contains()  {kind}" in str(dc.load(tmp_path / initial).summary())
+
+
+def test_the_intercept_is_bounded_at_an_operating_point():
+    res = dc.arx("y ~ u", record(400, "sensor", level=40, offset=1000)).fit()
+    own, together = (res.conf_int(kind=kind).loc["Intercept"] for kind in (None, "simultaneous"))
+    assert np.isfinite(own).all()
+    np.testing.assert_allclose(own, together, rtol=1e-5)
+
+
 def test_sensor_noise_leaves_the_gain_covered_finite_and_approximate(assert_coverage):
     found = outcomes("instruments", 30, "sensor", 0.0)
     assert_coverage(found.covers, 0.95, exact=False)
@@ -48,7 +62,7 @@ def test_sensor_noise_leaves_the_gain_covered_finite_and_approximate(assert_cove
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         res = dc.arx("y ~ u", record(400, "sensor")).fit()
-    assert "Noise on the sensor" in " ".join(str(res.summary()).split())
+    assert "Noise in the measured output" in " ".join(str(res.summary()).split())
 
 
 def test_the_default_ranks_equal_the_definition_and_its_instruments_see_no_tested_noise():

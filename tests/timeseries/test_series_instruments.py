@@ -273,7 +273,7 @@ def test_a_summary_without_instruments_mentions_them():
         ("y ~ u", {"instruments": ["r", "absent"]}, "absent"),
         ("y ~ u", {"instruments": True}, "list of columns"),
         ("y ~ u", {"instruments": []}, "list of columns"),
-        ("y ~ u", {"instruments": ["y", "r"]}, "independent of the noise"),
+        ("y ~ u", {"instruments": ["y", "r"]}, "independent of the errors"),
         ("y ~ u", {"reference": 1.0}, "reference that moves"),
     ],
 )

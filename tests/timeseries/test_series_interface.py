@@ -173,7 +173,8 @@ def test_summary_plots_and_saving(model, data, tmp_path, ax):
     # The data come from a closed loop, which only one of the models is told.
     if model is MODELS["fir"]:
         assert res.guarantee.kind == "doubtful"
-    label = "approximate: about 95%" if isinstance(res, dc.GARCHResults) else "exact: 95%"
+    unknown_start = isinstance(res, dc.GARCHResults) or model is MODELS["box_jenkins"]
+    label = "approximate: about 95%" if unknown_start else "exact: 95%"
     assert ("doubtful" if res.guarantee.doubts else label) in text
     assert model is not MODELS["loop"] or label in text
     assert res.plot_region(*res.params.index[:2], ax=ax).get_xlabel() == res.params.index[0]

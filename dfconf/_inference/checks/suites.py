@@ -23,7 +23,7 @@ _TO_PERMUTATIONS = (
 )
 _NO_LEVEL = "The estimate is still usable, but the intervals may cover less often than stated."
 _NEAR_LEVEL = "With many rows the level still nearly holds."
-_BY_RUNS = "Bands and p-values are widened to hold those that give each run of rows one sign."
+_BY_RUNS = "Bands and p-values are widened to allow for that."
 
 
 def curve_doubts(design: Design, residuals: Residuals, noise: object) -> Iterator[Doubt | None]:

@@ -27,8 +27,8 @@ def marginal_means(mean: LinearMean, name: str, by: By = None, at: Held = None) 
     """The mean at each level of a factor, within each level of ``by``."""
     if mean.panel and mean.panel.levels:
         raise InputError(
-            "A mean would need bounds on the absorbed effects, which few rows cannot give. Use "
-            "pairwise, where they cancel, or write them as C(...) terms in place of |."
+            "A mean would need intervals for the absorbed effects, which have too few rows each. "
+            "Use pairwise, where they cancel, or write them as C(...) terms in place of |."
         )
     rows, shown = _reference_rows(mean, name, by, at)
     return mean.contrasts(rows, _product(shown))

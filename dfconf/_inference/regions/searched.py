@@ -89,7 +89,9 @@ class SearchedRegion(ParameterRegion):
     ) -> tuple[list[str], Table, list[str]]:
         """For a summary of these ``bounds``: the kinds to show, a table of the sets, and notes."""
         region, kinds = premise.implies("exact", level.confidence), list(bounds)
-        method = f"The data is ranked among {level.m - 1} copies {self._perturbation}."
+        method = (
+            f"The joint region compares the data with {level.m - 1} copies {self._perturbation}."
+        )
         if region.holds:
             method += (
                 " At any sample size, the joint region covers the true parameters with probability "
@@ -101,7 +103,7 @@ class SearchedRegion(ParameterRegion):
             kinds.remove("search")
         else:
             kind = premise.implies("approximate").kind
-            sets.append(["Its extent, by conf_int()", f"{kind}: searched from inside"])
+            sets.append(["Its extent, by conf_int()", f"{kind}: may be too narrow"])
             notes += self._search_notes(bounds["search"].intervals(np.eye(len(self._names)), level))
         needs = "; ".join(filter(None, dict.fromkeys(b.kind.needs for b in bounds.values())))
         notes.append(f"The other intervals are for one parameter at a time, and need {needs}.")
@@ -144,10 +146,10 @@ class SearchedRegion(ParameterRegion):
 
     def _search_notes(self, bounds: FloatArray) -> list[str]:
         if (bounds[:, 0] > bounds[:, 1]).any():
-            return ["The search found no member of the region, so the model may be wrong."]
+            return ["The search found no parameters that fit the data, so the model may be wrong."]
         notes = [
-            "The searched bounds are the extremes among the members of the region that were found. "
-            "The true extent may be wider; it covers all parameters at once."
+            "The searched bounds are the smallest and largest values that a search found in the "
+            "joint region. They are for all parameters at once, and may be too narrow."
         ]
         if unbounded := np.array(self._names)[np.isinf(bounds).any(axis=1)].tolist():
             notes.append(

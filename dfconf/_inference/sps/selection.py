@@ -135,8 +135,11 @@ class Tests:
         norm, asked = FocusedNorm.of(self._grams, directions), self.intervals == "focused"
         most_leak = np.inf if asked or halves_exceed(_UNBOUNDED) else _MOST_LEAK
         even = norm.evened()
-        if even and even.leak < min(most_leak, norm.leak + _SLIGHT_LEAK) and self._is_plain(even):
-            return EvenFocusedTest(self.flips, even), partial(self._focused_exceeds, even)
+        slight = min(most_leak, norm.leak + _SLIGHT_LEAK)
+        if even and even.leak < slight and even.is_even and self._harmless:
+            one_response = len(self.products.slots) == self.products.d + 1
+            kind = EvenFocusedTest if one_response and even.k == 1 else FocusedTest
+            return kind(self.flips, even), partial(self._focused_exceeds, even)
         for candidate in (norm, even):
             if candidate and candidate.leak < most_leak and self._is_bounded(candidate):
                 return FocusedTest(self.flips, candidate), partial(self._focused_exceeds, candidate)
@@ -149,11 +152,6 @@ class Tests:
         shares = self._grams.reshape(len(self._grams), -1) @ (directions.T @ directions).ravel()
         few = few_units_factor(shares, self.settings.level.alpha)
         return bool((1 + 1.15 * norm.leak) ** 0.5 * few > width)
-
-    def _is_plain(self, norm: FocusedNorm) -> bool:
-        """Whether `EvenFocusedTest` applies."""
-        one_response = len(self.products.slots) == self.products.d + 1
-        return self._harmless and one_response and norm.k == 1 and norm.is_even
 
     def _is_bounded(self, norm: FocusedNorm) -> bool:
         """Whether few projections are unbounded, beyond those that no method can bound."""

@@ -25,7 +25,8 @@ AVERAGE = (
 )
 NO_AVERAGE = (
     "If the effect varies between units, or the treated units vary more than the others, an "
-    "interval can be too short: the statistic is not studentised, which needs two units an arm."
+    "interval can be too short: the statistic is not studentised, which needs two units in each "
+    "arm."
 )
 MOST_NAMED = 60
 

@@ -18,8 +18,7 @@ METHOD = (
     "instruments are. Nothing is assumed of the first stage."
 )
 PROJECTED = (
-    "Those of {} allow for every value of {} that the data leave open, so they are wider than the "
-    "level needs."
+    "Those of {} allow for every value of {} that the data do not reject, so they are conservative."
 )
 
 

@@ -161,9 +161,9 @@ class BasisBand:
 
     @property
     def doubts(self) -> tuple[Doubt, ...]:
-        cause = "the band's basis misses a part of the curve"
+        cause = "the curve is too wiggly for the band's basis functions"
         evidence = f"its residuals follow the kernel, p = {max(self._misfit, 1e-16):.1g}"
-        left = "The band is widened to lie around the kernel estimate too."
+        left = "The band is widened to cover the kernel estimate too."
         doubt = Doubt("fit", cause, evidence, "", left, "approximate", warns=False)
         return (doubt,) if self._misfit < _CLEAR_MISFIT else ()
 

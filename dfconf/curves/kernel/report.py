@@ -17,8 +17,8 @@ from dfconf.curves.kernel.options import KernelOptions
 from dfconf.ranks.groups import CONDITIONS
 
 FREE_INTERCEPT = (
-    "The band is infinite: too many of the transformations cannot see a constant, so nothing "
-    'bounds the intercept. Permutations never see it; noise="symmetric" does, given enough rows.'
+    "The band is infinite, because nothing bounds the intercept. Permutations never can; "
+    'noise="symmetric" can, given enough rows.'
 )
 TUNING = (
     "A kernel or a penalty that you tuned on the response, as by cross-validation, voids the "
@@ -30,8 +30,8 @@ OWN_GROUP = (
 )
 ONLY_RIDGE = "Only kernel_ridge takes norm_bound. Leave it out, for the band of a finite basis."
 UNBOUNDED = (
-    "The band is infinite in places: too few rows, or runs of dependent rows, lie there for each "
-    "half of them to estimate the curve. More rows or a larger alpha would bound it."
+    "The band is infinite in places: too few independent rows lie there. More rows or a larger "
+    "alpha would bound it."
 )
 _TUNED_NAMES = {"sigma": "the bandwidth"}
 
@@ -39,8 +39,7 @@ _TUNED_NAMES = {"sigma": "the bandwidth"}
 def basis_premise(premise: Guarantee, basis: str, noise: object) -> Guarantee:
     """What the default band rests on. Exchangeable noise need not be symmetric."""
     assumes = (
-        f"given the inputs, the errors are {CONDITIONS['symmetric']}. The true function lies in "
-        f"the span of a basis chosen from x alone: it is {basis}"
+        f"given the inputs, the errors are {CONDITIONS['symmetric']}. The true function is {basis}"
     )
     kind: Kind = "guaranteed" if noise == "symmetric" else "approximate"
     return replace(premise.implies(kind), assumes=assumes)
@@ -107,10 +106,11 @@ def sets(
         ["Functions, by contains_function()", region.label],
         ["Coefficients, by contains()", region.label],
     ]
-    notes = [f"{region.assumption} The tests of a function assume nothing about its shape."]
+    notes = [f"{region.assumption} The exact tests assume nothing about the curve's shape."]
     if band:
         rows.insert(0, ["The curve at all x, by band()", band.label])
-        notes.append(f"For the band. {band.assumption}")
+        also = band.assumption.removeprefix(region.assumption).strip()
+        notes.append(f"The band needs one more assumption. {also}")
         notes += [str(doubt) for doubt in band.doubts if doubt not in region.doubts]
     if options.tuned:
         tuned = ", ".join(_TUNED_NAMES.get(name, name) for name in options.tuned)

@@ -111,8 +111,8 @@ class ClassificationResults(ProbabilityResults):
             notes.append(f"The kernel is {kernel}. Tuning it on the labels voids the guarantee.")
         if self.separated:
             notes.append(
-                "The data are separated: along some direction the likelihood rises for ever. The "
-                "region stays exact; its bounds that way are infinite. Wald's intervals do not "
+                "The data are separated: along some direction the likelihood has no maximum. The "
+                "region stays exact, and is unbounded in that direction. Wald's intervals do not "
                 "exist, and coef is Firth's penalised estimate."
             )
         return notes

@@ -18,7 +18,7 @@ _NO_INFORMATION = ConditionalDistribution(np.zeros(1), np.zeros(1))
 
 
 class Conditional(Bounds):
-    """From the conditional law, however poor. A contrast that was not counted is not bounded."""
+    """From the conditional distribution, however poor. Without one, a contrast is unbounded."""
 
     kind = IntervalKind("Conditional", "guaranteed", "each by itself")
     _mid = False

@@ -24,9 +24,9 @@ from dfconf.discrete.likelihood.profile import Profile
 from dfconf.ranks import Draws
 
 COLLAPSES = "conditioning on the other columns leaves too little information"
-TOO_SLOW = "counting would take too long"
-TOO_FINE = "its column is measured too finely to count"
-UNLIKELY = "the sums to condition on are too unlikely under the model to be counted"
+TOO_SLOW = "the exact computation would take too long"
+TOO_FINE = "its column has too many distinct values for the exact computation"
+UNLIKELY = "the sums to condition on are too unlikely under the model for the exact computation"
 
 # The work allowed for each of up to six coefficients, in the units of `fourier`.
 _WORK, _WORK_SHARED_BY = 6e7, 6
@@ -75,7 +75,7 @@ class Conditioning:
         return [self._tests[key] for key in keys]
 
     def joint_pvalue(self, contrasts: FloatArray, draws: Draws, m: int) -> float | None:
-        """That all are zero, by the conditional law of their score, if that can be had."""
+        """That all are zero, by the conditional distribution of their score, if that can be had."""
         if self._too_many:
             return None
         with serial_blas:
@@ -158,7 +158,7 @@ class Conditioning:
     def _near_the_estimate(
         self, null: NullModel, lattice: Lattice, contrast: FloatArray, step: float
     ) -> list[tuple[IntArray, FloatArray, FloatArray]]:
-        """The same law again, tilted so that it is accurate near the observed sum too."""
+        """The same distribution, tilted so that it is accurate near the observed sum too."""
         start, slope = null.counts(lattice), float(contrast @ self._profile.center)
         # The tilt must use the column as it was rounded.
         rounding = lattice.rows.exog[:, -1] * step - null.tested[lattice.origins, 0]
@@ -254,7 +254,7 @@ def _log_counts(
 def _judged(
     null: NullModel, law: ConditionalDistribution, step: float, log_outcomes: float
 ) -> ConditionalTest:
-    """Whether the law keeps enough. ``log_outcomes`` counts the outcomes with the given sums."""
+    """Whether enough is kept. ``log_outcomes`` counts the outcomes with the given sums."""
     # The information of a null fit that is itself separated is zero but for rounding.
     separated = np.abs(null.predictor).max() > 10
     information = max(null.information[0, 0] - separated * 1e-6 * step**2, 0.0)

@@ -86,7 +86,7 @@ class Poissons:
 
     @property
     def entropy(self) -> float:
-        """The lesser of two close bounds: a geometric law's, and a normal law's."""
+        """The lesser of two close bounds: the geometric and the normal distribution's."""
         geometric = special.entr(self.means) - special.entr(1 + self.means)
         normal = np.log(2 * np.pi * np.e * (self.means + 1 / 12)) / 2
         return float(np.minimum(geometric, normal).sum())
@@ -114,7 +114,7 @@ Counts = Binomials | Poissons
 
 
 def counts_of(rows: Patterns, predictor: FloatArray) -> Counts:
-    """The law of these rows' events, with this linear predictor."""
+    """The distribution of these rows' events, with this linear predictor."""
     if isinstance(rows, PoissonPatterns):
         return Poissons(predictor)
     return Binomials(rows.trials, predictor)

@@ -1,4 +1,4 @@
-"""The conditional law of one coefficient's statistic, and the tests that it gives."""
+"""The conditional distribution of one coefficient's statistic, and the tests that it gives."""
 
 from __future__ import annotations
 

@@ -75,8 +75,8 @@ def end_notes(estimates: pd.Series, limits: FloatArray) -> list[str]:
     notes = []
     if (unbounded := np.isinf(limits).any(axis=1)).any():
         notes.append(
-            f"Unbounded: {listing(estimates.index[unbounded])}. That way, no outcomes with the "
-            "same sums of the other columns are more extreme than those observed."
+            f"Unbounded: {listing(estimates.index[unbounded])}. The observed outcomes are the "
+            "most extreme that are possible in that direction."
         )
     if (outside := (estimates < limits[:, 0]) | (estimates > limits[:, 1])).any():
         notes.append(

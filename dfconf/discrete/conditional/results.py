@@ -16,7 +16,6 @@ from dfconf._base.schemas import SETTINGS
 from dfconf._caching import cached_property
 from dfconf._formula import Held
 from dfconf._formula.hypotheses import describe, restrictions
-from dfconf._formula.labels import position_of
 from dfconf._guarantee import Kind, weakest
 from dfconf._inference.bounds import Bounds, ClosedForm
 from dfconf._inference.kinds import KINDS
@@ -253,7 +252,7 @@ class ConditionalResults(ParameterResults):
         Parameters
         ----------
         names : list of str, optional
-            The coefficients to show.
+            The coefficients or terms to show.
         kinds : list of str, optional
             As in `conf_int`; by default ``"auto"`` and ``"wald"``.
         alpha : float, optional
@@ -267,8 +266,7 @@ class ConditionalResults(ParameterResults):
             None if self._design.intercept is None else self._design.names[self._design.intercept]
         )
         slopes = [name for name in self._names if name != intercept] or self._names
-        chosen = [names] if isinstance(names, str) else names or slopes
-        rows, level = [position_of(name, self._names) for name in chosen], self._level(alpha)
+        rows, level = self._positions(names or slopes), self._level(alpha)
         series: dict[str, tuple[FloatArray, FloatArray]] = {}
         for kind in [kinds] if isinstance(kinds, str) else kinds or self._shown_kinds:
             name, word, limits = self._column(kind, self._identity[rows], level)

@@ -1,4 +1,4 @@
-"""The double saddlepoint approximation to the conditional law (Skovgaard, 1987; Davison, 1988)."""
+"""The double saddlepoint approximation to conditional tails (Skovgaard, 1987; Davison, 1988)."""
 
 from __future__ import annotations
 

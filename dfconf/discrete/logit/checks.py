@@ -28,7 +28,7 @@ def overdispersion(rows: Patterns, chances: FloatArray) -> Doubt | None:
         "dispersion",
         "the counts scatter more than independent trials of this model would",
         f"Pearson's statistic is {pearson:.0f} on {df} degrees of freedom",
-        "Add the terms or interactions that are missing. If trials share a litter, plot or person, "
-        "name that column in groups=.",
+        "Add the terms or interactions that are missing. If trials share a litter, plot or "
+        "person, name that column in groups=.",
         "The intervals are probably too short.",
     )

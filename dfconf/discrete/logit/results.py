@@ -211,7 +211,7 @@ class LogitResults(ConditionalResults, ProbabilityResults):
         notes = []
         if self._rows.strata is not None:
             notes.append(
-                "Each stratum has its own intercept, which is conditioned away. One has no "
-                "information if all its outcomes are alike, or all its rows."
+                "Each stratum has its own intercept, which is conditioned away. Strata in which "
+                "the outcome or the covariates do not vary contribute nothing."
             )
         return notes + super()._notes()

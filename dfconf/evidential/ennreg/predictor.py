@@ -44,7 +44,7 @@ class Predictor:
     def claim(self, kind: str, alpha: Fraction = Fraction(1, 10)) -> Guarantee:
         if kind == "belief":
             assumes = "the model fits, and new rows resemble the old"
-            scope = "which is its belief; it has no coverage guarantee"
+            scope = "by the model's own degree of belief, with no coverage guarantee"
             return Guarantee("approximate", float(1 - alpha), assumes, self.doubts, scope)
         assumes = (
             "the calibration rows and the new row are exchangeable, and were not used in the fit"

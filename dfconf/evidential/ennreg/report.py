@@ -44,9 +44,10 @@ def summary(fit: Predictor, alpha: Fraction, new: NewData | None) -> Summary:
     elif shortage := shortage_note(fit.n_calibration, alpha):
         notes.append(shortage)
     notes.append(
-        "sigma is the noise. The precision h falls to 0 far from the data, where the interval "
-        f"becomes the whole line. Both were scaled so that {percent(LEVEL)} belief intervals cover "
-        f"that share of the held-out rows in {FOLDS}-fold cross-validation."
+        "mu is the prediction, and sigma the standard deviation of the errors. The precision h "
+        "measures the evidence, and falls to 0 far from the data, where the interval becomes the "
+        f"whole line. Both were scaled so that {percent(LEVEL)} belief intervals cover that share "
+        f"of the held-out rows in {FOLDS}-fold cross-validation."
     )
     if new is None:
         notes.append("The rows shown are training rows, from the lowest prediction to the highest.")

@@ -29,7 +29,7 @@ class GRFN:
     sigma : float or array
         The randomness. At 0 this is a possibility distribution.
     h : float or array
-        The precision. At 0 nothing is known, and at ``np.inf`` this is a normal law.
+        The precision. At 0 nothing is known, and at ``np.inf`` this is a normal distribution.
 
     References
     ----------

@@ -30,7 +30,7 @@ from dfconf.linear.ols import OLSResults
 from dfconf.linear.options import LinearOptions
 
 _IN_GROUPS = "exchangeable within each group, and alike and independent across groups of one size"
-_MARGINALITY = "a term's hypothesis includes that the interactions which contain it are absent"
+_MARGINALITY = "and a main effect is tested on the hypothesis that its interactions are absent too"
 _STILL_NEAR = "The tests allow for that approximately."
 # A covariate with no more values than this may have been meant as a factor.
 _FEW_VALUES = 6
@@ -116,7 +116,8 @@ class AnovaResults(OLSResults):
         head, *tables = whole.tables
         notes = [
             f"The tests of terms are {claim}",
-            "They are of Type II. The F tests need normal errors with equal variances, or large n.",
+            "Each term is tested after all those that do not contain it (Type II). The F tests "
+            "need normal errors with equal variances, or large n.",
             *(f"{term}: {row.note}." for term, row in self._table_rows.items() if row.note),
             *self._numbers_note(),
         ]
@@ -190,7 +191,7 @@ class AnovaResults(OLSResults):
             can_reject = bounds.can_reject(contrasts, level)
         statistic, f_pvalue = layout.f_test(tested)
         stuck = found > level.alpha and not can_reject
-        note = "cannot reject: too few rows or groups bear on it" if stuck else ""
+        note = "cannot reject: too few rows or groups carry information on it" if stuck else ""
         return _TermTest(len(tested), statistic, f_pvalue, found, method, test, note)
 
     @property
@@ -238,7 +239,7 @@ class AnovaResults(OLSResults):
 
     def _facts(self) -> dict[str, object]:
         return super()._facts() | {
-            "Noise": "exchangeable",
+            "Errors": "exchangeable",
             "Permutations": self._marginal.layout.count,
         }
 

@@ -76,9 +76,9 @@ class IntervalCalibration(Calibration[ConformalOptions]):
         rows = "the calibration rows" if calibrated or options.prefit else "the rows"
         assumption = f"{rows} and the new row are exchangeable (i.i.d. will do)"
         if shift := options.likelihood_ratio:
-            scope = "on average over the new law of x, not at each x"
+            scope = "on average over the new distribution of x, not at each x"
             assumption = (
-                "the rows are independent, y given x has the same law in new rows, and "
+                "the rows are independent, y given x has the same distribution in new rows, and "
                 "likelihood_ratio is their true density of x over the old one"
             )
         if groups.labels is not None:

@@ -30,8 +30,8 @@ class ClassicalInterval:
     @staticmethod
     def claim(alpha: Fraction) -> Guarantee:
         assumes = (
-            "the mean is linear in the model's columns and the noise is normal with one variance. "
-            "More rows do not mend a failure"
+            "the mean is linear in the model's columns and the errors are normal with a constant "
+            "variance, however many rows there are"
         )
         return Guarantee("approximate", float(1 - alpha), assumes)
 

@@ -189,7 +189,7 @@ class Track(Results):
             f"and at most {percent(math.ceil(1e4 * most) / 1e4)} of these {self.nobs:,} rows, but "
             f"of no single row. Both tend to {percent(1 - first.alpha)}"
         )
-        assumes = f"nothing of the sequence, only that {_NO_LOOKING_AHEAD}"
+        assumes = f"nothing about the sequence, except that {_NO_LOOKING_AHEAD}"
         if first.method == "quantile":
             scope += " if the scores stay bounded"
             assumes = f"the scores stay in the range seen so far, and {_NO_LOOKING_AHEAD}"

@@ -239,9 +239,9 @@ def _per_row(
 ) -> dict[str, PerRow | None]:
     if weights is not None:
         raise InputError(
-            'conformal takes no weights. For noise of unequal size use score="normalized". '
-            'For new rows from another population use method="split" with likelihood_ratio=. '
-            "For counts of identical rows, repeat the rows. To weight the fit alone, fit your "
+            'conformal takes no weights. For errors of unequal size use score="normalized". For '
+            'new rows from another population use method="split" with likelihood_ratio=. For '
+            "counts of identical rows, repeat the rows. To weight the fit alone, fit your "
             'estimator on other rows and pass it with method="split", prefit=True.'
         )
     return {"groups": strata, "folds": folds if are_labels(folds) else None}

@@ -86,7 +86,7 @@ def summary(
     if classical is not None:
         nominal = f"{percent(float(1 - alpha))} if linear and normal"
         kinds.append(("Classical t", "approximate", nominal, classical.bounds(exog, alpha)))
-        notes.append(f"Classical t, from least squares, is {ClassicalInterval.claim(alpha)}")
+        notes.append(f"The classical t interval is {ClassicalInterval.claim(alpha)}")
     fitted = fit.method.scorer.predict(exog)
     shown = np.arange(len(exog))
     if new is None and len(exog):
@@ -110,7 +110,10 @@ def summary(
     if note := infinite_ends(fit, limits, codes, alpha):
         notes.append(note)
     if fit.name == "full":
-        notes.append("A set can be a union of intervals. This is its hull; contour has the pieces.")
+        notes.append(
+            "A set can be a union of intervals. The table shows its outer ends; contour() has "
+            "the pieces."
+        )
     if not fit.held:
         notes.append(TUNING_NOTE)
     return Summary("Conformal Prediction Results", tables, notes)

@@ -23,8 +23,8 @@ _LATEST_ERRORS = 5000
 # The step of a numerical derivative, in standard errors.
 _STEP = 1e-4
 _ASSUMES = (
-    "the future inputs are as given, the noise is stationary, and the record is long beside the "
-    "horizon"
+    "the future inputs are as given, the errors are stationary, and the record is much longer "
+    "than the forecast"
 )
 
 

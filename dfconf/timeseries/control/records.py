@@ -129,7 +129,7 @@ class FittedPlant:
         tried = range(system.closed, lags + 1)
         rows += [correlation_test(errors, gradient, u, tried) for u in stretch.exog.T]
         frame = pd.DataFrame(rows, index=["residuals", *system.input_names])
-        needs = "many rows, as the residuals stand in for the noise"
+        needs = "many rows, as the residuals stand in for the errors"
         frame.attrs["guarantee"] = str(Guarantee("approximate", None, needs))
         return frame
 
@@ -222,7 +222,9 @@ class FittedPlant:
         inputs, n, level = stretch.exog, len(stretch.endog), 0.0
         if initial == "steady":
             if abs(A.sum() * F.sum()) < 1e-9:
-                raise InputError("The estimate integrates, so it has no steady state.")
+                raise InputError(
+                    "The estimated plant has an integrator, so it has no steady state."
+                )
             level = (constant.sum() + inputs[0] @ [top.sum() for top in B] / F.sum()) / A.sum()
             inputs, constant = inputs - inputs[0], 0 * constant
         drive: FloatArray = constant + np.zeros((1, n))

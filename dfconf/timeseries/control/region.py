@@ -24,7 +24,7 @@ from dfconf.timeseries.control.records import FittedPlant
 MAX_POINTS = 10_000
 MAX_MEMBERS = 100_000
 _TOGETHER = "together with every other bound on the region"
-_FROM_INSIDE = "from members of the region, so it may be too narrow"
+_FROM_INSIDE = "found by searching the region, so it may be too narrow"
 
 
 class SystemRegion(Protocol):
@@ -73,7 +73,9 @@ class PlantSet:
         if not accepts(origin[None])[0] and not self.plant.noiseless:
             members = known()[0]
             if not len(members):
-                raise InputError("No member of the region was found; the model may be wrong.")
+                raise InputError(
+                    "The search found no parameters that fit the data; the model may be wrong."
+                )
             origin = members[np.square(members - members.mean(axis=0)).sum(axis=1).argmin()]
         return RaySearch(accepts, origin, region.rough_root(level), region.settings.draws, known)
 

@@ -117,7 +117,10 @@ class Instruments:
                 "reference= in closed loop."
             )
         if any(np.array_equal(column, design.endog) for column in _given_columns(design)):
-            raise InputError("The output is no instrument: they must be independent of the noise.")
+            raise InputError(
+                "The output cannot be an instrument, as instruments must be independent of the "
+                "errors."
+            )
         if not needed:
             return None
         if not count and not structure.nb:

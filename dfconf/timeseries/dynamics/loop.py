@@ -73,6 +73,6 @@ def check_loop(
     elif mismatch(feedback, 1.0) <= _MISMATCH:
         advice = "They follow u = F (r - y): pass the controller as feedforward= too."
     raise InputError(
-        f"The data do not follow u = L r - F y with this controller F and feedforward L: the law "
-        f"misses by {miss:.0%} of its terms. {advice}"
+        "The data do not follow u = L r - F y with this controller F and feedforward L: the "
+        f"equation misses by {miss:.0%} of its terms. {advice}"
     )

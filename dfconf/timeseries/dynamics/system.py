@@ -22,12 +22,16 @@ from dfconf.timeseries.series import SAVED_SERIES, Series
 
 @dataclass(frozen=True, eq=False)
 class System:
-    """A record with its model's orders, and any known controller and instruments."""
+    """A record with its model's orders, and any known controller and instruments.
+
+    ``seems_at_rest`` says that the data, and not the user, decided on a start from rest.
+    """
 
     series: Series
     structure: Structure
     loop: Transfer | None
     instruments: Instruments | None = None
+    seems_at_rest: bool = False
 
     @classmethod
     def of(cls, series: Series, options: SystemOptions) -> System:
@@ -137,7 +141,9 @@ class System:
     def simulated(self, theta: FloatArray, noise: FloatArray) -> System:
         """The record that these parameters give when ``noise`` replaces their own errors."""
         if self.loop is None and "reference" in self.series.design.extras:
-            raise InputError("A closed loop cannot be simulated without its law: pass controller=.")
+            raise InputError(
+                "A closed loop cannot be simulated without its control law: pass controller=."
+            )
         structure, design, (y, inputs) = self.structure, self.series.design, self.data
         change = noise - structure.signals(theta[None], y, inputs)[0][0]
         change[: structure.start] = 0.0
@@ -155,6 +161,7 @@ class System:
 _SAVED_TRANSFER = record(Transfer, "top bottom")
 SAVED_SYSTEM = record(
     System,
+    "seems_at_rest",
     series=SAVED_SERIES,
     structure=record(Structure, "constant na nb nk nc nd nf conditional free_start"),
     loop=_SAVED_TRANSFER,

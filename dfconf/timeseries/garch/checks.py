@@ -13,7 +13,10 @@ from dfconf.timeseries.systems.checks import dependent_errors
 
 _ROWS, _FEWEST_ROWS, _LAGS = 2000, 30, 10
 _CLEAR_Z, _CLEAR_CORRELATION = 3.6, 0.03
-_LEFT = "The estimate may still describe the variance, but the level is not assured."
+_LEFT = (
+    "The estimate may still describe the variance, but the intervals may cover less often than "
+    "stated."
+)
 
 
 def garch_doubts(

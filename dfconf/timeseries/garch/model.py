@@ -101,7 +101,7 @@ class GARCH(RankModel[GARCHOptions, GARCHResults]):
             fading mean of the first squares.
         statistic : {"robust", "score"}
             What the joint region ranks: the bounded score of Student's t₅, or the Gaussian score.
-            Both are exact for any law, and the first has far more power under heavy tails.
+            Both are exact for any errors, and the first has far more power under heavy tails.
         scale : {"free", "variance"}
             Permuting cannot see the common scale of omega and the alphas. ``"variance"`` fixes it
             by testing that the innovations have variance 1. That bounds omega and the alphas, but

@@ -1,7 +1,7 @@
 """One-at-a-time intervals for GARCH, in the two steps of Fan, Qi and Xiu (2014).
 
 Student's t₅ quasi-likelihood finds the betas, and omega and the alphas up to a common factor,
-whatever the law of the innovations. That factor makes the innovations' mean square 1. The first
+whatever the innovations' distribution. That factor makes their mean square 1. The first
 step's profile interval and the second's interval are independent in large samples, and are
 combined as in Zou and Donner (2008).
 """

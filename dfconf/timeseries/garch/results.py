@@ -122,7 +122,7 @@ class GARCHResults(RegionResults):
     def value_at_risk(self, alpha: float = 0.05) -> ValueAtRisk:
         """The loss that the next return exceeds with probability about ``alpha``.
 
-        It is the next σ times an order statistic of `std_resid`, so no law is assumed.
+        It is the next σ times an order statistic of `std_resid`, so no distribution is assumed.
 
         Parameters
         ----------
@@ -173,7 +173,7 @@ class GARCHResults(RegionResults):
         notes = [
             f"Each profile interval holds by itself in a long series. {self.guarantee.assumption} "
             "Wald's intervals also need a fourth moment, and are too short without it.",
-            f"The joint region ranks the data among permuted copies. {region.assumption}",
+            f"The joint region is a permutation test. {region.assumption}",
         ]
         return self._summary(level, tables, notes)
 
@@ -198,8 +198,9 @@ class GARCHResults(RegionResults):
 
     def _notes(self) -> list[str]:
         scale = (
-            "The joint region permutes the innovations, so it cannot see the common scale of omega "
-            'and the alphas. scale="variance" bounds that, approximately.'
+            "Multiplying omega and the alphas by one factor does not change that test, so the "
+            'joint region does not bound that factor. scale="variance" bounds that, '
+            "approximately."
         )
         if self._volatility.unit_variance:
             scale = (

@@ -29,7 +29,9 @@ _LEADS, _MOST_INPUTS, _INPUT_MEMORY = 3, 4, 4
 _CLEAR_GAIN = 20.0
 # Estimating a start that was at rest costs little, so the default needs less evidence.
 _SOME_GAIN = 8.0
-_NO_LEVEL = "The estimate is the best linear predictor, but the level is not assured."
+_NO_LEVEL = (
+    "The estimate is the best linear predictor, but the intervals may cover less often than stated."
+)
 _BIASED = "The sets may be too narrow; with lagged outputs or feedback, the estimate is biased too."
 _FEEDBACK = (
     "If the orders are right, the loop has a delay and the noise is white, the estimate is still "
@@ -40,8 +42,8 @@ _FEEDBACK_WITH_INSTRUMENTS = (
     "stays consistent if the noise is white."
 )
 _FOR_DISCRETE = (
-    "Add the output up over longer periods, until its noise is about symmetric. Permuting is no "
-    "remedy, and dfconf.classification is one only if the past outputs have no effect."
+    "Sum the output over longer periods, until its errors are about symmetric. If past outputs "
+    "have no effect, dfconf.classification is an alternative."
 )
 
 
@@ -122,8 +124,8 @@ def _starts(
 
 
 def _lopsided(residuals: Residuals) -> Doubt | None:
-    remedy = "Transform the output, by a logarithm for one, so that its noise is symmetric."
-    left = "If the noise has mean zero, the level is approached as the rows grow many."
+    remedy = "Transform the output, for example by its logarithm, so that its errors are symmetric."
+    left = "If the errors have mean zero, the coverage approaches the level in long records."
     return asymmetry(residuals, remedy, left)
 
 
@@ -238,8 +240,8 @@ def feedback(system: System, errors: FloatArray, gradient: FloatArray) -> Doubt 
         "feedback",
         f"the input {name} reacts to the output",
         f"the prediction errors predict {name} {when}, z = {scores[worst]:.1f}",
-        "If a known linear law sets the input, pass controller= and reference=. For arx, "
-        'reference= with instruments="auto" will do without the law.'
+        "If a known linear controller sets the input, pass controller= and reference=. For arx, "
+        'reference= with instruments="auto" works for an unknown controller.'
         + (" If instead the input acts without delay, pass nk=0." if lead == 0 else ""),
         _FEEDBACK_WITH_INSTRUMENTS if system.instruments else _FEEDBACK,
     )

@@ -25,11 +25,15 @@ class FocusedBounds(Bounds):
 
     ``unscaled`` are the instruments that need not resemble their regressors. Any mix of those may
     be the one that informs on a contrast, so they all keep their full weight.
+
+    If the instruments are ``centered``, they cannot tell in which direction the intercept lies, as
+    that depends on the output's level. A contrast with the intercept then gets no focus.
     """
 
     sums: PerturbedSums
     root: FloatArray
     unscaled: list[int]
+    centered: bool
     kind = KINDS["marginal"]
 
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
@@ -46,6 +50,8 @@ class FocusedBounds(Bounds):
         focus /= np.linalg.norm(focus, axis=1, keepdims=True) + 1e-300
         _, sizes, axes = np.linalg.svd(focus)
         weights = np.where(np.arange(d) < np.count_nonzero(sizes > 1e-8), 1.0, _OTHERS)
+        if self.centered and contrast[0]:
+            weights[:] = 1.0
         (direction,), (length,) = sums.directions(contrast[None])
         coordinates = np.vstack([np.linalg.svd(direction[None])[2][1:], direction])
         products = sums.products.reshape(len(sums.products), -1)

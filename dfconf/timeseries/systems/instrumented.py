@@ -32,7 +32,8 @@ _COLOURED = Doubt(
     "",
     "Leave instruments at its default, which allows for that; or model the noise with "
     "dfconf.box_jenkins.",
-    "The instruments keep the estimate consistent, but the level is not assured.",
+    "The instruments keep the estimate consistent, but the intervals may cover less often than "
+    "stated.",
 )
 _WEAK = Doubt(
     "weak",
@@ -40,7 +41,7 @@ _WEAK = Doubt(
     "the region is unbounded",
     "If the noise is white, instruments=None gives finite bounds. If the delay may be wrong, use "
     "dfconf.select_orders.",
-    "The estimate is that of least squares, which noise on the sensor biases.",
+    "The estimate is that of least squares, which is biased if the output is measured with noise.",
     "approximate",
 )
 
@@ -148,9 +149,7 @@ class InstrumentedResults(PlantResults):
             Table(sets, ["Confidence set", "guarantee"], left=(0, 1)),
         ]
         notes = [
-            f"The data is ranked among {level.m - 1} copies with the signs of the errors changed. "
-            'Each SPS interval holds by itself. conf_int(kind="simultaneous") encloses the region.',
-            region.assumption,
+            f"The SPS (Sign-Perturbed Sums) intervals hold each by itself. {region.assumption}",
             *filter(None, [self._region.why_unbounded(level)]),
             f"Wald's intervals need {INSTRUMENTED_WALD_NEEDS}.",
         ]
@@ -176,8 +175,8 @@ class InstrumentedResults(PlantResults):
 
     def _facts(self) -> dict[str, object]:
         source = "automatic" if self._instruments.automatic else "given"
-        facts = {"Instruments": source, "Pilot rows": self._instruments.pilot}
-        return super()._facts() | facts | ({"Runs of one sign": self._runs} if self._runs else {})
+        facts = {"Instruments": source, "Rows to make them": self._instruments.pilot}
+        return super()._facts() | facts | ({"Independent runs": self._runs} if self._runs else {})
 
     def _notes(self) -> list[str]:
         pilot = self._instruments.pilot
@@ -186,7 +185,7 @@ class InstrumentedResults(PlantResults):
             "The estimate and the region come from the other rows."
         )
         if self._instruments.by_default and not self.doubts:
-            note += " If the errors are white, instruments=None is more precise."
+            note += " If the errors are uncorrelated, instruments=None is more precise."
         return [note] if pilot else []
 
     @property
@@ -220,8 +219,8 @@ class InstrumentedResults(PlantResults):
         coloured = replace(_COLOURED, evidence=misfits[-1].evidence)
         if self._runs and not wrong:
             left = (
-                "Noise on the sensor does that. The instruments remove its bias, and the level is "
-                "approximate if the dependence is short beside a run of "
+                "Noise in the measured output causes this. The instruments remove its bias, and "
+                "the level holds approximately if the dependence fades well within "
                 f"{self.nobs / self._runs:.0f} rows."
             )
             coloured = replace(coloured, left=left, remedy="", label="approximate", warns=False)

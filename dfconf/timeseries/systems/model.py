@@ -300,7 +300,7 @@ class BoxJenkins(_SystemModel[SystemResults]):
             ``"zero"`` says that every signal is at rest before the first row, and the region is
             then exact. ``"estimate"`` fits the initial state, with an offset if there is no
             intercept, and the region is approximate. The default estimates it unless the first
-            rows agree with a start from rest.
+            rows agree with a start from rest. As the data decide that, it is approximate too.
         controller, feedforward, reference
             The known law of a closed loop, as in `arx`.
 
@@ -343,9 +343,11 @@ class BoxJenkins(_SystemModel[SystemResults]):
 def _started(series: Series, options: SystemOptions) -> System:
     """The system, with ``initial="auto"`` decided."""
     system = System.of(series, options)
-    if options.initial == "auto" and not starts_at_rest(system):
-        return System.of(series, replace(options, initial="estimate"))
-    return system
+    if options.initial != "auto":
+        return system
+    if starts_at_rest(system):
+        return replace(system, seems_at_rest=True)
+    return System.of(series, replace(options, initial="estimate"))
 
 
 arx = ARX.from_formula

@@ -89,7 +89,7 @@ class OrderSelection(Shown):
         note = (
             f"The {len(self.table)} candidates were compared on {self.nobs} rows. Fit the best on "
             f"the {len(self.held_out)} rows of held_out: on the rows that chose the orders, the "
-            "region has no guarantee. It still assumes that the choice is right."
+            "region has no guarantee. The region still assumes that the chosen orders are right."
         )
         notes = list(filter(None, [note, self.note]))
         return Summary("Orders of an ARX model", [Table(rows, list(self.table.columns))], notes)
@@ -166,7 +166,8 @@ def select_orders(
             scores.insert(0, scores.pop(place))
             note = (
                 f"{criterion.upper()} prefers na={best['na']}, nb={best['nb']}, nk={best['nk']}, "
-                "but other orders suit noise on the sensor, or let instruments bound the plant."
+                "but the chosen orders fit better if the output is measured with noise, or are "
+                "the best that give finite bounds."
             )
     for name in () if note else _on_edge(best, tried):
         if len(tried[name]) > 2 and name != "nk":

@@ -141,7 +141,7 @@ class PlantResults(RegionResults):
         """`forecast`, with an approximate interval for the output in each row.
 
         The radius is a quantile of the errors that forecasts of the same horizon make within the
-        record, so no law is assumed for the noise. The error of the estimate is added to it.
+        record, so no error distribution is assumed. The error of the estimate is added to it.
 
         Parameters
         ----------

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from dfconf._caching import cached_property
+from dfconf._checks import listing
 from dfconf._inference.bounds import Bounds
 from dfconf._inference.regions.least_squares import LeastSquaresRegion
 from dfconf._inference.regions.search_bounds import MAX_SEARCHED, CovarianceFactor
@@ -22,7 +23,7 @@ from dfconf.timeseries.systems.focused_bounds import FocusedBounds
 from dfconf.timeseries.systems.screen import Screen, ScreenedBounds
 from dfconf.timeseries.systems.statistic import Resimulation
 
-INSTRUMENTED_WALD_NEEDS = "large n, strong instruments and one noise variance"
+INSTRUMENTED_WALD_NEEDS = "large n, strong instruments and a constant error variance"
 _KNOWN_MEMBERS = 300
 
 
@@ -104,7 +105,7 @@ class SimulatedRegion(SearchedSystemRegion):
             perturbation=(
                 "that are simulated from each candidate with the signs of its errors changed"
             ),
-            wald_needs="large n, a stable system and one noise variance",
+            wald_needs="large n, a stable system and a constant error variance",
         )
         self._system = system
         self._screens: dict[Level, Screen] = {}
@@ -164,14 +165,20 @@ class InstrumentedRegion(SearchedSystemRegion):
 
     def why_unbounded(self, level: Level) -> str:
         if self.ellipsoids.unbounded < level.q:
-            return ""
+            ends = self._focused.intervals(np.eye(len(self.estimate)), level)
+            if not (names := np.array(self._system.names)[np.isinf(ends).any(axis=1)].tolist()):
+                return ""
+            return (
+                f"Unbounded at this level: {listing(names)}. The instruments are too weak for an "
+                'interval on that alone. conf_int(kind="simultaneous") is finite.'
+            )
         return (
             "The bounds are infinite, because the instruments are weak: in "
             f"{self.ellipsoids.unbounded} of the {level.m - 1} copies they follow the regressors "
-            f"no better than chance does, and this level allows {level.q - 1}. That comes of a "
-            "short record, an input that is small or has few frequencies, orders that are too "
-            "high, or an unstable plant in open loop. With instruments=None the region also "
-            "learns from the noise, which must then be white."
+            f"no better than chance does, and this level allows {level.q - 1}. Typical causes are "
+            "a short record, an input that is small or has few frequencies, orders that are too "
+            "high, or an unstable plant in open loop. If the errors are uncorrelated over time, "
+            "pass instruments=None."
         )
 
     @cached_property
@@ -183,7 +190,8 @@ class InstrumentedRegion(SearchedSystemRegion):
         stop = structure.size if instruments.for_inputs else first + structure.na
         # Those that a pilot made estimate their regressors. Given ones may be in any units.
         unscaled = [] if instruments.pilot else list(range(first, stop))
-        return FocusedBounds(self._sums, triangle_of(columns), unscaled)
+        centered = structure.constant and instruments.automatic
+        return FocusedBounds(self._sums, triangle_of(columns), unscaled, centered)
 
     def _perturbed_sums(self) -> PerturbedSums:
         return self._sums

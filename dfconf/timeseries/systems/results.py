@@ -64,9 +64,9 @@ class SystemResults(PlantResults):
         system, notes = self._system, []
         if system.structure.conditional and system.structure.nb:
             notes.append(
-                "This is least squares, which noise on the output's sensor biases. Instruments "
-                "avoid that, and give guaranteed bounds. They need a longer record, with an input "
-                'that keeps moving; instruments="auto" forces them.'
+                "The estimate is by least squares, which is biased if the output is measured with "
+                "noise. Instruments avoid that, and give guaranteed bounds. They need a longer "
+                'record, with an input that keeps moving; instruments="auto" forces them.'
             )
         if not system.structure.conditional:
             notes.append(
@@ -78,7 +78,12 @@ class SystemResults(PlantResults):
             offset = f" The offset is estimated as {self.offset:.6g}." if self.offset else ""
             notes.append(
                 "Each candidate is tested with the initial state that suits it best. That makes "
-                f"the region approximate, and usually cautious.{offset}"
+                f"the region approximate, and usually conservative.{offset}"
+            )
+        if system.seems_at_rest:
+            notes.append(
+                "The record looks as if it started at rest. If you know that it did, pass "
+                'initial="zero", which makes the region exact.'
             )
         return notes
 
@@ -95,7 +100,8 @@ class SystemResults(PlantResults):
             initial = "estimated"
         stable = "" if structure.conditional else " and C and F are stable"
         assumes = (
-            f"the orders are right{stable}; the noise is symmetric about zero and independent "
-            f"over time and of {outside}. Its variance may change. Initial conditions: {initial}"
+            f"the orders are right{stable}; the errors are symmetric about zero and independent "
+            f"over time and of {outside}. Their variance may change. Initial conditions: {initial}"
         )
-        return Guarantee("approximate" if structure.free_start else "exact", None, assumes)
+        known_start = not (structure.free_start or self._system.seems_at_rest)
+        return Guarantee("exact" if known_start else "approximate", None, assumes)
