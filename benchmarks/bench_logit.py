@@ -31,7 +31,7 @@ def large(n=100_000, d=10):
     return best_times(
         lambda: str(dc.logit(formula, data).fit().summary()),
         lambda: str(smf.logit(formula, data).fit(disp=0).summary()),
-        repeats=3,
+        repeats=7,
     )
 
 

@@ -37,7 +37,7 @@ def run():
         times = best_times(
             lambda data=data: ours(data),
             lambda data=data: str(smf.ols(FORMULA, data).fit(cov_type="HC3").summary()),
-            repeats=3 if n > 10**5 else 7,
+            repeats=5 if n > 10**5 else 15,
         )
         yield Row(f"`ols`, n={n:,}, d=10", "statsmodels' HC3", *times)
     data, formula = sample(20_000).assign(f=np.arange(20_000) % 100), "y ~ x0 + C(f)"
@@ -48,7 +48,7 @@ def run():
     )
     yield Row("`ols`, a factor of 100 levels, n=20,000", "statsmodels' HC3", *pair)
     large = sample(10**7)
-    (seconds,) = best_times(lambda large=large: ours(large), repeats=1)
+    (seconds,) = best_times(lambda large=large: ours(large), repeats=3)
     del large
     yield Row("`ols`, n=10,000,000", "itself at n=1,000,000", seconds, times[0])
     for n, count, formula in (
@@ -60,7 +60,7 @@ def run():
         times = best_times(
             partial(ours, data, formula),
             lambda d=data, f=formula: pyfixest.feols(f, d, vcov={"CRV1": "firm"}).tidy(),
-            repeats=2,
+            repeats=2 if n > 10**5 else 7,
         )
         yield Row(f"`ols`, {count} effects, n={n:,}", "pyfixest", *times)
     start = "from bench_ols import *; data = sample(10**6, True); "

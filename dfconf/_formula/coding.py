@@ -23,7 +23,7 @@ from dfconf.exceptions import InputError
 
 MAX_LEVELS = 2500
 _ID_LEVELS = 1000
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE, _ROWS_AT_ONCE = 4_000_000, 8192
 _WHOLE_BASIS = re.compile(r"(patsy\.)?(cr|cc|te)\(")
 _REMEDY = "Use fewer columns; a factor gives one for each of its levels."
 
@@ -124,8 +124,11 @@ class Coding:
 
     def matrix(self, factors: Mapping[str, Factor], n: int) -> FloatArray:
         check_size("Rows × columns of the design", n * len(self.names), MAX_CELLS, _REMEDY)
+        numeric = {code: factor for code, factor in factors.items() if code not in self.levels}
         values: dict[str, Any] = {
-            code: factor.codes(self.levels[code]) if code in self.levels else factor.numbers()
+            code: factor.numbers(check=False)
+            if code in numeric
+            else factor.codes(self.levels[code])
             for code, factor in factors.items()
         }
         values |= {code: values[code][:, 1:] for code in self.trimmed}
@@ -135,10 +138,13 @@ class Coding:
             for code, factor in factors.items()
             if factor.slope is not None
         }
-        # A few rows at a time, so that no product takes as much memory as the matrix itself.
-        step = max(_CELLS_AT_ONCE // max(len(self.names), 1), 1)
+        # A few rows at a time, so that they stay in the cache, and no product takes much memory.
+        step = min(max(_CELLS_AT_ONCE // max(len(self.names), 1), 1), _ROWS_AT_ONCE)
         for first in range(0, n, step):
             rows = slice(first, first + step)
+            for code, factor in numeric.items():
+                if not np.isfinite(values[code][rows]).all():
+                    factor.numbers()  # Raises, and names all the rows.
             self._fill(exog[rows], *({c: v[rows] for c, v in d.items()} for d in (values, slopes)))
         return exog
 

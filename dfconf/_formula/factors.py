@@ -62,8 +62,10 @@ class Factor:
     def is_numeric(self) -> bool:
         return self.declared is None and self.data.dtype.kind in "if"
 
-    def numbers(self) -> FloatArray:
-        """A finite (n, width) matrix."""
+    def numbers(self, check: bool = True) -> FloatArray:
+        """A finite (n, width) matrix. Without ``check``, the caller must check floats."""
+        if not check and self.data.dtype == np.float64 and self.data.ndim == 1:
+            return np.asarray(self.data)[:, None]
         return finite_numbers(self.data, self.code, self.index)
 
     def levels(self) -> pd.Index:

@@ -29,14 +29,19 @@ class Moments:
     cluster_scores: list[tuple[IntArray, FloatArray]]
 
     @classmethod
-    def of(cls, whitened: FloatArray, clusters: IntArray | None) -> Moments:
+    def of(
+        cls, whitened: FloatArray, clusters: IntArray | None, leverage: FloatArray | None = None
+    ) -> Moments:
         basis, residual = whitened[:, :-1], whitened[:, -1]
-        leverage = np.einsum("tj,tj->t", basis, basis)
+        leverage = np.einsum("tj,tj->t", basis, basis) if leverage is None else leverage
         pinned = leverage > _FULL_LEVERAGE
-        scores = basis * (residual / np.where(pinned, np.inf, 1 - leverage))[:, None]
+        # Whole rows are contiguous, and so several times quicker to scale than the basis alone.
+        scores = whitened * (residual / np.where(pinned, np.inf, 1 - leverage))[:, None]
+        scores[:, -1] = 0.0
+        alone = basis[np.flatnonzero(pinned)]
         return cls(
-            scores.T @ scores,
-            basis[pinned].T @ basis[pinned],
+            (scores.T @ scores)[:-1, :-1].copy(),
+            alone.T @ alone,
             [] if clusters is None else [_sum_by(clusters, basis * residual[:, None])],
         )
 

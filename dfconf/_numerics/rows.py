@@ -10,11 +10,12 @@ from operator import iadd
 from typing import Protocol, TypeVar
 
 import numpy as np
+from scipy.linalg.lapack import dgeqrf
 
 from dfconf._caching import cached_property
 from dfconf._native.bitsums import subset_sums
 from dfconf._numerics.covariances import Moments
-from dfconf._numerics.least_squares import stack_triangles, triangle_of
+from dfconf._numerics.least_squares import stack_triangles
 from dfconf._runtime import batches, ordered_map
 from dfconf._typing import FloatArray, IntArray
 from dfconf.ranks import Group, Permutations, Signs
@@ -124,11 +125,14 @@ class Rows:
 
     def triangle(self, workers: int | None) -> FloatArray:
         """The R factor of the weighted ``[X, y]``."""
+        width = self.exog.shape[1] + 1
 
         def factor(block: slice) -> FloatArray:
-            return triangle_of(self.weighted(block))
+            # In place, which takes half the time of NumPy's.
+            factors = dgeqrf(self.weighted(block), lwork=64 * width, overwrite_a=True)[0]
+            return np.triu(factors[:width])
 
-        size = max(4 * _MIN_BLOCK, 8 * self.exog.shape[1])
+        size = max(8 * _MIN_BLOCK, 8 * self.exog.shape[1])
         return stack_triangles(ordered_map(factor, batches(self.n, size), workers, "Least squares"))
 
     def totals(self, whitener: FloatArray, group: Group, workers: int | None) -> Totals:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -53,7 +53,8 @@ class UnitSums:
     @staticmethod
     def added(parts: Sequence[UnitSums]) -> UnitSums:
         # Dask may run a task again, so its inputs must stay as they are.
-        total = copy.deepcopy(parts[0])
+        total = copy.deepcopy(replace(parts[0], labels=[]))
+        total.labels += parts[0].labels
         for part in parts[1:]:
             total.products += part.products
             total.moments += part.moments
@@ -170,7 +171,7 @@ def _chunk_sums(
     products = grouped_products(summed, *columns.pairs, labels, count)
     if columns.reported + 1 < whitened.shape[1]:
         whitened = whitened[:, [*range(columns.reported), d]]
-    moments = Moments.of(whitened, rows.clusters)
+    moments = Moments.of(whitened, rows.clusters, leverages if columns.reported == d else None)
     crowding = np.bincount(keys % _BUCKETS, leverages, _BUCKETS).astype(float)
     squares = float(leverages @ leverages)
     return UnitSums(products, moments, crowding, squares, [labels] if keep_labels else [])

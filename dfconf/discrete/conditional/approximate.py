@@ -8,7 +8,7 @@ import numpy as np
 from scipy import optimize, special
 
 from dfconf._inference.kinds import IntervalKind
-from dfconf._runtime import progress, serial_blas
+from dfconf._runtime import ordered_map, serial_blas
 from dfconf._typing import FloatArray
 from dfconf.discrete.conditional.conditioning import split
 from dfconf.discrete.conditional.lattice import grid_of, has_constant
@@ -17,18 +17,16 @@ from dfconf.discrete.likelihood.bounds import ProfileBounds
 from dfconf.discrete.likelihood.patterns import Patterns
 from dfconf.discrete.likelihood.profile import Profile
 
-_GLIMPSE = 2000
+_GLIMPSE, _WORTH_THREADS = 2000, 20_000
 
 
 class TailBounds(ProfileBounds):
     """Bounds with a test of their own on each side."""
 
     def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
-        tails = np.empty((len(contrasts), 2))
-        with progress(len(contrasts), "Profiling") as advance:
-            for row, contrast, value in zip(tails, contrasts, values, strict=True):
-                row[:] = self._tails(contrast, value)
-                advance(1)
+        pairs = list(zip(contrasts, values, strict=True))
+        found = ordered_map(lambda pair: self._tails(*pair), pairs, self._workers, "Profiling")
+        tails = np.reshape(list(found), (-1, 2))
         return np.minimum(2 * tails.min(axis=1), 1.0)
 
     def sided_pvalues(
@@ -50,8 +48,8 @@ class SaddlepointBounds(TailBounds):
 
     kind = IntervalKind("Saddlepoint", needs="large n")
 
-    def __init__(self, profile: Profile, rows: Patterns) -> None:
-        super().__init__(profile)
+    def __init__(self, profile: Profile, rows: Patterns, workers: int | None) -> None:
+        super().__init__(profile, workers if len(rows) >= _WORTH_THREADS else 1)
         self._rows = rows
         self._sides: dict[bytes, list[Tail]] = {}
 

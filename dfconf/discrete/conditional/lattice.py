@@ -143,5 +143,12 @@ def has_constant(rows: Patterns, others: FloatArray) -> bool:
     """Whether the strata, or the sums of these columns, give the number of events."""
     if rows.strata is not None or (others == others[0]).all(axis=0).any():
         return True
-    basis = np.linalg.qr(others)[0]
-    return bool(np.abs(1 - basis @ basis.sum(axis=0)).max() < 1e-12)
+    # A few of many rows usually show that they do not.
+    if len(others) > 4000 and _distance_of_constant(others[:: len(others) // 2000]) > 1e-6:
+        return False
+    return _distance_of_constant(others) < 1e-12
+
+
+def _distance_of_constant(columns: FloatArray) -> float:
+    basis = np.linalg.qr(columns)[0]
+    return float(np.abs(1 - basis @ basis.sum(axis=0)).max())

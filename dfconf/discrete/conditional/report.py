@@ -27,8 +27,9 @@ _TOO_FEW = {
 def ratio_table(
     name: str, ratios: pd.DataFrame, methods: pd.DataFrame, marks: Sequence[str]
 ) -> Table:
+    values, words = ratios.to_numpy()[:, :3], methods[["interval", "guarantee"]].to_numpy()
     rows = [
-        [label + mark, *numbers(ratios.iloc[j, :3]), *methods.iloc[j][["interval", "guarantee"]]]
+        [label + mark, *numbers(values[j]), *words[j]]
         for j, (label, mark) in enumerate(zip(ratios.index, marks, strict=True))
     ]
     return Table(rows, ["", name, "[lower", "upper]", "interval", "guarantee"], left=(0, 4, 5))

@@ -74,7 +74,7 @@ class ConditionalResults(ParameterResults):
         self._fallback = (
             PenalizedProfileBounds(self._profile)
             if self.separated
-            else SaddlepointBounds(self._profile, self._rows)
+            else SaddlepointBounds(self._profile, self._rows, settings.workers)
         )
         estimate, self._estimators = self._estimates()
         names = [model.design.names[j] for j in fitted_columns(model.design)]

@@ -7,7 +7,7 @@ import numpy as np
 from dfconf._inference.bounds import Bounds
 from dfconf._inference.kinds import KINDS
 from dfconf._inference.wald import wald_intervals, wald_pvalues
-from dfconf._runtime import progress, serial_blas
+from dfconf._runtime import ordered_map, progress, serial_blas
 from dfconf._typing import FloatArray
 from dfconf.discrete.likelihood.profile import Profile
 from dfconf.ranks import Level
@@ -18,19 +18,18 @@ class ProfileBounds(Bounds):
 
     kind = KINDS["lr"]
 
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
+    def __init__(self, profile: Profile, workers: int | None = 1) -> None:
+        self._profile, self._workers = profile, workers
         self._found: dict[tuple[bytes, float], tuple[float, float]] = {}
 
     def intervals(self, contrasts: FloatArray, level: Level) -> FloatArray:
-        limits = np.empty((len(contrasts), 2))
-        with serial_blas, progress(len(contrasts), "Profiling") as advance:
-            for ends, contrast in zip(limits, contrasts, strict=True):
-                if (key := (contrast.tobytes(), level.alpha)) not in self._found:
-                    self._found[key] = self._interval(contrast, level.alpha)
-                ends[:] = self._found[key]
-                advance(1)
-        return limits
+        def interval(contrast: FloatArray) -> tuple[float, float]:
+            if (key := (contrast.tobytes(), level.alpha)) not in self._found:
+                self._found[key] = self._interval(contrast, level.alpha)
+            return self._found[key]
+
+        limits = ordered_map(interval, list(contrasts), self._workers, "Profiling")
+        return np.array(list(limits), dtype=float).reshape(-1, 2)
 
     def pvalues(self, contrasts: FloatArray, values: FloatArray, m: int) -> FloatArray:
         found = np.empty(len(contrasts))
