@@ -1,5 +1,7 @@
 """A rank map against the dense NumPy formula, and memory at 20,000 rows."""
 
+import gc
+
 import numpy as np
 from scipy.special import expit
 from timing import Row, best_times, peak_megabytes, show
@@ -35,6 +37,9 @@ def large():
     for statistic in ("score", "discrepancy", "neighbors", "embedding"):
         res = dc.Classification(y, X, statistic=statistic).fit(rng=0)
         res.rank(res.params.to_numpy() + 0.01 * np.eye(6))
+        # The results and their region refer to each other, so only the collector frees them.
+        del res
+        gc.collect()
 
 
 def run():

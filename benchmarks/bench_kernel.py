@@ -79,7 +79,8 @@ def run():
     )
     np.testing.assert_array_equal(found["ours"], found["theirs"])
     yield Row("Fit and rank 1,000 candidates, n=1,000, m=100", "dense NumPy", *times)
-    for call, task in (("large", "one input, with a band"), ("large_rough", "8 inputs, rank 300")):
+    tasks = {"large": "one input, with a band", "large_rough": "8 inputs, tuned, rank 300"}
+    for call, task in tasks.items():
         peak = peak_megabytes(f"from bench_kernel import *; {call}()")
         yield Row(f"Peak memory, n=100,000, m=1000, {task}", "", peak, None, "MB")
 

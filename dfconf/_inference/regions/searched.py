@@ -29,8 +29,9 @@ class SearchedRegion(ParameterRegion):
     """An exact region, with bounds and p-values that approximate it from inside.
 
     ``covariance`` gives the estimate's asymptotic covariance, which shapes the search and gives
-    Wald's intervals; those need ``wald_needs``. ``perturbation`` completes "The data is ranked
-    among m - 1 copies ...". A subclass may change `center` and `explored_ranks`.
+    Wald's intervals; those need ``wald_needs``. ``perturbation`` completes "The joint region
+    compares the data with m - 1 copies ...".
+    A subclass may change `center` and `explored_ranks`.
     """
 
     def __init__(
