@@ -135,7 +135,8 @@ def main(runs):
         # The false value lies four standard deviations of the estimate away.
         spread = stats.iqr((lower[2] + upper[2]) / 2, scale="normal")
         power = (lower[0] > 1 - 4 * spread).mean()
-        ratios = *np.median(widths[:2] / widths[2], axis=1), np.mean(widths[0] / widths[1])
+        finite = widths[:, np.isfinite(widths).all(axis=0)]
+        ratios = *np.median(widths[:2] / widths[2], axis=1), np.mean(finite[0] / finite[1])
         cells = [f"{covers[0]:.3f}", f"{covers[2]:.3f}", *(f"{r:.2f}" for r in (*ratios, power))]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
     print("\n| Design | Huber covers | Width | Median covers | Width |\n|---|--:|--:|--:|--:|")
