@@ -39,12 +39,12 @@ def test_example_runs_and_reports(script, capsys):
     assert capsys.readouterr().out.strip()
 
 
-def assert_same_output(shown, printed):
+def assert_same_output(shown, printed, slack):
     """The same words. The last digits of searches and optimisers depend on the platform."""
     words = [re.sub(r"[\s=-]+", "", NUMBER.sub("#", text)) for text in (shown, printed)]
     assert words[0] == words[1], "run docs/_site/outputs.py"
     numbers = [[float(n.replace(",", "")) for n in NUMBER.findall(t)] for t in (shown, printed)]
-    assert numbers[0] == pytest.approx(numbers[1], rel=0.02, abs=2e-3)
+    assert numbers[0] == pytest.approx(numbers[1], rel=0.02, abs=slack)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
@@ -53,7 +53,8 @@ def test_page_runs_and_its_links_resolve(page):
     text = page.read_text(encoding="utf-8")
     for match, printed in OUTPUTS["run"](page):
         if match[2] is not None:
-            assert_same_output(match[2], printed)
+            # Training a network magnifies rounding. Its response has a spread of 50.
+            assert_same_output(match[2], printed, 15 if "dc.ennreg(" in match[1] else 2e-3)
     prose = re.sub(r"```.*?```|`[^`]*`", "", text, flags=re.DOTALL)
     links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []

@@ -404,7 +404,8 @@ class ParameterResults(Results):
     def _column(self, kind: str, rows: FloatArray, level: Level) -> tuple[str, str, FloatArray]:
         """The name of some intervals, their kind of guarantee, and their ends."""
         bounds = self._bounds_of(kind)
-        return bounds.kind.name, self._claim(bounds, rows, None).kind, bounds.intervals(rows, level)
+        claim = self._claim(bounds, rows, None)
+        return bounds.kind.name_under(claim), claim.kind, bounds.intervals(rows, level)
 
     def _coefficient_table(
         self, kinds: Sequence[str], level: Level, pvalues: FloatArray | None = None

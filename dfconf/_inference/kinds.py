@@ -6,12 +6,19 @@ from dfconf._guarantee import Guarantee, Kind
 
 
 class IntervalKind(NamedTuple):
-    """One that ``needs`` something rests on that, and not on the assumption of the fit."""
+    """One that ``needs`` something rests on that, and not on the assumption of the fit.
+
+    A name that suggests a guarantee gives way to the ``plain_name`` when there is none.
+    """
 
     name: str
     promise: Kind = "approximate"
     scope: str = ""
     needs: str = ""
+    plain_name: str = ""
+
+    def name_under(self, claim: Guarantee) -> str:
+        return self.plain_name if self.plain_name and not claim.holds else self.name
 
     def claim(self, premise: Guarantee, level: float | None) -> Guarantee:
         if self.needs:

@@ -25,7 +25,7 @@ class MarginalBounds(Bounds):
     """One contrast at a time. Every interval reaches the estimate, and the p-values agree."""
 
     fit: SignFlipFit
-    kind = KINDS["marginal"]._replace(name="Finite-sample")
+    kind = KINDS["marginal"]._replace(name="Finite-sample", plain_name="Resampling")
     _ranges: dict[tuple[bytes, int], Ranges] = field(default_factory=dict, repr=False)
 
     def tests(self, contrasts: FloatArray) -> list[Test]:

@@ -14,6 +14,7 @@ from dfconf._inference.regions.least_squares_report import FEW_TREATED, SIZES
 from dfconf._inference.sps import fewest_units
 from dfconf._report import Table
 from dfconf._typing import FloatArray
+from dfconf.linear.bounds import MarginalBounds
 from dfconf.linear.fits import IntervalMethod
 from dfconf.linear.options import LinearOptions
 from dfconf.ranks import Level
@@ -46,7 +47,7 @@ def notes(
     used = [text for key, text in _METHODS.items() if any(key in test.name for test in tests)]
     return [
         # Any doubts have notes of their own.
-        f"The finite-sample intervals are {replace(claim, doubts=())}",
+        f"The {MarginalBounds.kind.name_under(claim).lower()} intervals are {replace(claim, doubts=())}",
         f"Methods: {'; '.join(used)}.",
         *(f"{kind.name} needs {kind.needs}." for kind in usual),
     ]

@@ -50,7 +50,8 @@ class RobustFit:
             # Ties make its density estimate or its scale zero, which only the comparison needs.
             warnings.simplefilter("ignore")
             if loss == "huber":
-                zero = np.zeros(exog.shape[1])
+                # statsmodels 0.14.0 fails on a start of one number.
+                zero = np.zeros(exog.shape[1]) if exog.shape[1] > 1 else None
                 fit = RLM(endog, exog).fit(maxiter=500, tol=1e-10, conv="coefs", start_params=zero)
             else:
                 fit = QuantReg(endog, exog).fit(max_iter=5000, p_tol=1e-8)

@@ -100,8 +100,10 @@ class CoverageStudy:
             previous = name
         header = ["", "kind", "claim", "coverage", "MC error", "median width", ""]
         notes = [
-            '"short" marks coverage more than three Monte Carlo errors below the level.',
-            f"The claims hold only if the simulated noise fits. {self._assumption}",
+            '"short" marks coverage that is over three standard errors below the level, for an '
+            "interval that covers at its level.",
+            "The claims hold only if the simulated errors meet their assumption. "
+            f"{self._assumption}",
         ]
         table = Table(rows, header, left=(0, 1, 2), rules=rules[1:])
         return Summary("Coverage Study", [facts_table(self._facts, self._rank_facts), table], notes)

@@ -206,6 +206,8 @@ def test_a_folder_is_refused_by_its_own_name(name, tmp_path):
 
 @pytest.mark.parametrize("zone", ["UTC+01:30", "dateutil/Europe/Paris", "Asia/Tokyo"])
 def test_times_in_any_zone_are_read_back(zone, tmp_path):
+    if zone.startswith("dateutil") and pd.__version__.startswith("2.1"):
+        pytest.skip("pandas 2.1 cannot make times in this zone")
     index = pd.date_range("2021-03-20", periods=20, tz=zone)
     res = dc.ols("y ~ 1", pd.DataFrame({"y": np.arange(20.0)}, index)).fit()
     res.save(tmp_path / "fit")

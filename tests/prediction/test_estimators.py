@@ -74,7 +74,7 @@ def test_a_pipeline_under_a_global_configuration_is_loaded(tmp_path):
 @pytest.mark.parametrize(
     "estimator",
     [
-        LassoCV(cv=KFold(3, shuffle=True), alphas=20),
+        LassoCV(cv=KFold(3, shuffle=True), alphas=np.geomspace(1e-3, 1, 20)),
         GridSearchCV(Pipeline([("last", Ridge())]), [{"last": [ExtraTreeRegressor()]}], cv=2),
         GridSearchCV(ExtraTreeRegressor(), {"max_depth": [2, 3, 4]}, cv=KFold(2, shuffle=True)),
     ],

@@ -113,6 +113,8 @@ def without_overflow(function: Callable[..., Any], values: list[Any], n: int) ->
         # A remainder is exact, although of a long id the floats' is far from it.
         if function is operator.mod and long:
             return exact
-        if np.allclose(exact, rounded, rtol=1e-9, atol=1e4 * long, equal_nan=True):
+        if np.allclose(
+            np.asarray(exact, float), rounded, rtol=1e-9, atol=1e4 * long, equal_nan=True
+        ):
             return exact
     return rounded

@@ -136,7 +136,7 @@ class WidenedSets(Bounds):
     set then shows a wrong model and not a precise estimate, so 2SLS's interval is always added.
     """
 
-    kind = KINDS["marginal"]._replace(name="Finite-sample")
+    kind = KINDS["marginal"]._replace(name="Finite-sample", plain_name="Resampling")
 
     def __init__(self, parts: Sequence[InstrumentSets], usual: TwoStageBounds | None) -> None:
         self.parts, self._usual = parts, usual

@@ -254,7 +254,7 @@ class IVResults(SlopeResults):
         elif self._fit.controls:
             method += " " + report.PROJECTED.format("the controls", self._endogenous[0])
         notes = [
-            f"The finite-sample sets are {claim}",
+            f"The {self._sets.kind.name_under(claim).lower()} sets are {claim}",
             method,
             *report.shapes(sets, few, self._endogenous, level, self._units),
             f"{usual.name} needs {usual.needs}. {asymptotic.name} needs {asymptotic.needs}.",

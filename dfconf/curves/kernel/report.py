@@ -110,7 +110,7 @@ def sets(
     if band:
         rows.insert(0, ["The curve at all x, by band()", band.label])
         also = band.assumption.removeprefix(region.assumption).strip()
-        notes.append(f"The band needs one more assumption. {also}")
+        notes.append(f"The band also assumes that {also[0].lower()}{also[1:]}")
         notes += [str(doubt) for doubt in band.doubts if doubt not in region.doubts]
     if options.tuned:
         tuned = ", ".join(_TUNED_NAMES.get(name, name) for name in options.tuned)
