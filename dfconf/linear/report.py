@@ -45,9 +45,10 @@ def notes(
     claim: Guarantee, tests: Sequence[IntervalMethod], usual: Sequence[IntervalKind]
 ) -> list[str]:
     used = [text for key, text in _METHODS.items() if any(key in test.name for test in tests)]
+    name = MarginalBounds.kind.name_under(claim).lower()
     return [
         # Any doubts have notes of their own.
-        f"The {MarginalBounds.kind.name_under(claim).lower()} intervals are {replace(claim, doubts=())}",
+        f"The {name} intervals are {replace(claim, doubts=())}",
         f"Methods: {'; '.join(used)}.",
         *(f"{kind.name} needs {kind.needs}." for kind in usual),
     ]
