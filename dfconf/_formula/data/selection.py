@@ -102,7 +102,7 @@ def require_rows(keep: BoolArray, values: Mapping[str, Value]) -> None:
 
 def warn_of_total_row(columns: Mapping[str, pd.Series]) -> None:
     """A spreadsheet's last line of sums would be fitted as one more, very influential, row."""
-    numeric = [c.to_numpy(float) for c in columns.values() if c.dtype.kind in "if"]
+    numeric = [c.to_numpy(float, na_value=np.nan) for c in columns.values() if c.dtype.kind in "if"]
     # A few small integers can add up by chance.
     if not any(len(set(values[:32].tolist())) > 5 for values in numeric):
         return

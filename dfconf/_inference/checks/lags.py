@@ -74,7 +74,8 @@ def _lags(design: Design) -> Iterator[tuple[str, str]]:
 def _numbers(design: Design, names: list[str]) -> dict[str, FloatArray]:
     frame = {} if design.frame is None else design.frame
     columns = {name: frame[name] for name in names if name in frame}
-    return {name: c.to_numpy(float) for name, c in columns.items() if c.dtype.kind in "bif"}
+    numeric = {name: c for name, c in columns.items() if c.dtype.kind in "bif"}
+    return {name: c.to_numpy(float, na_value=np.nan) for name, c in numeric.items()}
 
 
 def _among(values: FloatArray, ordered: FloatArray, tolerance: float = 0.0) -> np.ndarray:
