@@ -1,4 +1,4 @@
-"""The inner loops of a conditional distribution in the Fourier domain, and labels with given totals.
+"""The inner loops of conditional inference in the Fourier domain, and labels with given totals.
 
 A complex array has a column for each frequency.
 """
