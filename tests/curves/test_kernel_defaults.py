@@ -198,3 +198,13 @@ def test_a_norm_bound_far_too_small_is_doubtful():
         res = dc.KernelRidge(y, x, kernel=kernel, lam=0.1).fit(m=40)
         labels = [res.band([2.0], norm_bound=b).attrs["guarantee"].split(":")[0] for b in (2.5, 5)]
         assert labels[0] == "doubtful" != labels[1]
+
+
+@pytest.mark.parametrize(
+    ("noise", "words"),
+    [("symmetric", "the true function is"), ("exchangeable", "given the inputs")],
+)
+def test_the_summary_says_what_the_band_adds_to_the_assumptions(noise, words):
+    x = np.linspace(0, 5, 60)
+    res = dc.KernelRidge(np.sin(x) + np.sin(x**5) / 5, x, noise=noise).fit(m=40)
+    assert f"The band also assumes that {words}" in " ".join(str(res.summary()).split())

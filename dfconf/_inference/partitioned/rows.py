@@ -184,14 +184,15 @@ class PartitionedRows:
         """From now on the rows come without their effects."""
         demeaning = Demeaning.of(self.design, levels)
         sums = self._fold_with_extras(demeaning.survey, EffectSums.added, "Effects").value
-        self._demean(demeaning.solved(sums.dummies))
+        solved = demeaning.solved(sums.dummies)
+        self._demean(solved)
         left = self.triangle(1)[:, :-1]
         spreads = np.linalg.norm(sums.triangle[1:, 1:], axis=0)
         absorbed = spanned(left / (1e-9 * spreads[self.columns] + 1e-300))
         columns = [j for place, j in enumerate(self.columns) if place not in absorbed]
         if not columns:
             raise InputError(f"The effects of {' + '.join(levels)} absorb every term.")
-        self._demean(demeaning.solved(sums.dummies).keeping(columns))
+        self._demean(solved.keeping(columns))
         counts = {name: len(labels) for name, labels in levels.items()}
         self.summary = EffectsSummary(counts, columns, float(spreads[-1] ** 2))
 

@@ -14,19 +14,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
+from dfconf._inference.sps.sums import pair_slots
 from dfconf._native.grouping import grouped_products
 from dfconf._numerics.rows import Rows
 from dfconf._runtime import batches, ordered_map
 from dfconf._typing import FloatArray, IntArray
 
 _CELLS_AT_ONCE = 2**21
-
-
-def pair_slots(width: int) -> IntArray:
-    """The place of each entry of a symmetric matrix among those of its upper triangle."""
-    slots, (left, right) = np.empty((width, width), dtype=np.int64), np.triu_indices(width)
-    slots[left, right] = slots[right, left] = np.arange(len(left))
-    return slots
 
 
 def orthonormalising(gram: FloatArray) -> FloatArray:

@@ -11,8 +11,8 @@ import numpy as np
 from dfconf._caching import cached_property
 from dfconf._checks import check_size
 from dfconf._inference.sps import units
-from dfconf._inference.sps.dummies import DummySource, orthonormalising, pair_slots
-from dfconf._inference.sps.sums import PerturbedSums
+from dfconf._inference.sps.dummies import DummySource, orthonormalising
+from dfconf._inference.sps.sums import PerturbedSums, pair_slots
 from dfconf._native.bitsums import subset_sums
 from dfconf._numerics.covariances import Moments
 from dfconf._numerics.least_squares import Basis, RankError, solve, triangle_of

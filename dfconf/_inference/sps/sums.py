@@ -14,6 +14,13 @@ from dfconf._typing import ByteArray, FloatArray, IntArray
 EPSILON = float(np.finfo(float).eps)
 
 
+def pair_slots(width: int) -> IntArray:
+    """The place of each entry of a symmetric matrix among those of its upper triangle."""
+    slots, (left, right) = np.empty((width, width), dtype=np.int64), np.triu_indices(width)
+    slots[left, right] = slots[right, left] = np.arange(len(left))
+    return slots
+
+
 def explained_share(residual_square: float, total_square: float, magnitude: float) -> float:
     """R². It is NaN for a response that does not vary beyond the rounding of this ``magnitude``."""
     if total_square**0.5 <= 16 * EPSILON * magnitude:
@@ -42,10 +49,7 @@ class PerturbedSums:
         d = len(basis.estimate)
         symmetric = sums.ndim == 2
         if symmetric:
-            place = np.empty((d + 1, d + 1), dtype=np.intp)
-            upper = np.triu_indices(d + 1)
-            place[upper] = place[upper[::-1]] = np.arange(sums.shape[1])
-            sums = (2 * sums - sums[0]).take(place, axis=1)
+            sums = (2 * sums - sums[0]).take(pair_slots(d + 1), axis=1)
         if len(fixed_rows):
             fixed = fixed_rows @ basis.whitener
             sums += fixed.T @ fixed

@@ -109,7 +109,7 @@ def sets(
     notes = [f"{region.assumption} The exact tests assume nothing about the curve's shape."]
     if band:
         rows.insert(0, ["The curve at all x, by band()", band.label])
-        also = band.assumption.removeprefix(region.assumption).strip()
+        also = band.assumption.removeprefix(region.assumption).removeprefix("Assumed:").strip()
         notes.append(f"The band also assumes that {also[0].lower()}{also[1:]}")
         notes += [str(doubt) for doubt in band.doubts if doubt not in region.doubts]
     if options.tuned:

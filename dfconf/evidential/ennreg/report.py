@@ -46,8 +46,8 @@ def summary(fit: Predictor, alpha: Fraction, new: NewData | None) -> Summary:
     notes.append(
         "mu is the prediction, and sigma the standard deviation of the errors. The precision h "
         "measures the evidence, and falls to 0 far from the data, where the interval becomes the "
-        f"whole line. Both were scaled so that {percent(LEVEL)} belief intervals cover that share "
-        f"of the held-out rows in {FOLDS}-fold cross-validation."
+        f"whole line. sigma and h were scaled so that {percent(LEVEL)} belief intervals cover "
+        f"that share of the held-out rows in {FOLDS}-fold cross-validation."
     )
     if new is None:
         notes.append("The rows shown are training rows, from the lowest prediction to the highest.")
