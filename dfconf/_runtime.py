@@ -49,24 +49,22 @@ def progress(total: int | None, label: str) -> Iterator[Callable[[int], object]]
         yield bar.update
 
 
-def interruptible(work: Callable[[], Result], label: str) -> Result:
-    """Wait, with a clock and an ear for Ctrl-C, for a library call that releases the GIL.
+def interruptible(work: Callable[[threading.Event], Result], label: str) -> Result:
+    """Run a library call that releases the GIL on a thread, so that Ctrl-C is answered at once.
 
-    Such a call cannot be stopped: after Ctrl-C it runs on unseen, until it or Python ends.
+    ``work`` gets an event, and must return soon after it is set. Python waits for that before it
+    exits: ending a thread inside compiled code would abort the process.
     """
-    outcome: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    with progress(None, label) as advance:
-        while not wait([outcome], timeout=0.2).done:
-            advance(1)
-    return outcome.result()
+    stop, pool = threading.Event(), ThreadPoolExecutor(1)
+    try:
+        outcome = pool.submit(work, stop)
+        with progress(None, label) as advance:
+            while not wait([outcome], timeout=0.2).done:
+                advance(1)
+        return outcome.result()
+    finally:
+        stop.set()
+        pool.shutdown(wait=False)
 
 
 @cache

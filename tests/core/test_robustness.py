@@ -63,6 +63,44 @@ def test_long_work_shows_a_bar_and_stops_at_ctrl_c(label):
     assert label.encode() in shown
 
 
+INTERRUPTED_SOLVER = """
+import atexit, os, signal, threading, clarabel
+signal.signal(signal.SIGINT, signal.default_int_handler)
+atexit.register(lambda: print(threading.active_count()))
+Solver, answered = clarabel.DefaultSolver, threading.Event()
+
+class Interrupted:
+    def __init__(self, *problem):
+        self.solver = Solver(*problem)
+    def __getattr__(self, name):
+        return getattr(self.solver, name)
+    def solve(self):
+        os.kill(os.getpid(), signal.SIGINT)
+        answered.wait()
+        solution = self.solver.solve()
+        print(solution.status, solution.iterations)
+        return solution
+
+clarabel.DefaultSolver = Interrupted
+try:
+    dc.{}.fit()
+except KeyboardInterrupt:
+    print("interrupted")
+    answered.set()
+"""
+
+
+@posix
+@pytest.mark.parametrize(
+    "model", ["KernelLasso(X[:600, 0], X[:600], lam=.1)", "SVR(X[:600, 0], X[:600], c=10)"]
+)
+def test_ctrl_c_stops_the_solver_and_leaves_no_thread_at_exit(model):
+    # A thread that comes back from the solver while Python shuts down aborts the process.
+    answered, status, iterations, threads = run(SETUP + INTERRUPTED_SOLVER.format(model))
+    assert (answered, status) == ("interrupted", "CallbackTerminated")
+    assert (iterations, threads) == ("0", "1")
+
+
 def test_results_can_be_shared_between_threads():
     X = np.random.default_rng(0).normal(size=(300, 5))
     model = dc.SPS(X[:, 0], X[:, 1:])

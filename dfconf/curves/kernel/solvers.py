@@ -1,6 +1,8 @@
 """Point estimates that have no closed form. The solver always gets a problem without units."""
 
 from collections.abc import Callable
+from functools import partial
+from threading import Event
 from typing import Any
 from warnings import catch_warnings, filterwarnings
 
@@ -158,12 +160,30 @@ def _solve(problem: Any) -> bool:
     """Whether there is an answer. The caller judges it by its duality gap."""
     import cvxpy as cp
 
+    data, chain, inverse = problem.get_problem_data(cp.CLARABEL, solver_opts={})
+    solution = interruptible(partial(_clarabel, data), "Solving")
     try:
         with catch_warnings():
-            # "Inaccurate" then means the solver's usual tolerance rather than this tight one.
+            # "Inaccurate" then means the solver's usual tolerance rather than our tight one.
             filterwarnings("ignore", "Solution may be inaccurate")
-            tight = {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-13, "tol_feas": 1e-12}
-            interruptible(lambda: problem.solve(cp.CLARABEL, **tight), "Solving")
+            problem.unpack_results(solution, chain, inverse)
     except cp.SolverError:
         return False
     return problem.status in cp.settings.SOLUTION_PRESENT
+
+
+def _clarabel(data: dict[str, Any], stop: Event) -> Any:
+    """Solve a quadratic program. Clarabel is called directly, as cvxpy offers no way to stop it."""
+    import clarabel
+    from scipy.sparse import triu
+
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    settings.tol_gap_abs = settings.tol_gap_rel = 1e-13
+    settings.tol_feas = 1e-12
+    cones = [clarabel.ZeroConeT(data["dims"].zero), clarabel.NonnegativeConeT(data["dims"].nonneg)]
+    solver = clarabel.DefaultSolver(
+        triu(data["P"], format="csc"), data["c"], data["A"], data["b"], cones, settings
+    )
+    solver.set_termination_callback(lambda info: stop.is_set())
+    return solver.solve()
