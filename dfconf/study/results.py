@@ -100,8 +100,8 @@ class CoverageStudy:
             previous = name
         header = ["", "kind", "claim", "coverage", "MC error", "median width", ""]
         notes = [
-            '"short" marks coverage that is over three standard errors below the level, for an '
-            "interval that covers at its level.",
+            '"short" marks coverage that is more than three standard errors below the level. The '
+            "standard error is the one that coverage at the level would have.",
             "The claims hold only if the simulated errors meet their assumption. "
             f"{self._assumption}",
         ]

@@ -149,7 +149,7 @@ class InstrumentedResults(PlantResults):
             Table(sets, ["Confidence set", "guarantee"], left=(0, 1)),
         ]
         notes = [
-            f"The SPS (Sign-Perturbed Sums) intervals hold each by itself. {region.assumption}",
+            f"Each SPS (Sign-Perturbed Sums) interval holds by itself. {region.assumption}",
             *filter(None, [self._region.why_unbounded(level)]),
             f"Wald's intervals need {INSTRUMENTED_WALD_NEEDS}.",
         ]
